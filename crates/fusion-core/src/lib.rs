@@ -1,0 +1,1 @@
+//! Targets, passes, ND-ranges, index remapping and the fusing mechanism of kfuse.

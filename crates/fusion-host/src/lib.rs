@@ -1,0 +1,1 @@
+//! The CPU device of kfuse, which runs the LLVM IR of any GPU target.

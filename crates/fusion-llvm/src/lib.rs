@@ -1,0 +1,1 @@
+//! Safe handles over the parts of LLVM that kfuse needs.

@@ -1,0 +1,231 @@
+//! A plan with its constants and expressions already evaluated.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::{ElementType, Number, Value};
+
+macro_rules! index_type {
+    ($(#[$doc:meta] $name:ident),*) => {$(
+        #[$doc]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub usize);
+    )*};
+}
+
+index_type! {
+    /// An index into [`Plan::sources`].
+    SourceId,
+    /// An index into [`Plan::buffers`].
+    BufferId,
+    /// An index into [`Plan::scalars`].
+    ScalarId
+}
+
+/// Kernels, the memory they use, and the steps a program takes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// The backend that the code is for. A fused plan states it.
+    pub target: Option<String>,
+    /// The architecture that the code is for. A fused plan states it.
+    pub arch: Option<String>,
+    /// Where the kernels come from.
+    pub sources: Vec<Source>,
+    /// Numbers that may change from run to run without a new compile.
+    pub scalars: Vec<Scalar>,
+    /// Device memory. Distinct buffers never overlap.
+    pub buffers: Vec<Buffer>,
+    /// What the program does, in order.
+    pub steps: Vec<Step>,
+}
+
+/// A file of kernels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// What a launch's `source` key calls it. The file stem by default.
+    pub name: String,
+    /// The language or format.
+    pub kind: SourceKind,
+    /// Where the bytes are.
+    pub content: Content,
+    /// Options for the compiler, such as `-DLANES=128`.
+    pub options: Vec<String>,
+}
+
+/// The language or format of a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SourceKind {
+    /// `.cl`
+    OpenCl,
+    /// `.cu`
+    Cuda,
+    /// `.hip`
+    Hip,
+    /// `.ll`
+    LlvmText,
+    /// `.bc`
+    Bitcode,
+    /// `.spv`
+    SpirV,
+    /// `.ptx`, which runs but is not fused.
+    Ptx,
+    /// `.hsaco`, which runs but is not fused.
+    Hsaco,
+}
+
+/// Where a source's bytes are.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    /// In a file. The path already includes the plan's folder.
+    File(PathBuf),
+    /// In memory.
+    Memory(Arc<[u8]>),
+}
+
+/// A number that stays a parameter of the fused kernel.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scalar {
+    /// Its name in the plan.
+    pub name: String,
+    /// The value it starts with. No proof depends on it.
+    pub value: Value,
+}
+
+/// An array in device memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Buffer {
+    /// Its name in the plan.
+    pub name: String,
+    /// The type of an element.
+    pub ty: ElementType,
+    /// The extents, row-major.
+    pub shape: Vec<u64>,
+    /// The contents before the first step.
+    pub init: Init,
+    /// The parts that nobody reads after the plan.
+    pub temporary: Temporary,
+}
+
+impl Buffer {
+    /// The number of elements.
+    pub fn elements(&self) -> u64 {
+        self.shape
+            .iter()
+            .fold(1, |product, &extent| product.saturating_mul(extent))
+    }
+
+    /// The size in bytes.
+    pub fn bytes(&self) -> u64 {
+        self.elements().saturating_mul(self.ty.size())
+    }
+}
+
+/// The contents of a buffer before the first step.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Init {
+    /// One number throughout.
+    Constant(Number),
+    /// 0, 1, 2 and so on.
+    Iota,
+    /// Seeded by the buffer's name, from `low` up to but excluding `high` if a range is given.
+    Random(Option<(Number, Number)>),
+    /// A `.npy` file. The path already includes the plan's folder.
+    File(PathBuf),
+}
+
+/// Which elements of a buffer nobody reads after the plan.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Temporary {
+    /// The whole buffer is a result.
+    No,
+    /// None of it is a result.
+    Whole,
+    /// These ranges of elements are not results.
+    Parts(Vec<Range<u64>>),
+}
+
+/// One entry of the plan's `launch` list.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Runs a kernel.
+    Launch(Launch),
+    /// Sets every element of a buffer.
+    Fill {
+        /// The buffer to set.
+        buffer: BufferId,
+        /// The number, converted to the buffer's type.
+        value: Number,
+    },
+    /// Copies one buffer to another of the same size in bytes.
+    Copy {
+        /// The buffer that is read.
+        from: BufferId,
+        /// The buffer that is written.
+        to: BufferId,
+    },
+    /// Takes a list of steps several times.
+    Repeat {
+        /// How often.
+        count: u64,
+        /// The steps of one round.
+        body: Vec<Step>,
+    },
+    /// A step that the caller performs, such as a library call.
+    External {
+        /// What the caller knows it by.
+        name: String,
+        /// The buffers it may read.
+        reads: Vec<BufferId>,
+        /// The buffers it may write.
+        writes: Vec<BufferId>,
+    },
+}
+
+/// One run of a kernel over a range. The lists have one to three entries, x first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Launch {
+    /// The kernel's symbol, or an unambiguous demangled name.
+    pub kernel: String,
+    /// Picks among sources that define kernels of one name.
+    pub source: Option<SourceId>,
+    /// Work-items in each dimension. `grid` and `block` are already multiplied out.
+    pub global: Vec<u64>,
+    /// The group size, as long as `global`, or `None` to leave it free.
+    pub local: Option<Vec<u64>>,
+    /// The first global id: empty, or as long as `global`.
+    pub offset: Vec<u64>,
+    /// Bytes of CUDA's or HIP's `extern __shared__` memory.
+    pub shared: u64,
+    /// The size of a sub-group or warp.
+    pub subgroup: Option<u32>,
+    /// One for each parameter of the kernel.
+    pub args: Vec<Arg>,
+    /// The bytes of the plan's text that state this launch, for messages.
+    pub span: Option<Range<usize>>,
+}
+
+/// An argument of a launch.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Arg {
+    /// A pointer into a buffer.
+    Buffer {
+        /// Which buffer.
+        buffer: BufferId,
+        /// Elements from its start.
+        offset: u64,
+    },
+    /// A run-time scalar.
+    Scalar(ScalarId),
+    /// A number that is fixed when fusing.
+    Value(Value),
+    /// This many bytes of local memory.
+    Local(u64),
+    /// A null pointer.
+    Null,
+    /// A by-value aggregate: one argument for each scalar or pointer in it, in layout order.
+    /// Nested lists are flattened.
+    Fields(Vec<Arg>),
+    /// A by-value argument as raw bytes.
+    Bytes(Vec<u8>),
+}

@@ -1,0 +1,1 @@
+//! Proves which kernel launches can be joined, and chooses what kfuse fuses.

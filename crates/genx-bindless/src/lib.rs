@@ -1,0 +1,1 @@
+//! Promotes stateful surface accesses of Intel GPU kernels to bindless ones.

@@ -1,0 +1,1 @@
+//! Resolves OpenCL device-enqueue builtins to implicit arguments for Intel GPUs.

@@ -1,0 +1,1 @@
+//! A GPU kernel-fusion compiler that proves each fusion safe.

@@ -1,0 +1,1 @@
+//! The AMDGCN backend of kfuse.

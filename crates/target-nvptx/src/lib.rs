@@ -1,0 +1,1 @@
+//! The NVPTX backend of kfuse.
