@@ -1,1 +1,5 @@
 //! Proves which kernel launches can be joined, and chooses what kfuse fuses.
+
+mod report;
+
+pub use report::*;

@@ -1,0 +1,273 @@
+//! Metadata on instructions, functions, globals and modules.
+//!
+//! The C API reads metadata by wrapping it as a value, which turns a node of one constant into
+//! that constant. So a handle keeps the metadata itself, and wraps it only to read it.
+
+use inkwell::llvm_sys::LLVMValueKind;
+use inkwell::llvm_sys::debuginfo::LLVMMetadataKind;
+use inkwell::llvm_sys::prelude::{LLVMMetadataRef, LLVMValueRef};
+
+use crate::{Ir, Module, Value, text};
+
+/// A metadata node, string or wrapped constant.
+#[derive(Clone, Copy)]
+pub struct Metadata<'ctx> {
+    raw: LLVMMetadataRef,
+    ir: Ir<'ctx>,
+}
+
+/// The key under which metadata is attached, such as `tbaa`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MetadataKey(u32);
+
+impl<'ctx> Ir<'ctx> {
+    /// The key of this name.
+    pub fn metadata_key(self, name: &str) -> MetadataKey {
+        MetadataKey(llvm!(core::LLVMGetMDKindIDInContext(
+            self.raw,
+            name.as_ptr().cast(),
+            name.len() as u32
+        )))
+    }
+
+    /// `!"bytes"`
+    pub fn metadata_string(self, bytes: impl AsRef<[u8]>) -> Metadata<'ctx> {
+        let bytes = bytes.as_ref();
+        self.metadata(llvm!(core::LLVMMDStringInContext2(
+            self.raw,
+            bytes.as_ptr().cast(),
+            bytes.len()
+        )))
+    }
+
+    /// `!{operands}`. `None` stands for `null`.
+    pub fn metadata_node<M: Into<Option<Metadata<'ctx>>>>(
+        self,
+        operands: impl IntoIterator<Item = M>,
+    ) -> Metadata<'ctx> {
+        let mut raw: Vec<_> = operands
+            .into_iter()
+            .map(|operand| {
+                operand
+                    .into()
+                    .map_or(std::ptr::null_mut(), |operand| operand.raw)
+            })
+            .collect();
+        self.metadata(llvm!(core::LLVMMDNodeInContext2(
+            self.raw,
+            raw.as_mut_ptr(),
+            raw.len()
+        )))
+    }
+
+    fn metadata(self, raw: LLVMMetadataRef) -> Metadata<'ctx> {
+        Metadata { raw, ir: self }
+    }
+
+    /// Unwraps an operand of a node, as the C API hands it out. A constant comes as itself, so a
+    /// wrapped constant was a node of that constant.
+    fn operand_metadata(self, raw: LLVMValueRef) -> Option<Metadata<'ctx>> {
+        let value = Value::nullable(raw)?;
+        let metadata = self.metadata(llvm!(core::LLVMValueAsMetadata(raw)));
+        let wrapped =
+            llvm!(core::LLVMGetValueKind(value.raw)) == LLVMValueKind::LLVMMetadataAsValueValueKind;
+        Some(if wrapped && metadata.is_constant() {
+            self.metadata_node([metadata])
+        } else {
+            metadata
+        })
+    }
+}
+
+impl<'ctx> Metadata<'ctx> {
+    fn wrapped(self) -> LLVMValueRef {
+        llvm!(core::LLVMMetadataAsValue(self.ir.raw, self.raw))
+    }
+
+    fn is_constant(self) -> bool {
+        self.kind() == LLVMMetadataKind::LLVMConstantAsMetadataMetadataKind as u32
+    }
+
+    fn kind(self) -> u32 {
+        unsafe extern "C" {
+            // llvm-sys returns an enum that lacks some of LLVM's kinds, so take the plain number.
+            fn LLVMGetMetadataKind(metadata: LLVMMetadataRef) -> u32;
+        }
+        // SAFETY: the handle is live, and the signature is LLVM's.
+        unsafe { LLVMGetMetadataKind(self.raw) }
+    }
+
+    /// The bytes of a string.
+    pub fn as_bytes(self) -> Option<Vec<u8>> {
+        (self.kind() == LLVMMetadataKind::LLVMMDStringMetadataKind as u32).then(|| {
+            let mut length = 0;
+            let start = llvm!(core::LLVMGetMDString(self.wrapped(), &mut length));
+            text::borrowed_bytes(start, length as usize)
+        })
+    }
+
+    /// The text of a string.
+    pub fn as_string(self) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.as_bytes()?).into_owned())
+    }
+
+    /// A wrapped constant.
+    pub fn as_value(self) -> Option<Value<'ctx>> {
+        self.is_constant()
+            .then(|| Value::wrap(llvm!(core::LLVMGetOperand(self.wrapped(), 0))))
+    }
+
+    /// A wrapped integer, zero-extended.
+    pub fn as_unsigned(self) -> Option<u64> {
+        self.as_value()?.as_unsigned()
+    }
+
+    /// The operands of a plain `!{...}` node. `None` among them stands for `null`.
+    pub fn operands(self) -> Option<Vec<Option<Self>>> {
+        (self.kind() == LLVMMetadataKind::LLVMMDTupleMetadataKind as u32).then(|| {
+            let mut raw = vec![
+                std::ptr::null_mut();
+                llvm!(core::LLVMGetMDNodeNumOperands(self.wrapped())) as usize
+            ];
+            llvm!(core::LLVMGetMDNodeOperands(
+                self.wrapped(),
+                raw.as_mut_ptr()
+            ));
+            raw.into_iter()
+                .map(|operand| self.ir.operand_metadata(operand))
+                .collect()
+        })
+    }
+
+    /// The operands of a plain node that has no `null`.
+    pub fn items(self) -> Option<Vec<Self>> {
+        self.operands()?.into_iter().collect()
+    }
+}
+
+impl PartialEq for Metadata<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+}
+
+impl std::fmt::Debug for Metadata<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Value::wrap(self.wrapped()).fmt(f)
+    }
+}
+
+impl<'ctx> Value<'ctx> {
+    /// A constant as an operand for a node.
+    pub fn to_metadata(self) -> Metadata<'ctx> {
+        assert!(self.is_constant());
+        self.ir()
+            .metadata(llvm!(core::LLVMValueAsMetadata(self.raw)))
+    }
+
+    /// Everything attached to an instruction, function or global, but an instruction's location.
+    pub fn all_metadata(self) -> Vec<(MetadataKey, Metadata<'ctx>)> {
+        let mut count = 0;
+        let entries = if self.is_instruction() {
+            llvm!(core::LLVMInstructionGetAllMetadataOtherThanDebugLoc(
+                self.raw, &mut count
+            ))
+        } else {
+            assert!(!llvm!(core::LLVMIsAGlobalObject(self.raw)).is_null());
+            llvm!(core::LLVMGlobalCopyAllMetadata(self.raw, &mut count))
+        };
+        let all = (0..count as u32)
+            .map(|index| {
+                let key = MetadataKey(llvm!(core::LLVMValueMetadataEntriesGetKind(entries, index)));
+                (
+                    key,
+                    self.ir()
+                        .metadata(llvm!(core::LLVMValueMetadataEntriesGetMetadata(
+                            entries, index
+                        ))),
+                )
+            })
+            .collect();
+        llvm!(core::LLVMDisposeValueMetadataEntries(entries));
+        all
+    }
+
+    /// The node attached under a name.
+    pub fn metadata(self, name: &str) -> Option<Metadata<'ctx>> {
+        let wanted = self.ir().metadata_key(name);
+        self.all_metadata()
+            .into_iter()
+            .find(|(key, _)| *key == wanted)
+            .map(|(_, node)| node)
+    }
+
+    /// Attaches a node under a name, or with `None` removes it.
+    pub fn set_metadata(self, name: &str, node: Option<Metadata<'ctx>>) {
+        self.attach(self.ir().metadata_key(name), node);
+    }
+
+    /// Attaches a node under a key, or with `None` removes it.
+    pub fn attach(self, key: MetadataKey, node: Option<Metadata<'ctx>>) {
+        if self.is_instruction() {
+            return llvm!(core::LLVMSetMetadata(
+                self.raw,
+                key.0,
+                node.map_or(std::ptr::null_mut(), Metadata::wrapped)
+            ));
+        }
+        assert!(!llvm!(core::LLVMIsAGlobalObject(self.raw)).is_null());
+        match node {
+            Some(node) => llvm!(core::LLVMGlobalSetMetadata(self.raw, key.0, node.raw)),
+            None => llvm!(core::LLVMGlobalEraseMetadata(self.raw, key.0)),
+        }
+    }
+}
+
+impl<'ctx> Module<'ctx> {
+    /// The nodes of a module-level `!name`.
+    pub fn named_metadata(&self, name: &str) -> Vec<Metadata<'ctx>> {
+        let name = text::c_string(name);
+        let mut raw = vec![
+            std::ptr::null_mut();
+            llvm!(core::LLVMGetNamedMetadataNumOperands(
+                self.raw(),
+                name.as_ptr()
+            )) as usize
+        ];
+        llvm!(core::LLVMGetNamedMetadataOperands(
+            self.raw(),
+            name.as_ptr(),
+            raw.as_mut_ptr()
+        ));
+        raw.into_iter()
+            .filter_map(|node| self.ir().operand_metadata(node))
+            .collect()
+    }
+
+    /// Appends a node to a module-level `!name`.
+    pub fn add_named_metadata(&self, name: &str, node: Metadata<'ctx>) {
+        llvm!(core::LLVMAddNamedMetadataOperand(
+            self.raw(),
+            text::c_string(name).as_ptr(),
+            node.wrapped()
+        ));
+    }
+
+    /// Removes a module-level `!name`, if it is there.
+    pub fn erase_named_metadata(&self, name: &str) {
+        unsafe extern "C" {
+            // The C API has no way to do this, so call `llvm::NamedMDNode::eraseFromParent()`.
+            #[link_name = "_ZN4llvm11NamedMDNode15eraseFromParentEv"]
+            fn erase_from_parent(node: inkwell::llvm_sys::prelude::LLVMNamedMDNodeRef);
+        }
+        let node = llvm!(core::LLVMGetNamedMetadata(
+            self.raw(),
+            name.as_ptr().cast(),
+            name.len()
+        ));
+        if !node.is_null() {
+            // SAFETY: the C handle is the C++ object, and the Itanium ABI passes `this` first.
+            unsafe { erase_from_parent(node) }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Every decision about a plan, with its reason.
+
+/// What became of a plan's launches and temporaries.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The entries of the original plan, but `repeat` itself, in order.
+    pub entries: Vec<Entry>,
+    /// The launches of the fused plan, in order.
+    pub launches: Vec<FusedLaunch>,
+    /// Why it is so.
+    pub decisions: Vec<Decision>,
+    /// What the original plan costs.
+    pub before: Totals,
+    /// What the fused plan costs.
+    pub after: Totals,
+}
+
+/// The position of an entry in the original plan, from 1. A loop's entries count once each.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(transparent)]
+pub struct EntryId(pub usize);
+
+impl std::fmt::Display for EntryId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One entry of the original plan.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// Its position.
+    pub id: EntryId,
+    /// The kernel's name, `fill`, `copy`, or the name of an external step.
+    pub name: String,
+    /// The buffers it may read.
+    pub reads: Vec<String>,
+    /// The buffers it may write.
+    pub writes: Vec<String>,
+}
+
+/// One launch of the fused plan.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct FusedLaunch {
+    /// The fused kernel's symbol.
+    pub kernel: String,
+    /// Its range, in words.
+    pub range: String,
+    /// The entries that it runs, in order.
+    pub entries: Vec<EntryId>,
+}
+
+/// One decision.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Decision {
+    /// What was decided.
+    pub kind: DecisionKind,
+    /// The entries it is about, earliest first.
+    pub entries: Vec<EntryId>,
+    /// The buffer it is about.
+    pub buffer: Option<String>,
+    /// One sentence that names the kernels, the buffer and the access.
+    pub reason: String,
+    /// `file:line` of the accesses, where there is debug information.
+    pub lines: Vec<String>,
+}
+
+/// What a [`Decision`] decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum DecisionKind {
+    /// Two entries share a launch.
+    Fused,
+    /// Two entries are in different launches.
+    Split,
+    /// A barrier stands between two entries.
+    Barrier,
+    /// A temporary lives in registers or private memory.
+    Private,
+    /// A temporary lives in local memory.
+    Local,
+    /// A temporary stays in global memory.
+    InMemory,
+    /// A value is computed again where it is read.
+    Recomputed,
+    /// A store or a whole entry is left out, since nobody reads what it writes.
+    Dropped,
+}
+
+/// The cost of one run of a plan, with loops multiplied out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Launches.
+    pub launches: u64,
+    /// Bytes of global memory that launches may read, plus those they may write, counting each
+    /// byte once a launch.
+    pub bytes: u64,
+}
