@@ -1,0 +1,71 @@
+//! What can go wrong, and whose fault it is.
+
+use std::ops::Range;
+
+use fusion_runtime::DeviceError;
+
+/// Why a plan could not be fused or run.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    span: Option<Range<usize>>,
+}
+
+/// Whose fault an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The plan, a source or an option is wrong, or asks for what kfuse cannot do.
+    Input,
+    /// An outside program, a library or the file system is missing or failed.
+    Tool,
+    /// A device is missing or failed.
+    Device,
+    /// A bug in kfuse.
+    Internal,
+}
+
+impl Error {
+    /// An error that points at no place in a plan.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            span: None,
+        }
+    }
+
+    /// Whose fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The bytes of the plan's text that it is about, if the plan was read from text.
+    pub fn span(&self) -> Option<Range<usize>> {
+        self.span.clone()
+    }
+}
+
+impl From<fusion_core::Error> for Error {
+    fn from(error: fusion_core::Error) -> Self {
+        use fusion_core::Error::{BadInput, Missing, Tool, Unsupported};
+        let kind = match error {
+            BadInput(_) | Unsupported(_) => ErrorKind::Input,
+            Missing { .. } | Tool { .. } => ErrorKind::Tool,
+            _ => ErrorKind::Internal,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+impl From<DeviceError> for Error {
+    fn from(error: DeviceError) -> Self {
+        let kind = match error {
+            DeviceError::BadPlan(_) | DeviceError::Kernel { .. } => ErrorKind::Input,
+            _ => ErrorKind::Device,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
