@@ -14,4 +14,4 @@ pub use error::Error;
 pub use pass::{Pass, PassFlag, PassOptions, PassRegistration, passes};
 pub use range::{Axis, NdRange, RangeError};
 pub use target::{Effect, Language, Limits, Spaces, Target, TargetRegistration, Touch, targets};
-pub use tool::Tool;
+pub use tool::{Child, Tool};
