@@ -2,6 +2,8 @@
 //!
 //! This builds without LLVM, so that it can set up a bare machine.
 
+mod demo;
+mod setup;
 mod shell;
 mod test;
 
@@ -15,11 +17,20 @@ use clap::Parser;
 enum Chore {
     /// Install what is missing, then run every lint and test.
     Test,
+    /// Install what is missing, build kfuse, then fuse, check and time an example.
+    Demo,
+    /// Install everything that the tests need.
+    Setup,
+    /// Set up, then print the tests' environment, for `eval "$(cargo xtask env)"`.
+    Env,
 }
 
 fn main() -> ExitCode {
     let outcome = match Chore::parse() {
         Chore::Test => test::run(),
+        Chore::Demo => demo::run(),
+        Chore::Setup => setup::for_testing().map(drop),
+        Chore::Env => setup::for_testing().map(|environment| environment.print()),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -28,6 +28,17 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// As [`run`], but it echoes the command and leaves our standard output clean.
+pub fn run_aside(command: &mut Command) -> Result<()> {
+    eprintln!("$ {}", describe(command));
+    run(command.stdout(std::io::stderr()))
+}
+
+/// Whether a command starts and succeeds. Its output is dropped.
+pub fn succeeds(command: &mut Command) -> bool {
+    command.output().is_ok_and(|output| output.status.success())
+}
+
 /// Runs a command and returns its standard output. It is an error if the command fails.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command

@@ -1,10 +1,86 @@
 //! Every lint and test.
 
-use anyhow::Result;
+use std::process::Command;
+use std::time::Instant;
 
+use anyhow::{Result, ensure};
+
+use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
 
+/// One selection for all steps, so that they share what they build.
+const EVERYTHING: [&str; 3] = ["--workspace", "--all-features", "--locked"];
+
 pub fn run() -> Result<()> {
-    shell::run(cargo().args(["fmt", "--all", "--check"]))?;
-    shell::run(cargo().args(["nextest", "run", "--workspace", "--all-features"]))
+    let mut steps = Steps {
+        environment: setup::for_testing()?,
+        failed: Vec::new(),
+    };
+
+    steps.run("rustfmt", cargo().args(["fmt", "--all", "--check"]));
+    steps.run(
+        "clippy",
+        (cargo().arg("clippy").args(EVERYTHING)).args(["--all-targets", "--", "-Dwarnings"]),
+    );
+    steps.run(
+        "rustdoc",
+        (cargo().arg("doc").args(EVERYTHING))
+            .args(["--no-deps", "--lib"])
+            .env("RUSTDOCFLAGS", "-Dwarnings"),
+    );
+    lint_python(&mut steps)?;
+    steps.run("tests", cargo().args(["nextest", "run"]).args(EVERYTHING));
+    steps.run(
+        "doc tests",
+        cargo().args(["test", "--doc"]).args(EVERYTHING),
+    );
+
+    ensure!(
+        steps.failed.is_empty(),
+        "failed: {}",
+        steps.failed.join(", ")
+    );
+    eprintln!("Everything passed.");
+    Ok(())
+}
+
+fn lint_python(steps: &mut Steps) -> Result<()> {
+    let tool = |name: &str| {
+        let mut command = Command::new(name);
+        command.current_dir(shell::root());
+        command
+    };
+    let mut list = tool("ruff");
+    list.envs(steps.environment.0.clone());
+    let files = shell::output(list.args(["check", "--show-files"]))?;
+    let scripts: Vec<_> = files.lines().filter(|file| file.ends_with(".py")).collect();
+    if !scripts.is_empty() {
+        steps.run("ruff", tool("ruff").arg("check"));
+        steps.run(
+            "ruff format",
+            tool("ruff").args(["format", "--check"]).args(&scripts),
+        );
+        steps.run("mypy", tool("mypy").args(&scripts));
+    }
+    Ok(())
+}
+
+/// Goes on after a failure, so that one run shows all that is wrong.
+struct Steps {
+    environment: Environment,
+    failed: Vec<String>,
+}
+
+impl Steps {
+    fn run(&mut self, name: &str, command: &mut Command) {
+        eprintln!("\n== {name}: {}", shell::describe(command));
+        let start = Instant::now();
+        match shell::run(command.envs(self.environment.0.clone())) {
+            Ok(()) => eprintln!("== {name} passed in {:.0?}", start.elapsed()),
+            Err(error) => {
+                eprintln!("== {name} FAILED: {error:#}");
+                self.failed.push(name.to_owned());
+            }
+        }
+    }
 }

@@ -1,0 +1,53 @@
+//! Finds out what the machine lacks, says so, and installs it.
+
+mod python;
+mod rust;
+mod system;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+/// Installs what it takes to build and run `kfuse`.
+pub fn for_building() -> Result<()> {
+    system::install(&[system::BUILDING])
+}
+
+/// Installs everything that the lints and tests use.
+pub fn for_testing() -> Result<Environment> {
+    system::install(&[system::BUILDING, system::TESTING])?;
+    rust::install()?;
+    let python = python::install(&tools_folder()?)?;
+
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let path = python.programs.into_iter();
+    let path = std::env::join_paths(path.chain(std::env::split_paths(&inherited)))?;
+    Ok(Environment(vec![
+        ("PATH", path),
+        ("OCL_ICD_VENDORS", python.opencl_runtime.into()),
+    ]))
+}
+
+/// The variables through which the tests find the downloaded tools.
+pub struct Environment(pub Vec<(&'static str, OsString)>);
+
+impl Environment {
+    /// Prints commands that set the variables in a POSIX shell.
+    pub fn print(&self) {
+        for (name, value) in &self.0 {
+            let value = value.to_string_lossy();
+            println!("export {name}={}", shell_words::quote(&value));
+        }
+    }
+}
+
+/// Where downloads are kept, so that all checkouts share them.
+fn tools_folder() -> Result<PathBuf> {
+    let cache = std::env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute())
+        .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+        .context("there is no home folder to keep tools in; set XDG_CACHE_HOME")?;
+    Ok(cache.join("kfuse/tools"))
+}
