@@ -1,1 +1,30 @@
 //! Turns kernel sources into LLVM IR for kfuse.
+//!
+//! [`choose_backend`] says which target a plan's sources are for, [`translate`] turns one source
+//! into IR, and a [`Program`] links all of them into one module and finds its kernels by name.
+//! Whatever could end the process on bad input runs in a child: clang, the first reading of
+//! bitcode, and the SPIR-V translator.
+
+mod backend;
+mod binary;
+mod clang;
+mod error;
+mod link;
+mod names;
+mod options;
+mod program;
+mod translate;
+
+pub use backend::{Backend, choose_backend, target_named};
+pub use error::Error;
+pub use program::{Kernel, Program};
+pub use translate::{Translation, translate};
+
+/// The outside programs that the front ends use, and whether they are there.
+pub fn tools() -> Vec<fusion_core::Tool> {
+    vec![
+        clang::tool(),
+        binary::bitcode_reader(),
+        binary::spirv_translator(),
+    ]
+}

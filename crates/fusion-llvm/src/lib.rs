@@ -18,6 +18,7 @@ macro_rules! llvm {
     }};
 }
 
+mod alias;
 mod attribute;
 mod builder;
 mod clone;
@@ -31,6 +32,7 @@ mod text;
 mod types;
 mod value;
 
+pub use alias::Alias;
 pub use attribute::{Attribute, Attributes, Place};
 pub use builder::Builder;
 pub use clone::FunctionCopy;

@@ -1,0 +1,164 @@
+//! Which target and architecture a plan's sources are for.
+
+use fusion_core::{Language, Target, targets};
+use fusion_llvm::Context;
+use fusion_plan::{Source, SourceKind};
+
+use crate::options::Options;
+use crate::{Error, names, translate};
+
+/// kfuse's own targets, each with the start of its triples, whether or not they are in this build.
+const OWN_TARGETS: [(&str, &str); 3] =
+    [("spirv", "spir"), ("nvptx", "nvptx"), ("amdgcn", "amdgcn")];
+
+/// A target, and an architecture that it knows.
+#[derive(Clone)]
+pub struct Backend {
+    /// The target.
+    pub target: &'static dyn Target,
+    /// The architecture.
+    pub arch: String,
+}
+
+/// What one source asks for.
+#[derive(Default)]
+struct Wish {
+    target: Option<&'static str>,
+    arch: Option<String>,
+}
+
+/// The backend for some sources. What the caller leaves open is taken from the sources.
+pub fn choose_backend(
+    sources: &[Source],
+    target: Option<&str>,
+    arch: Option<&str>,
+) -> Result<Backend, Error> {
+    let requested = target.map(target_named).transpose()?;
+    let mut first: Option<(&str, &Source)> = None;
+    let mut own_arch = None;
+    for source in sources {
+        let wish = wish(source, requested)?;
+        own_arch = own_arch.or(wish.arch);
+        let Some(name) = wish.target else { continue };
+        let label = translate::label(source);
+        if let Some((other, earlier)) = first.filter(|(other, _)| *other != name) {
+            let earlier = translate::label(earlier);
+            return Err(Error::Target(format!(
+                "{earlier} is for {other} and {label} is for {name}, but the sources of one plan must be for one target"
+            )));
+        }
+        if let Some(requested) = target.filter(|requested| *requested != name) {
+            return Err(Error::Target(format!(
+                "{label} is for {name}, not {requested}; only OpenCL C can be compiled for every target"
+            )));
+        }
+        first = first.or(Some((name, source)));
+    }
+    let target = match (requested, first) {
+        (Some(target), _) => target,
+        (None, Some((name, _))) => target_named(name)?,
+        (None, None) => opencl_target()?,
+    };
+    // Old IR can name a processor that LLVM has dropped, or one for a host.
+    let own_arch = own_arch.filter(|own| arch.is_none() && target.machine(own).is_ok());
+    let arch = arch
+        .or(own_arch.as_deref())
+        .unwrap_or(target.default_arch());
+    target.machine(arch)?;
+    Ok(Backend {
+        target,
+        arch: arch.to_owned(),
+    })
+}
+
+/// The target of this name.
+pub fn target_named(name: &str) -> Result<&'static dyn Target, Error> {
+    let built = targets();
+    if let Some(target) = built.iter().find(|target| target.name() == name) {
+        return Ok(*target);
+    }
+    if let Some((name, _)) = OWN_TARGETS.iter().find(|(own, _)| *own == name) {
+        return Err(Error::TargetLeftOut { name });
+    }
+    let built: Vec<_> = built.iter().map(|target| target.name()).collect();
+    let advice = match names::nearest(name, built.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if built.is_empty() => "this build has none".to_owned(),
+        None => format!("this build has {}", built.join(", ")),
+    };
+    Err(Error::Target(format!(
+        "there is no target `{name}`; {advice}"
+    )))
+}
+
+fn opencl_target() -> Result<&'static dyn Target, Error> {
+    target_named("spirv").or_else(|left_out| {
+        let compiles = |target: &&dyn Target| {
+            target
+                .clang_arguments(Language::OpenCl, target.default_arch())
+                .is_some()
+        };
+        targets().into_iter().find(compiles).ok_or(left_out)
+    })
+}
+
+fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish, Error> {
+    let own = match source.kind {
+        SourceKind::LlvmText | SourceKind::Bitcode => return wish_of_ir(source, requested),
+        SourceKind::OpenCl => None,
+        SourceKind::SpirV => Some("spirv"),
+        SourceKind::Cuda | SourceKind::Ptx => Some("nvptx"),
+        SourceKind::Hip | SourceKind::Hsaco => Some("amdgcn"),
+    };
+    let Some(language) = translate::language(source.kind) else {
+        return Ok(Wish {
+            target: own,
+            arch: None,
+        });
+    };
+    let able = requested.filter(|target| {
+        target
+            .clang_arguments(language, target.default_arch())
+            .is_some()
+    });
+    Ok(Wish {
+        target: own.map(|own| able.map_or(own, Target::name)),
+        arch: Options::of(source)?.arch,
+    })
+}
+
+fn wish_of_ir(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish, Error> {
+    let translation = translate::translate_compiled(source)?;
+    let text = match source.kind {
+        SourceKind::LlvmText if !crate::binary::is_bitcode(&translation.ir) => {
+            String::from_utf8_lossy(&translation.ir)
+        }
+        _ => translation.parse(&Context::new())?.to_string().into(),
+    };
+    // A scan is much cheaper than a parse, and `Program` checks the parsed triple again.
+    let stated = |start: &str, key: &str| {
+        let mut lines = text
+            .lines()
+            .map(str::trim_start)
+            .filter(|line| line.starts_with(start));
+        lines.find_map(|line| line.split_once(key)?.1.split('"').nth(1))
+    };
+    let Some(triple) = stated("target", " triple").filter(|triple| !triple.is_empty()) else {
+        return Ok(Wish::default());
+    };
+    let built = requested
+        .into_iter()
+        .chain(targets())
+        .find(|target| target.accepts(triple));
+    let left_out = OWN_TARGETS
+        .iter()
+        .find(|(name, start)| triple.starts_with(start) && target_named(name).is_err());
+    let target = built.map(Target::name).or(left_out.map(|(name, _)| *name));
+    if target.is_none() {
+        return Err(translation.error(format!(
+            "no target takes code for `{triple}`; kfuse needs 64-bit device code"
+        )));
+    }
+    let arch = stated("attributes", "\"target-cpu\"").map(str::to_owned);
+    Ok(Wish { target, arch })
+}

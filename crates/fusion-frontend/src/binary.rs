@@ -1,0 +1,130 @@
+//! Foreign bitcode and SPIR-V. A child reads them first, since a corrupt file can end its reader.
+
+use std::process::Command;
+
+use fusion_core::{Child, Tool};
+use fusion_llvm::{Context, Module};
+use fusion_plan::Source;
+
+use crate::Error;
+
+/// The translators that read what today's compilers write and whose output this LLVM reads.
+const TRANSLATOR_VERSIONS: std::ops::RangeInclusive<u32> = 17..=22;
+
+const SPIRV_MAGIC: u32 = 0x0723_0203;
+const NEWEST_SPIRV: (u8, u8) = (1, 6);
+
+pub(crate) fn bitcode_reader() -> Tool {
+    Tool::llvm("opt", "reading .bc")
+}
+
+pub(crate) fn spirv_translator() -> Tool {
+    let purpose = "reading .spv";
+    let find = |name: String| Tool::program(&name, purpose).path;
+    let versioned = TRANSLATOR_VERSIONS
+        .rev()
+        .filter_map(|version| find(format!("llvm-spirv-{version}")));
+    let plain = std::iter::once_with(|| find("llvm-spirv".to_owned()))
+        .flatten()
+        .filter(|path| {
+            Child::run(Command::new(path).arg("--version"), &[]).is_ok_and(|text| {
+                let text = String::from_utf8_lossy(&text);
+                TRANSLATOR_VERSIONS
+                    .into_iter()
+                    .any(|version| text.contains(&format!("version {version}.")))
+            })
+        });
+    Tool::among("llvm-spirv", purpose, versioned.chain(plain))
+}
+
+/// Whether LLVM would take these bytes for bitcode, bare or in its wrapper.
+pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xC0\xDE") || bytes.starts_with(b"\xDE\xC0\x17\x0B")
+}
+
+/// Has a child verify the bitcode and write it again.
+pub(crate) fn read_bitcode(source: &Source, bytes: &[u8]) -> Result<Vec<u8>, Error> {
+    let tool = bitcode_reader();
+    let mut command = Command::new(tool.require("install llvm-22")?);
+    command.args(["-f", "-o", "-", "-"]);
+    let problem = "the bitcode is cut short, corrupt, or from an LLVM newer than 22";
+    convert(source, &mut command, bytes, problem)
+}
+
+/// Has the Khronos translator turn SPIR-V into bitcode.
+pub(crate) fn read_spirv(source: &Source, bytes: &[u8]) -> Result<Vec<u8>, Error> {
+    check_spirv(bytes).map_err(|problem| Error::in_source(source, problem))?;
+    let tool = spirv_translator();
+    let mut command = Command::new(tool.require(
+        "install the Khronos SPIR-V translator, version 17 to 22 \
+         (`llvm-spirv-19` from conda-forge, Debian 13 or Ubuntu 24.04)",
+    )?);
+    command.args(["-r", "--spirv-target-env=SPV-IR", "-o", "-", "-"]);
+    let problem = "the SPIR-V is corrupt, or uses something that the translator cannot read";
+    let bitcode = convert(source, &mut command, bytes, problem)?;
+    without_decorations(&bitcode)
+        .map_err(|error| Error::in_source(source, format!("{problem}: {error}")))
+}
+
+/// The translator takes a file that is cut short for a smaller module, so check its framing.
+fn check_spirv(bytes: &[u8]) -> Result<(), String> {
+    const HEADER_WORDS: usize = 5;
+    const FUNCTION_END: u32 = 56;
+    let (words, rest) = bytes.as_chunks();
+    let words: Vec<_> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    if words.first() != Some(&SPIRV_MAGIC) {
+        return Err("it is not little-endian binary SPIR-V".to_owned());
+    }
+    let [_, major, minor, _] = words.get(1).map_or([0; 4], |word| word.to_be_bytes());
+    if (major, minor) > NEWEST_SPIRV {
+        let (known_major, known_minor) = NEWEST_SPIRV;
+        return Err(format!(
+            "it is SPIR-V {major}.{minor}, and the newest that can be read is {known_major}.{known_minor}"
+        ));
+    }
+    let (mut next, mut complete) = (HEADER_WORDS, false);
+    while let Some(word) = words.get(next).filter(|word| *word >> 16 != 0) {
+        const FUNCTION: u32 = 54;
+        match word & 0xFFFF {
+            FUNCTION => complete = false,
+            FUNCTION_END => complete = true,
+            _ => {}
+        }
+        next += (word >> 16) as usize;
+    }
+    if next != words.len() || !rest.is_empty() || !complete {
+        return Err("the SPIR-V is cut short or corrupt".to_owned());
+    }
+    Ok(())
+}
+
+/// The translator repeats each decoration as metadata, which LLVM's own backend aborts on.
+fn without_decorations(bitcode: &[u8]) -> Result<Vec<u8>, fusion_llvm::Error> {
+    let context = Context::new();
+    let module = Module::parse(&context, "translated", bitcode)?;
+    let keys = ["spirv.Decorations", "spirv.ParameterDecorations"]
+        .map(|name| module.ir().metadata_key(name));
+    let functions = module.functions().into_iter();
+    let code = functions.flat_map(|function| {
+        function
+            .instructions()
+            .into_iter()
+            .chain([function.value()])
+    });
+    for value in code.chain(module.globals().into_iter().map(|global| global.value())) {
+        keys.iter().for_each(|&key| value.attach(key, None));
+    }
+    Ok(module.to_bitcode())
+}
+
+/// Runs a reader. Once it has started, its failure or crash is the input's fault.
+fn convert(
+    source: &Source,
+    command: &mut Command,
+    bytes: &[u8],
+    problem: &str,
+) -> Result<Vec<u8>, Error> {
+    Child::start(command)?
+        .finish(bytes)
+        .map_err(|error| Error::in_source(source, format!("{problem}: {error}")))
+}

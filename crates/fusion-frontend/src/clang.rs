@@ -1,0 +1,168 @@
+//! OpenCL C, CUDA and HIP through clang.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+
+use fusion_core::{Child, Language, Target, Tool};
+use fusion_plan::{Content, Source};
+
+use crate::options::Options;
+use crate::{Error, translate};
+
+const ALWAYS: &[&str] = &[
+    "--no-default-config",
+    // Code as an optimizing build sees it, with no `optnone`, but with no pass run yet.
+    "-O2",
+    "-Xclang",
+    "-disable-llvm-passes",
+    "-gline-tables-only",
+    "-fdebug-compilation-dir=.",
+    "-fno-discard-value-names",
+    "-fno-crash-diagnostics",
+    "-fno-color-diagnostics",
+    "-Wno-unused-command-line-argument",
+    "-emit-llvm",
+    "-c",
+];
+
+const OPENCL: &[&str] = &[
+    "-cl-kernel-arg-info",
+    "-cl-uniform-work-group-size",
+    // Otherwise a plain `inline` function has no definition of its own.
+    "-fgnu89-inline",
+    "-cl-ext=+cl_khr_fp16,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics,\
+     +cl_khr_int64_extended_atomics,+cl_khr_subgroups,+__opencl_c_subgroups,+__opencl_c_images,\
+     +__opencl_c_program_scope_global_variables,+__opencl_c_work_group_collective_functions,\
+     +__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst,\
+     +__opencl_c_atomic_scope_device,+__opencl_c_atomic_scope_all_devices",
+];
+
+pub(crate) fn tool() -> Tool {
+    Tool::llvm("clang", "compiling .cl, .cu and .hip")
+}
+
+/// Compiles a source's text to bitcode, and lists the files it included.
+pub(crate) fn compile(
+    source: &Source,
+    text: &[u8],
+    language: Language,
+    target: &dyn Target,
+    arch: &str,
+) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
+    let options = Options::of(source)?;
+    let for_target = target.clang_arguments(language, arch).ok_or_else(|| {
+        Error::in_source(
+            source,
+            format!("its language cannot be compiled for {}", target.name()),
+        )
+    })?;
+    let scratch = tempfile::Builder::new()
+        .prefix("kfuse")
+        .tempdir()
+        .map_err(scratch_error)?;
+    let job = Job {
+        source,
+        text,
+        for_target,
+        options,
+        scratch: &path::absolute(scratch.path()).map_err(scratch_error)?,
+    };
+    match language {
+        Language::Cuda => job.run(&["-x", "cuda"], ""),
+        Language::Hip => job.run(&["-x", "hip"], ""),
+        _ => job.run_opencl(),
+    }
+}
+
+fn scratch_error(error: std::io::Error) -> Error {
+    Error::Core(fusion_core::Error::Tool {
+        name: "clang".to_owned(),
+        problem: format!("needs a temporary folder, which cannot be written: {error}"),
+    })
+}
+
+struct Job<'a> {
+    source: &'a Source,
+    text: &'a [u8],
+    for_target: Vec<OsString>,
+    options: Options,
+    scratch: &'a Path,
+}
+
+impl Job<'_> {
+    fn run_opencl(&self) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
+        let attempt = |version: &str| {
+            let arguments = [&["-x", "cl", version], OPENCL].concat();
+            self.run(
+                &arguments,
+                "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n",
+            )
+        };
+        match attempt("-cl-std=CL3.0") {
+            // Version 3.0 reserves words such as `generic`, and reads unqualified pointers anew.
+            Err(error @ Error::Source { .. }) if !self.options.states_opencl_version() => {
+                attempt("-cl-std=CL1.2").map_err(|_| error)
+            }
+            result => result,
+        }
+    }
+
+    /// The text goes in through a pipe, so that no name of the user's is on the command line.
+    fn run(
+        &self,
+        for_language: &[impl AsRef<std::ffi::OsStr>],
+        opening: &str,
+    ) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
+        let folder = match &self.source.content {
+            Content::File(path) => path.parent().unwrap_or(Path::new("")),
+            Content::Memory(_) => Path::new(""),
+        };
+        let list = tempfile::NamedTempFile::new_in(self.scratch).map_err(scratch_error)?;
+        let tool = tool();
+        let program = path::absolute(tool.require("install clang-22")?).map_err(scratch_error)?;
+        let mut command = Command::new(program);
+        command
+            .current_dir(Path::new(".").join(folder))
+            .args(ALWAYS)
+            .args(&self.for_target)
+            .args(for_language)
+            .args(&self.options.arguments)
+            .args(["-Xclang", "-header-include-file", "-Xclang"])
+            .arg(list.path())
+            .args(["-o", "-", "-"]);
+        let heading = format!(
+            "{opening}#line 1 \"{}\"\n",
+            c_string(&translate::label(self.source))
+        );
+        let input = [heading.as_bytes(), translate::without_mark(self.text)].concat();
+        let output = Child::start(&mut command)?.output(&input)?;
+        if !output.status.success() {
+            let message = String::from_utf8_lossy(&output.stderr);
+            return Err(Error::in_source(
+                self.source,
+                format!("does not compile\n{}", message.trim_end()),
+            ));
+        }
+        let listed = fs::read(list.path()).map_err(scratch_error)?;
+        let mut includes: Vec<_> = String::from_utf8_lossy(&listed)
+            .lines()
+            .map(|line| folder.join(line.replace("\\\"", "\"").replace("\\\\", "\\")))
+            .filter(|path| !path.starts_with(self.scratch))
+            .map(|path| path.components().collect::<PathBuf>())
+            .collect();
+        includes.sort();
+        includes.dedup();
+        Ok((output.stdout, includes))
+    }
+}
+
+/// The inside of a C string literal that spells `text`.
+fn c_string(text: &str) -> String {
+    let escaped = |letter: char| match letter {
+        '"' | '\\' | '?' | '\0'..' ' => format!("\\{:03o}", u32::from(letter)),
+        _ => letter.to_string(),
+    };
+    text.chars().map(escaped).collect()
+}
