@@ -32,6 +32,7 @@ const OPENCL: &[&str] = &[
     "-cl-uniform-work-group-size",
     // Otherwise a plain `inline` function has no definition of its own.
     "-fgnu89-inline",
+    "-Xclang",
     "-cl-ext=+cl_khr_fp16,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics,\
      +cl_khr_int64_extended_atomics,+cl_khr_subgroups,+__opencl_c_subgroups,+__opencl_c_images,\
      +__opencl_c_program_scope_global_variables,+__opencl_c_work_group_collective_functions,\

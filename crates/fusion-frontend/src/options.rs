@@ -37,7 +37,7 @@ const WITH_VALUE: &[(&[&str], Use)] = &[
     (&["-include", "--pre-include"], Use::Path("--include=")),
     (&["-std", "--std"], Use::Word("-std=")),
     (&["-cl-std"], Use::Word("-cl-std=")),
-    (&["-cl-ext"], Use::Word("-cl-ext=")),
+    (&["-cl-ext"], Use::Word("-Xclang=-cl-ext=")),
     (&["-ffp-contract"], Use::Word("-ffp-contract=")),
     (
         &["-fmad", "--fmad"],
