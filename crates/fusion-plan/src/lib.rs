@@ -2,9 +2,32 @@
 //!
 //! A plan names kernel sources, buffers and run-time scalars, and lists the steps a program takes.
 //! A fused plan is a plan too, so one runner serves both sides.
+//!
+//! ```
+//! # use std::path::Path;
+//! # use fusion_plan::Plan;
+//! let text = r#"
+//!     constants = { n = 1024 }
+//!     buffers = { x = { type = "f32", shape = ["2 * n"] } }
+//!     launch = [{ fill = "x", value = 1 }]
+//! "#;
+//! let plan = Plan::parse(text, Path::new("."), &["n=8".parse()?])?;
+//! assert_eq!(plan.buffers[0].bytes(), 64);
+//! # Ok::<(), fusion_plan::Error>(())
+//! ```
 
+mod error;
+mod includes;
+mod init;
+pub mod limits;
 mod model;
+mod npy;
+mod read;
+mod validate;
 mod value;
+mod write;
 
+pub use error::{Error, ErrorKind, nearest};
 pub use model::*;
+pub use read::{Override, read_text};
 pub use value::{ElementType, Number, Value};

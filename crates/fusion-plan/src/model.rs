@@ -1,10 +1,11 @@
 //! A plan with its constants and expressions already evaluated.
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{ElementType, Number, Value};
+use crate::{ElementType, Error, Number, Value};
 
 macro_rules! index_type {
     ($(#[$doc:meta] $name:ident),*) => {$(
@@ -40,6 +41,43 @@ pub struct Plan {
     pub steps: Vec<Step>,
 }
 
+impl Plan {
+    /// The buffer of this name.
+    pub fn buffer_named(&self, name: &str) -> Option<BufferId> {
+        let index = self.buffers.iter().position(|each| each.name == name);
+        index.map(BufferId)
+    }
+
+    /// The run-time scalar of this name.
+    pub fn scalar_named(&self, name: &str) -> Option<ScalarId> {
+        let index = self.scalars.iter().position(|each| each.name == name);
+        index.map(ScalarId)
+    }
+
+    /// Every step but the loops themselves, once each, in the order of the text. Messages number
+    /// these from 1.
+    pub fn entries(&self) -> impl Iterator<Item = &Step> {
+        let mut open = vec![self.steps.iter()];
+        std::iter::from_fn(move || {
+            loop {
+                match open.last_mut()?.next() {
+                    Some(Step::Repeat { body, .. }) => open.push(body.iter()),
+                    Some(step) => return Some(step),
+                    None => drop(open.pop()),
+                }
+            }
+        })
+    }
+
+    /// The kernel launches among [`Plan::entries`].
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        self.entries().filter_map(|step| match step {
+            Step::Launch(launch) => Some(launch),
+            _ => None,
+        })
+    }
+}
+
 /// A file of kernels.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
@@ -51,6 +89,46 @@ pub struct Source {
     pub content: Content,
     /// Options for the compiler, such as `-DLANES=128`.
     pub options: Vec<String>,
+}
+
+impl Source {
+    /// The file at `path`, named after its stem and of the kind its extension says.
+    pub fn from_file(path: impl Into<PathBuf>) -> Result<Self, Error> {
+        let path = path.into();
+        let kind = SourceKind::of_path(&path).ok_or_else(|| {
+            let known = SourceKind::ALL.map(SourceKind::extension).join(", .");
+            Error::invalid(format!(
+                "cannot tell what kind of source `{}` is",
+                path.display()
+            ))
+            .with_help(format!("its name must end in one of .{known}"))
+        })?;
+        Ok(Self {
+            name: path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
+            kind,
+            content: Content::File(path),
+            options: Vec::new(),
+        })
+    }
+
+    /// The source's bytes, from memory or from its file.
+    pub fn bytes(&self) -> Result<Cow<'_, [u8]>, Error> {
+        match &self.content {
+            Content::Memory(bytes) => Ok(Cow::Borrowed(bytes)),
+            Content::File(path) => std::fs::read(path)
+                .map(Cow::Owned)
+                .map_err(|cause| Error::reading(path, cause)),
+        }
+    }
+
+    /// The file that [`Plan::to_toml`] names for a source in memory.
+    pub fn file_name(&self) -> String {
+        format!("{}.{}", self.name, self.kind.extension())
+    }
 }
 
 /// The language or format of a source.
@@ -72,6 +150,41 @@ pub enum SourceKind {
     Ptx,
     /// `.hsaco`, which runs but is not fused.
     Hsaco,
+}
+
+impl SourceKind {
+    const ALL: [Self; 8] = [
+        Self::OpenCl,
+        Self::Cuda,
+        Self::Hip,
+        Self::LlvmText,
+        Self::Bitcode,
+        Self::SpirV,
+        Self::Ptx,
+        Self::Hsaco,
+    ];
+
+    /// The kind that a file's extension says, in any letter case.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        Self::ALL
+            .into_iter()
+            .find(|kind| extension.eq_ignore_ascii_case(kind.extension()))
+    }
+
+    /// The extension of such files, without the dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::OpenCl => "cl",
+            Self::Cuda => "cu",
+            Self::Hip => "hip",
+            Self::LlvmText => "ll",
+            Self::Bitcode => "bc",
+            Self::SpirV => "spv",
+            Self::Ptx => "ptx",
+            Self::Hsaco => "hsaco",
+        }
+    }
 }
 
 /// Where a source's bytes are.

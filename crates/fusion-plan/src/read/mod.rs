@@ -1,0 +1,166 @@
+//! Reads a plan from TOML.
+//!
+//! The document is walked by hand, not through serde, so that every message can point at its place
+//! and use the plan's own words.
+
+mod buffer;
+mod expression;
+mod node;
+mod scope;
+mod step;
+
+use std::fs::File;
+use std::io::{ErrorKind as IoKind, Read};
+use std::path::Path;
+
+use toml::de::{DeTable, DeValue};
+
+use crate::error::Result;
+use crate::{Error, ErrorKind, Plan, Scalar, Source, includes, limits, validate};
+use node::{Node, Table};
+pub use scope::Override;
+use scope::Scope;
+
+/// The version of the format.
+pub(crate) const VERSION: i128 = 1;
+
+impl Plan {
+    /// Reads a plan file. Paths in it are relative to its folder.
+    pub fn read(path: &Path, overrides: &[Override]) -> Result<Self> {
+        let text = read_text(path)?;
+        Self::parse(&text, path.parent().unwrap_or(path), overrides)
+            .map_err(|error| error.in_file(&path.to_string_lossy(), &text))
+    }
+
+    /// Reads a plan from text. Paths in it are relative to `folder`. No file is opened.
+    pub fn parse(text: &str, folder: &Path, overrides: &[Override]) -> Result<Self> {
+        check_size(text.len())?;
+        parse(text, folder, overrides).map_err(|error| error.in_file("plan", text))
+    }
+}
+
+/// The text of a plan file, which [`Launch::span`](crate::Launch::span) refers to.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    File::open(path)
+        .and_then(|file| file.take(limits::FILE_BYTES + 1).read_to_string(&mut text))
+        .map_err(|cause| match cause.kind() {
+            IoKind::InvalidData => {
+                Error::reading(path, cause).with_help("a plan is TOML text, saved as UTF-8")
+            }
+            IoKind::IsADirectory => {
+                Error::reading(path, cause).with_help("name the plan file, such as its `plan.toml`")
+            }
+            _ => Error::reading(path, cause),
+        })?;
+    check_size(text.len())?;
+    Ok(text)
+}
+
+fn check_size(bytes: usize) -> Result<()> {
+    if bytes as u64 > limits::FILE_BYTES {
+        return Err(Error::limit(format!(
+            "the plan is larger than {} MiB",
+            limits::FILE_BYTES >> 20
+        ))
+        .with_help("state a loop once, with `repeat`, and keep data in .npy files"));
+    }
+    Ok(())
+}
+
+fn parse(text: &str, folder: &Path, overrides: &[Override]) -> Result<Plan> {
+    let document = DeTable::parse(text).map_err(|cause| {
+        let error = Error::new(
+            ErrorKind::Syntax,
+            format!("not valid TOML: {}", cause.message()),
+        );
+        cause.span().into_iter().fold(error, Error::at)
+    })?;
+    let document = toml::Spanned::new(0..0, DeValue::Table(document.into_inner()));
+    let top = Node::new(&document).table()?;
+    // A newer plan may have keys that this reader would call misspelled, so the version goes first.
+    top.get("version").map(check_version).transpose()?;
+    top.allow(&[
+        "version",
+        "target",
+        "arch",
+        "sources",
+        "constants",
+        "scalars",
+        "buffers",
+        "launch",
+    ])?;
+
+    let scope = Scope::new(top, overrides)?;
+    let text_of = |key| {
+        top.get(key)
+            .map(|node| node.string().map(String::from))
+            .transpose()
+    };
+    let mut plan = Plan {
+        target: text_of("target")?,
+        arch: text_of("arch")?,
+        ..Plan::default()
+    };
+    for node in top.list("sources") {
+        plan.sources.push(source(node, folder)?);
+    }
+    for (name, node) in top.section("scalars")? {
+        let value = scope.definition(name.text, node, 0)?;
+        plan.scalars.push(Scalar {
+            name: name.text.into(),
+            value,
+        });
+    }
+    for (name, node) in top.section("buffers")? {
+        let buffer = buffer::read(&scope, name.text, node.table()?, folder)?;
+        plan.buffers.push(buffer);
+    }
+    if top.get("launch").is_none() && plan == Plan::default() {
+        return Err(Error::invalid("the plan is empty")
+            .with_help("it needs `sources`, `[buffers]` and a `[[launch]]`"));
+    }
+    plan.steps = step::Reader::new(&scope, &plan, folder).steps(top, 0)?;
+    Ok(plan)
+}
+
+fn check_version(node: Node<'_>) -> Result<()> {
+    match node.literal()?.to_integer() {
+        Some(VERSION) => Ok(()),
+        Some(newer) if newer > VERSION => {
+            let message =
+                format!("the plan has version {newer}, but this kfuse reads version {VERSION}");
+            Err(Error::new(ErrorKind::Version, message)
+                .with_help("use a newer kfuse")
+                .at(node.span()))
+        }
+        _ => Err(node
+            .invalid("there is no such version")
+            .with_help(format!("write `version = {VERSION}`"))),
+    }
+}
+
+fn source(node: Node<'_>, folder: &Path) -> Result<Source> {
+    let from_file = |path: Node<'_>| {
+        Source::from_file(folder.join(path.string()?)).map_err(|error| error.at(path.span()))
+    };
+    let Ok(table) = node.table() else {
+        return from_file(node);
+    };
+    table.allow(&["path", "name", "options"])?;
+    let mut source = from_file(table.require("path")?)?;
+    if let Some(name) = table.get("name") {
+        source.name = name.string()?.into();
+        validate::name(&source.name).map_err(|error| error.at(name.span()))?;
+    }
+    let in_folder = |path: &Path| Ok(folder.join(path).to_string_lossy().into());
+    source.options = includes::map(&strings(table, "options")?, in_folder)?;
+    Ok(source)
+}
+
+fn strings(table: Table<'_>, key: &str) -> Result<Vec<String>> {
+    table
+        .list(key)
+        .map(|node| node.string().map(String::from))
+        .collect()
+}
