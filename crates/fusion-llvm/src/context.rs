@@ -96,6 +96,13 @@ impl Ir<'_> {
     }
 }
 
+/// The major, minor and patch version of the LLVM library that is loaded.
+pub fn version() -> [u32; 3] {
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    llvm!(core::LLVMGetVersion(&mut major, &mut minor, &mut patch));
+    [major, minor, patch]
+}
+
 pub(crate) fn initialize() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {

@@ -36,7 +36,7 @@ pub use alias::Alias;
 pub use attribute::{Attribute, Attributes, Place};
 pub use builder::Builder;
 pub use clone::FunctionCopy;
-pub use context::{Context, Error, Ir};
+pub use context::{Context, Error, Ir, version};
 pub use function::{Block, CallingConvention, Function};
 pub use inkwell::module::Linkage;
 pub use inkwell::values::InstructionOpcode as Opcode;

@@ -16,6 +16,7 @@
 //! # Ok::<(), fusion_plan::Error>(())
 //! ```
 
+mod builder;
 mod error;
 mod includes;
 mod init;
