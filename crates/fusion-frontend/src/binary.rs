@@ -1,5 +1,7 @@
 //! Foreign bitcode and SPIR-V. A child reads them first, since a corrupt file can end its reader.
 
+use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 
 use fusion_core::{Child, Tool};
@@ -24,17 +26,30 @@ pub(crate) fn spirv_translator() -> Tool {
     let versioned = TRANSLATOR_VERSIONS
         .rev()
         .filter_map(|version| find(format!("llvm-spirv-{version}")));
-    let plain = std::iter::once_with(|| find("llvm-spirv".to_owned()))
+    let plain = std::iter::once_with(|| find("llvm-spirv".to_owned())).flatten();
+    // Intel's build, where pip and oneAPI put it.
+    let intel = std::iter::once_with(Tool::download_prefixes)
         .flatten()
-        .filter(|path| {
-            Child::run(Command::new(path).arg("--version"), &[]).is_ok_and(|text| {
-                let text = String::from_utf8_lossy(&text);
-                TRANSLATOR_VERSIONS
-                    .into_iter()
-                    .any(|version| text.contains(&format!("version {version}.")))
-            })
-        });
-    Tool::among("llvm-spirv", purpose, versioned.chain(plain))
+        .flat_map(|prefix| Tool::folders_in(&prefix.join("lib")))
+        .map(|python| python.join("site-packages/dpcpp_llvm_spirv/bin/llvm-spirv"))
+        .chain(["/opt/intel/oneapi/compiler/latest/bin/compiler/llvm-spirv".into()]);
+    Tool::among(
+        "llvm-spirv",
+        purpose,
+        versioned
+            .chain(plain.filter(|path| !is_unfit(path)))
+            .chain(intel),
+    )
+}
+
+/// Whether a translator says that it is of another version. Intel's, which is fit, says nothing.
+fn is_unfit(translator: &Path) -> bool {
+    Child::run(Command::new(translator).arg("--version"), &[]).is_ok_and(|text| {
+        let text = String::from_utf8_lossy(&text);
+        !TRANSLATOR_VERSIONS
+            .into_iter()
+            .any(|version| text.contains(&format!("version {version}.")))
+    })
 }
 
 /// Whether LLVM would take these bytes for bitcode, bare or in its wrapper.
@@ -57,11 +72,17 @@ pub(crate) fn read_spirv(source: &Source, bytes: &[u8]) -> Result<Vec<u8>, Error
     let tool = spirv_translator();
     let mut command = Command::new(tool.require(
         "install the Khronos SPIR-V translator, version 17 to 22 \
-         (`llvm-spirv-19` from conda-forge, Debian 13 or Ubuntu 24.04)",
+         (`pip install dpcpp-llvm-spirv` has one, as has conda-forge's `llvm-spirv-19`)",
     )?);
-    command.args(["-r", "--spirv-target-env=SPV-IR", "-o", "-", "-"]);
+    // It cannot read from a pipe.
+    let copy = tempfile::NamedTempFile::new()
+        .and_then(|mut file| file.write_all(bytes).map(|()| file))
+        .map_err(Error::in_scratch)?;
+    command
+        .args(["-r", "--spirv-target-env=SPV-IR", "-o", "-"])
+        .arg(copy.path());
     let problem = "the SPIR-V is corrupt, or uses something that the translator cannot read";
-    let bitcode = convert(source, &mut command, bytes, problem)?;
+    let bitcode = convert(source, &mut command, &[], problem)?;
     without_decorations(&bitcode)
         .map_err(|error| Error::in_source(source, format!("{problem}: {error}")))
 }

@@ -9,7 +9,7 @@ use fusion_core::{Child, Language, Target, Tool};
 use fusion_plan::{Content, Source};
 
 use crate::options::Options;
-use crate::{Error, translate};
+use crate::{Error, headers, translate};
 
 const ALWAYS: &[&str] = &[
     "--no-default-config",
@@ -36,8 +36,18 @@ const OPENCL: &[&str] = &[
     "-cl-ext=+cl_khr_fp16,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics,\
      +cl_khr_int64_extended_atomics,+cl_khr_subgroups,+__opencl_c_subgroups,+__opencl_c_images,\
      +__opencl_c_program_scope_global_variables,+__opencl_c_work_group_collective_functions,\
+     +cl_khr_subgroup_shuffle,+cl_khr_subgroup_shuffle_relative,+cl_khr_subgroup_extended_types,\
      +__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst,\
      +__opencl_c_atomic_scope_device,+__opencl_c_atomic_scope_all_devices",
+];
+
+const CXX: &[&str] = &[
+    "-nogpuinc",
+    // Otherwise some symbols are named after a hash of the temporary folder.
+    "-cuid=kfuse",
+    // nvcc lets these pass, as in `dim3{n}` with a signed `n`.
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
 ];
 
 pub(crate) fn tool() -> Tool {
@@ -62,26 +72,18 @@ pub(crate) fn compile(
     let scratch = tempfile::Builder::new()
         .prefix("kfuse")
         .tempdir()
-        .map_err(scratch_error)?;
+        .map_err(Error::in_scratch)?;
     let job = Job {
         source,
         text,
         for_target,
         options,
-        scratch: &path::absolute(scratch.path()).map_err(scratch_error)?,
+        scratch: &path::absolute(scratch.path()).map_err(Error::in_scratch)?,
     };
     match language {
-        Language::Cuda => job.run(&["-x", "cuda"], ""),
-        Language::Hip => job.run(&["-x", "hip"], ""),
+        Language::Cuda | Language::Hip => job.run_cxx(language),
         _ => job.run_opencl(),
     }
-}
-
-fn scratch_error(error: std::io::Error) -> Error {
-    Error::Core(fusion_core::Error::Tool {
-        name: "clang".to_owned(),
-        problem: format!("needs a temporary folder, which cannot be written: {error}"),
-    })
 }
 
 struct Job<'a> {
@@ -93,6 +95,33 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    fn run_cxx(&self, language: Language) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
+        let sdk = headers::sdk(language);
+        let mut arguments =
+            headers::arguments(language, &sdk, self.scratch).map_err(Error::in_scratch)?;
+        let name = if language == Language::Hip {
+            "hip"
+        } else {
+            "cuda"
+        };
+        arguments.extend(["-x", name].iter().chain(CXX).map(OsString::from));
+        if self
+            .options
+            .arguments
+            .iter()
+            .any(|option| option == "-mwavefrontsize64")
+        {
+            arguments.push("-D__KFUSE_WAVEFRONT=64".into());
+        }
+        self.run(&arguments, "").map_err(|error| match error {
+            Error::Source { name, problem } => Error::Source {
+                name,
+                problem: format!("{problem}\nnote: {}", headers::advice(&sdk)),
+            },
+            error => error,
+        })
+    }
+
     fn run_opencl(&self) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
         let attempt = |version: &str| {
             let arguments = [&["-x", "cl", version], OPENCL].concat();
@@ -120,9 +149,10 @@ impl Job<'_> {
             Content::File(path) => path.parent().unwrap_or(Path::new("")),
             Content::Memory(_) => Path::new(""),
         };
-        let list = tempfile::NamedTempFile::new_in(self.scratch).map_err(scratch_error)?;
+        let list = tempfile::NamedTempFile::new_in(self.scratch).map_err(Error::in_scratch)?;
         let tool = tool();
-        let program = path::absolute(tool.require("install clang-22")?).map_err(scratch_error)?;
+        let program =
+            path::absolute(tool.require("install clang-22")?).map_err(Error::in_scratch)?;
         let mut command = Command::new(program);
         command
             .current_dir(Path::new(".").join(folder))
@@ -146,7 +176,7 @@ impl Job<'_> {
                 format!("does not compile\n{}", message.trim_end()),
             ));
         }
-        let listed = fs::read(list.path()).map_err(scratch_error)?;
+        let listed = fs::read(list.path()).map_err(Error::in_scratch)?;
         let mut includes: Vec<_> = String::from_utf8_lossy(&listed)
             .lines()
             .map(|line| folder.join(line.replace("\\\"", "\"").replace("\\\\", "\\")))

@@ -41,6 +41,13 @@ impl Error {
         }
     }
 
+    pub(crate) fn in_scratch(error: std::io::Error) -> Self {
+        Self::Core(fusion_core::Error::Tool {
+            name: "the folder for temporary files".to_owned(),
+            problem: format!("cannot be used: {error}"),
+        })
+    }
+
     pub(crate) fn in_source(source: &Source, problem: impl ToString) -> Self {
         Self::Source {
             name: crate::translate::label(source),

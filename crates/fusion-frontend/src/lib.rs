@@ -9,6 +9,7 @@ mod backend;
 mod binary;
 mod clang;
 mod error;
+mod headers;
 mod link;
 mod names;
 mod options;
@@ -26,5 +27,7 @@ pub fn tools() -> Vec<fusion_core::Tool> {
         clang::tool(),
         binary::bitcode_reader(),
         binary::spirv_translator(),
+        headers::sdk(fusion_core::Language::Cuda),
+        headers::sdk(fusion_core::Language::Hip),
     ]
 }

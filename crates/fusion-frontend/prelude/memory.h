@@ -1,0 +1,66 @@
+// Barriers, fences, loads and stores with cache hints, and the C library's device side.
+#pragma once
+
+#include <assert.h>
+#include <stdio.h>
+
+#ifdef __HIP__
+__KFUSE_DEVICE void __syncthreads() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+__KFUSE_DEVICE int __syncthreads_count(int predicate) {
+  __shared__ int count;
+  if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) count = 0;
+  __syncthreads();
+  if (predicate) __scoped_atomic_fetch_add(&count, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP);
+  __syncthreads();
+  int result = count;
+  __syncthreads();
+  return result;
+}
+__KFUSE_DEVICE int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
+__KFUSE_DEVICE int __syncthreads_and(int predicate) { return !__syncthreads_or(!predicate); }
+
+__KFUSE_DEVICE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
+__KFUSE_DEVICE void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
+__KFUSE_DEVICE void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
+
+static __KFUSE_DEVICE void *memcpy(void *to, const void *from, size_t bytes) {
+  return __builtin_memcpy(to, from, bytes);
+}
+static __KFUSE_DEVICE void *memset(void *to, int byte, size_t bytes) {
+  return __builtin_memset(to, byte, bytes);
+}
+#endif
+
+// A hint changes no value, and fusion removes many of these accesses anyway.
+#define __KFUSE_LOAD(name) \
+  template <class T> __KFUSE_DEVICE T name(const T *from) { return *from; }
+#define __KFUSE_STORE(name) \
+  template <class T> __KFUSE_DEVICE void name(T *to, __kfuse::given<T> value) { *to = value; }
+__KFUSE_LOAD(__ldg)
+__KFUSE_LOAD(__ldca)
+__KFUSE_LOAD(__ldcg)
+__KFUSE_LOAD(__ldcs)
+__KFUSE_LOAD(__ldlu)
+__KFUSE_STORE(__stwb)
+__KFUSE_STORE(__stcg)
+__KFUSE_STORE(__stcs)
+__KFUSE_STORE(__stwt)
+
+// This one is no mere hint: it must fetch again each time.
+template <class T> __KFUSE_DEVICE T __ldcv(const T *from) {
+  typedef unsigned char Bytes __attribute__((vector_size(sizeof(T)), aligned(alignof(T)), may_alias));
+  return __builtin_bit_cast(T, Bytes(*(const volatile Bytes *)from));
+}
+
+extern "C" {
+__device__ int printf(const char *format, ...);
+__device__ void *malloc(size_t bytes);
+__device__ void free(void *memory);
+static __KFUSE_DEVICE void __assert_fail(const char *, const char *, unsigned, const char *) {
+  __builtin_trap();
+}
+}
