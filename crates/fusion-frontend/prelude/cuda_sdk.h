@@ -2,6 +2,11 @@
 #pragma once
 
 #include <__clang_cuda_runtime_wrapper.h>
+
+// What nvcc has and clang lacks.
+#include "support.h"
+#include "extremes.h"
+#include "hints.h"
 #include "libdevice.h"
 
 // What clang turns `<<<...>>>` into when it does not know the SDK's version.

@@ -84,21 +84,12 @@ static __KFUSE_DEVICE long long llround(float x) { return llroundf(x); }
 
 #include <__clang_cuda_cmath.h>
 
-// `min` and `max` work on the host too. Of floats they skip a NaN.
-#define __KFUSE_EXTREME(name, A, B)                      \
-  __KFUSE_BOTH auto name(A a, B b) -> decltype(a + b) {  \
-    typedef decltype(a + b) Wider;                       \
+// clang has `min` and `max` only for `int`. Of floats they skip a NaN.
+#define __KFUSE_EXTREME(name, A, B)                          \
+  __KFUSE_DEVICE auto name(A a, B b) -> decltype(a + b) {    \
+    typedef decltype(a + b) Wider;                           \
     return __builtin_elementwise_##name(Wider(a), Wider(b)); \
   }
-#define __KFUSE_EXTREMES(A, B) __KFUSE_EXTREME(min, A, B) __KFUSE_EXTREME(max, A, B)
-#define __KFUSE_EXTREMES_OF(A, B) __KFUSE_EXTREMES(A, B) __KFUSE_EXTREMES(B, A) __KFUSE_EXTREMES(B, B)
-__KFUSE_EXTREMES_OF(int, unsigned)
-__KFUSE_EXTREMES(long, long)
-__KFUSE_EXTREMES_OF(long, unsigned long)
-__KFUSE_EXTREMES(long long, long long)
-__KFUSE_EXTREMES_OF(long long, unsigned long long)
-__KFUSE_EXTREMES(float, float)
-__KFUSE_EXTREMES_OF(float, double)
-inline int min(int a, int b) { return a < b ? a : b; }
-inline int max(int a, int b) { return a > b ? a : b; }
+#include "extremes.h"
+__KFUSE_WIDE_EXTREMES(__KFUSE_EXTREME)
 #endif

@@ -11,9 +11,9 @@ macro_rules! embedded {
 }
 
 const PRELUDE: &[(&str, &str)] = embedded! {
-    "atomics.h" "bf16.h" "bits.h" "constants.h" "cuda_sdk.h" "fp16.h" "groups.h" "hip_sdk.h"
-    "indices.h" "libdevice.h" "math.h" "memory.h" "ockl.h" "prelude.h" "qualifiers.h" "runtime.h"
-    "small_float.h" "vectors.h" "warp.h"
+    "atomics.h" "bf16.h" "bits.h" "constants.h" "cuda_sdk.h" "extremes.h" "fp16.h" "groups.h"
+    "hints.h" "hip_sdk.h" "indices.h" "libdevice.h" "math.h" "memory.h" "ockl.h" "prelude.h"
+    "qualifiers.h" "runtime.h" "small_float.h" "support.h" "vectors.h" "warp.h"
 };
 
 /// The SDKs' headers that each header of the prelude stands in for.
