@@ -102,9 +102,11 @@ pub(crate) fn bits(number: Number, ty: ElementType) -> Result<u64> {
 pub(crate) fn buffer(buffer: &Buffer) -> Result<()> {
     shape(buffer).map_err(|error| error.about("shape"))?;
     match buffer.init {
-        Init::Constant(number) => drop(bits(number, buffer.ty).map_err(|e| e.about("init"))?),
+        Init::Constant(number) => {
+            bits(number, buffer.ty).map_err(|error| error.about("init"))?;
+        }
         Init::Random(range) => {
-            drop(init::Bounds::new(buffer.ty, range).map_err(|e| e.about("range"))?)
+            init::Bounds::new(buffer.ty, range).map_err(|error| error.about("range"))?;
         }
         Init::Iota | Init::File(_) => {}
     }

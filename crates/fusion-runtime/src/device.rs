@@ -30,6 +30,26 @@ pub trait Session {
 
     /// Takes every step of the plan, waits for the last, and returns the time they took.
     fn run(&mut self) -> Result<Duration, DeviceError>;
+
+    /// Like [`Session::run`], which refuses `external` steps, but has `external` perform them.
+    fn run_with(&mut self, _external: &mut External<'_>) -> Result<Duration, DeviceError> {
+        self.run()
+    }
+}
+
+/// Performs the `external` step of the given name. It may read and write the buffers that the
+/// step lists, and sees the results of all earlier steps there.
+pub type External<'a> = dyn FnMut(&str, &mut dyn Session) -> Result<(), DeviceError> + 'a;
+
+/// Keeps what a driver has built, so that a later process need not wait for it again.
+///
+/// A key holds the whole code, its options, the device and the driver's version.
+pub trait BinaryCache: Send + Sync {
+    /// Exactly the bytes that were put under `key`, if any. Drivers do not survive damaged ones.
+    fn get(&self, key: &[u8]) -> Option<Vec<u8>>;
+
+    /// Offers a binary for keeping.
+    fn put(&self, key: &[u8], binary: &[u8]);
 }
 
 /// Why a device could not load or run a plan.
@@ -42,6 +62,10 @@ pub enum DeviceError {
     /// The plan does not suit its kernels or this device. The caller's fault.
     #[error("{0}")]
     BadPlan(String),
+    /// The plan is sound, but the driver cannot take it as written. Compiled by kfuse, fused or
+    /// not, it needs none of what was refused.
+    #[error("{0}")]
+    NeedsCompiling(String),
     /// A kernel crashed, diverged at a barrier or ran out of time.
     #[error("launch {launch} (`{kernel}`) {problem}")]
     Kernel {
@@ -55,4 +79,30 @@ pub enum DeviceError {
     /// The driver or the compiler failed.
     #[error("{0}")]
     Failed(String),
+}
+
+impl DeviceError {
+    /// The error of [`Session::run`] for a plan with an `external` step.
+    pub fn unperformed(external: &str) -> Self {
+        Self::BadPlan(format!(
+            "the external step `{external}` is the caller's to perform: run the plan through the library, with `Session::run_with`"
+        ))
+    }
+
+    /// Says where it happened, in front of the message.
+    #[must_use]
+    pub fn within(mut self, place: impl std::fmt::Display) -> Self {
+        if let Self::BadPlan(message) | Self::NeedsCompiling(message) | Self::Failed(message) =
+            &mut self
+        {
+            *message = format!("{place}: {message}");
+        }
+        self
+    }
+}
+
+impl From<fusion_plan::Error> for DeviceError {
+    fn from(error: fusion_plan::Error) -> Self {
+        Self::BadPlan(format!("{error:#}"))
+    }
 }

@@ -1,0 +1,330 @@
+//! Turns a launch's arguments into what its kernel's parameters take. Every device does this alike.
+
+use fusion_plan::{Arg, BufferId, ElementType, Number, Plan, Value};
+
+use crate::DeviceError;
+
+/// The size of a pointer on every device.
+const POINTER_BYTES: u64 = 8;
+
+/// What a device knows of a kernel's parameter, or of a field in one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Parameter {
+    /// A number of this type.
+    Number(ElementType),
+    /// An integer of this many bytes and of either sign, as in LLVM IR and SPIR-V.
+    Integer(u64),
+    /// A pointer to global or constant memory.
+    Pointer,
+    /// A pointer or a 64-bit integer, as in PTX.
+    Word,
+    /// A pointer to local memory.
+    Local,
+    /// A struct, an array or a vector.
+    Aggregate {
+        /// Its size, padding included.
+        bytes: u64,
+        /// Each number and pointer in it, at any depth, with its offset in bytes.
+        fields: Vec<(u64, Parameter)>,
+    },
+    /// An image, a sampler or another object that a plan cannot state.
+    Handle,
+    /// Of a type that the device cannot see, and of this size if that is known. Numbers need a
+    /// stated type, and fields are laid out as C would.
+    Opaque(Option<u64>),
+}
+
+/// An argument, ready to pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Bound {
+    /// A pointer into a buffer.
+    Buffer(Address),
+    /// A null pointer.
+    Null,
+    /// This many bytes of local memory.
+    Local(u64),
+    /// A number or an aggregate.
+    Bytes {
+        /// Its little-endian bytes, with zeros for padding and pointers.
+        bytes: Vec<u8>,
+        /// Where in `bytes` the device is to put which address.
+        pointers: Vec<(usize, Address)>,
+    },
+}
+
+/// A place in one of the plan's buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// Which buffer.
+    pub buffer: BufferId,
+    /// Bytes from its start.
+    pub offset: u64,
+}
+
+/// Pairs the arguments of a launch of a valid `plan` with its kernel's parameters. Scalars have the
+/// values that `plan` holds.
+pub fn bind(
+    plan: &Plan,
+    args: &[Arg],
+    parameters: &[Parameter],
+) -> Result<Vec<Bound>, DeviceError> {
+    if args.len() != parameters.len() {
+        let (wanted, given) = (parameters.len(), args.len());
+        return Err(DeviceError::BadPlan(format!(
+            "the kernel takes {wanted} arguments, but the launch gives {given}"
+        )));
+    }
+    let one = |((arg, parameter), number)| {
+        bind_one(plan, arg, parameter)
+            .map_err(|error| error.within(format_args!("argument {number}")))
+    };
+    args.iter().zip(parameters).zip(1..).map(one).collect()
+}
+
+fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, DeviceError> {
+    use Parameter::{Aggregate, Handle, Integer, Local, Opaque, Pointer, Word};
+    let plain = |bytes| Bound::Bytes {
+        bytes,
+        pointers: Vec::new(),
+    };
+    let bound = match (arg, parameter) {
+        (&Arg::Buffer { buffer, offset }, Pointer | Word | Opaque(Some(POINTER_BYTES))) => {
+            Bound::Buffer(Address {
+                buffer,
+                offset: offset * plan.buffers[buffer.0].ty.size(),
+            })
+        }
+        (Arg::Null, Pointer | Word | Opaque(Some(POINTER_BYTES))) => Bound::Null,
+        (Arg::Local(bytes), Local) => Bound::Local(*bytes),
+        (_, Pointer | Local | Handle) | (Arg::Local(_), _) => {
+            return Err(mismatch(plan, arg, parameter));
+        }
+        (_, Word) => bind_one(plan, arg, &Integer(POINTER_BYTES))?,
+        (Arg::Bytes(bytes), _) => plain(bytes.clone()),
+        (_, Aggregate { bytes, fields }) => pack(plan, &flatten(arg), *bytes, fields)?,
+        (Arg::Fields(_), Opaque(size)) => {
+            let natural = natural_layout(plan, arg)?;
+            // A type may be more strictly aligned than its fields, as `float3` is.
+            let padded = size.filter(|&size| {
+                size > natural.bytes && size - natural.bytes < 16 && size % 16 == 0
+            });
+            pack(
+                plan,
+                &flatten(arg),
+                padded.unwrap_or(natural.bytes),
+                &natural.fields,
+            )?
+        }
+        (Arg::Fields(fields), Parameter::Number(_) | Integer(_)) if fields.len() == 1 => {
+            bind_one(plan, &fields[0], parameter)?
+        }
+        _ => match value_of(plan, arg) {
+            Some(value) => plain(encode(value, parameter)?),
+            None => return Err(mismatch(plan, arg, parameter)),
+        },
+    };
+    match (&bound, parameter.bytes()) {
+        (Bound::Bytes { bytes, .. }, Some(wanted)) if bytes.len() as u64 != wanted => {
+            Err(DeviceError::BadPlan(format!(
+                "the kernel takes {wanted} bytes, but the launch gives {}",
+                bytes.len()
+            )))
+        }
+        _ => Ok(bound),
+    }
+}
+
+fn value_of(plan: &Plan, arg: &Arg) -> Option<Value> {
+    match arg {
+        Arg::Value(value) => Some(*value),
+        Arg::Scalar(scalar) => Some(plan.scalars[scalar.0].value),
+        _ => None,
+    }
+}
+
+/// The bytes of a number. A stated type must suit the parameter, apart from its sign.
+fn encode(
+    Value { number, ty: stated }: Value,
+    parameter: &Parameter,
+) -> Result<Vec<u8>, DeviceError> {
+    let integer = |bytes, signed| {
+        let wanted =
+            |ty: &ElementType| !ty.is_float() && ty.size() == bytes && ty.is_signed() == signed;
+        ElementType::ALL.into_iter().find(wanted)
+    };
+    let ty = match (stated, parameter) {
+        (None, Parameter::Number(ty)) => Some(*ty),
+        (None, Parameter::Integer(bytes)) => integer(*bytes, number.to_f64() < 0.0),
+        (None, _) => return Err(untyped(number)),
+        (Some(ty), Parameter::Number(wanted)) if wanted.is_float() => (ty == *wanted).then_some(ty),
+        (Some(ty), Parameter::Opaque(_)) => Some(ty),
+        // Many front ends hold the 16-bit floats in integers.
+        (Some(ty), _) => (Some(ty.size()) == parameter.bytes()
+            && (!ty.is_float() || ty.size() == 2))
+            .then_some(ty),
+    };
+    match ty.and_then(|ty| Some((ty, number.to_bits(ty)?))) {
+        Some((ty, bits)) => Ok(bits.to_le_bytes()[..ty.size() as usize].to_vec()),
+        None => {
+            let stated = stated.map(|ty| format!("the {ty} ")).unwrap_or_default();
+            Err(DeviceError::BadPlan(format!(
+                "the kernel takes {parameter}, but the launch gives {stated}{number}"
+            )))
+        }
+    }
+}
+
+fn untyped(number: Number) -> DeviceError {
+    let example = if matches!(number, Number::Int(_)) {
+        "i32"
+    } else {
+        "f32"
+    };
+    DeviceError::NeedsCompiling(format!(
+        "the device cannot see which type the kernel takes; state it, as in `{{ {example} = {number} }}`"
+    ))
+}
+
+fn flatten(arg: &Arg) -> Vec<&Arg> {
+    match arg {
+        Arg::Fields(fields) => fields.iter().flat_map(flatten).collect(),
+        _ => vec![arg],
+    }
+}
+
+fn pack(
+    plan: &Plan,
+    args: &[&Arg],
+    size: u64,
+    fields: &[(u64, Parameter)],
+) -> Result<Bound, DeviceError> {
+    if args.len() != fields.len() {
+        let (wanted, given) = (fields.len(), args.len());
+        return Err(DeviceError::BadPlan(format!(
+            "the kernel takes an aggregate of {wanted} fields, but the launch gives {given}"
+        )));
+    }
+    let (mut packed, mut pointers) = (vec![0; size as usize], Vec::new());
+    for ((arg, (offset, field)), number) in args.iter().zip(fields).zip(1..) {
+        let within = |error: DeviceError| error.within(format_args!("field {number}"));
+        match bind_one(plan, arg, field).map_err(within)? {
+            Bound::Buffer(address) => pointers.push((*offset as usize, address)),
+            Bound::Bytes { bytes, .. } => {
+                packed[*offset as usize..][..bytes.len()].copy_from_slice(&bytes)
+            }
+            Bound::Null => {}
+            Bound::Local(_) => {
+                return Err(within(DeviceError::NeedsCompiling(
+                    "the device cannot put local memory in an aggregate".into(),
+                )));
+            }
+        }
+    }
+    Ok(Bound::Bytes {
+        bytes: packed,
+        pointers,
+    })
+}
+
+/// The layout that C gives a struct of these fields, where a nested list is a nested struct.
+fn natural_layout(plan: &Plan, arg: &Arg) -> Result<Layout, DeviceError> {
+    Ok(match (arg, value_of(plan, arg)) {
+        (_, Some(value)) => Layout::of(Parameter::Number(
+            value.ty.ok_or_else(|| untyped(value.number))?,
+        )),
+        (Arg::Fields(fields), _) => {
+            let members: Result<Vec<_>, _> = fields
+                .iter()
+                .map(|field| natural_layout(plan, field))
+                .collect();
+            Layout::of_struct(members?)
+        }
+        (Arg::Bytes(bytes), _) => Layout {
+            align: 1,
+            ..Layout::of(Parameter::Opaque(Some(bytes.len() as u64)))
+        },
+        (Arg::Local(_), _) => Layout::of(Parameter::Local),
+        _ => Layout::of(Parameter::Pointer),
+    })
+}
+
+fn mismatch(plan: &Plan, arg: &Arg, parameter: &Parameter) -> DeviceError {
+    let given = match arg {
+        Arg::Buffer { buffer, .. } => format!("the buffer `{}`", plan.buffers[buffer.0].name),
+        Arg::Scalar(scalar) => format!("the scalar `{}`", plan.scalars[scalar.0].name),
+        Arg::Value(value) => format!("the number {}", value.number),
+        Arg::Local(_) => "local memory".into(),
+        Arg::Null => "a null pointer".into(),
+        Arg::Fields(_) | Arg::Bytes(_) => "an aggregate".into(),
+    };
+    DeviceError::BadPlan(format!(
+        "the kernel takes {parameter}, but the launch gives {given}"
+    ))
+}
+
+impl Parameter {
+    fn bytes(&self) -> Option<u64> {
+        match *self {
+            Self::Number(ty) => Some(ty.size()),
+            Self::Integer(bytes) | Self::Aggregate { bytes, .. } => Some(bytes),
+            Self::Pointer | Self::Word | Self::Local | Self::Handle => Some(POINTER_BYTES),
+            Self::Opaque(bytes) => bytes,
+        }
+    }
+}
+
+impl std::fmt::Display for Parameter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Number(ty) => write!(f, "{ty}"),
+            Self::Integer(bytes) => write!(f, "an integer of {} bits", bytes * 8),
+            Self::Pointer => f.write_str("a buffer"),
+            Self::Word => f.write_str("a buffer or an integer of 64 bits"),
+            Self::Handle => f.write_str("an image or another object that a plan cannot state"),
+            Self::Local => f.write_str("local memory (`{ local = BYTES }`)"),
+            Self::Aggregate { fields, .. } => write!(f, "an aggregate of {} fields", fields.len()),
+            Self::Opaque(_) => f.write_str("a value"),
+        }
+    }
+}
+
+/// The numbers and pointers in a type, placed as C places them.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    pub bytes: u64,
+    pub align: u64,
+    pub fields: Vec<(u64, Parameter)>,
+}
+
+impl Layout {
+    pub fn of(field: Parameter) -> Self {
+        let bytes = field.bytes().unwrap_or(0);
+        Self {
+            bytes,
+            align: bytes.max(1),
+            fields: vec![(0, field)],
+        }
+    }
+
+    pub fn of_struct(members: impl IntoIterator<Item = Self>) -> Self {
+        let mut whole = Self {
+            bytes: 0,
+            align: 1,
+            fields: Vec::new(),
+        };
+        for member in members {
+            let start = whole.bytes.next_multiple_of(member.align);
+            whole.fields.extend(
+                member
+                    .fields
+                    .into_iter()
+                    .map(|(offset, field)| (start + offset, field)),
+            );
+            whole.bytes = start + member.bytes;
+            whole.align = whole.align.max(member.align);
+        }
+        whole.bytes = whole.bytes.next_multiple_of(whole.align);
+        whole
+    }
+}

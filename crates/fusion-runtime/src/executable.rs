@@ -1,0 +1,215 @@
+//! A plan's kernels, built once and launched on any memory.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+use fusion_plan::{Launch, Number, Plan, Step, nearest};
+
+use crate::args::{self, Parameter};
+use crate::driver::{Driver, Result};
+use crate::{DeviceError, Memory, walk};
+
+/// A plan with its kernels built by a driver, but with no memory of its own.
+pub struct Executable<D: Driver> {
+    pub(crate) driver: D,
+    pub(crate) plan: Plan,
+    /// One for each of the plan's entries that is a launch, and `None` for the others.
+    kernels: Vec<Option<(D::Kernel, Vec<Parameter>)>>,
+    _programs: Vec<D::Program>,
+}
+
+/// An [`Executable`] whose arguments have all been accepted, and of which nothing has run yet.
+pub struct Ready<'a, D: Driver> {
+    executable: &'a Executable<D>,
+    binding: Binding<D>,
+}
+
+pub(crate) struct Binding<D: Driver> {
+    pub buffers: Vec<Memory<D>>,
+    /// Indexed like [`Executable::kernels`].
+    arguments: Vec<Option<D::Arguments>>,
+}
+
+impl<D: Driver> Executable<D> {
+    /// Builds the plan's sources and finds its kernels.
+    pub fn new(driver: &D, plan: &Plan) -> Result<Self> {
+        plan.validate()?;
+        let build = |source| {
+            driver
+                .build(source)
+                .map_err(|error| error.within(format_args!("source `{}`", source.name)))
+        };
+        let programs = plan.sources.iter().map(build).collect::<Result<Vec<_>>>()?;
+        let kernels = for_launches(plan, |_, launch| {
+            let (program, symbol) = find::<D>(&programs, launch)?;
+            driver.kernel(program, symbol, launch)
+        })?;
+        Ok(Self {
+            driver: driver.clone(),
+            plan: plan.clone(),
+            kernels,
+            _programs: programs,
+        })
+    }
+
+    /// Gives a value to each of the plan's scalars and memory to each of its buffers, in order.
+    /// The memory must be as [`Disjoint`](crate::Disjoint) leaves it.
+    pub fn bind(&mut self, scalars: &[Number], buffers: Vec<Memory<D>>) -> Result<Ready<'_, D>> {
+        if scalars.len() != self.plan.scalars.len() || buffers.len() != self.plan.buffers.len() {
+            let (scalars, buffers) = (self.plan.scalars.len(), self.plan.buffers.len());
+            return Err(DeviceError::BadPlan(format!(
+                "the plan has {scalars} scalars and {buffers} buffers"
+            )));
+        }
+        for (buffer, memory) in self.plan.buffers.iter().zip(&buffers) {
+            check_size(buffer, memory.size())?;
+        }
+        self.refuse_externals()?;
+        for (scalar, number) in self.plan.scalars.iter_mut().zip(scalars) {
+            scalar.value.number = *number;
+        }
+        let binding = self.binding(buffers)?;
+        Ok(Ready {
+            executable: self,
+            binding,
+        })
+    }
+
+    pub(crate) fn refuse_externals(&self) -> Result<()> {
+        self.plan.entries().try_for_each(|step| match step {
+            Step::External { name, .. } => Err(DeviceError::unperformed(name)),
+            _ => Ok(()),
+        })
+    }
+
+    pub(crate) fn binding(&self, buffers: Vec<Memory<D>>) -> Result<Binding<D>> {
+        let arguments = for_launches(&self.plan, |index, launch| {
+            let (kernel, parameters) = self.kernels[index]
+                .as_ref()
+                .expect("each launch has a kernel");
+            self.driver.bind(
+                kernel,
+                args::bind(&self.plan, &launch.args, parameters)?,
+                &buffers,
+            )
+        })?;
+        Ok(Binding { buffers, arguments })
+    }
+
+    /// Queues one step, unless it is the caller's to perform.
+    pub(crate) fn enqueue(&self, binding: &Binding<D>, number: usize, step: &Step) -> Result<()> {
+        let Binding { buffers, arguments } = binding;
+        let queued = match (step, &self.kernels[number - 1], &arguments[number - 1]) {
+            (_, Some((kernel, _)), Some(arguments)) => self.driver.launch(kernel, arguments),
+            (Step::Fill { buffer, value }, ..) => {
+                let ty = self.plan.buffers[buffer.0].ty;
+                let bits = value.to_bits(ty).expect("the plan was validated");
+                self.driver.fill(
+                    &buffers[buffer.0],
+                    &bits.to_le_bytes()[..ty.size() as usize],
+                )
+            }
+            (Step::Copy { from, to }, ..) => self.driver.copy(&buffers[from.0], &buffers[to.0]),
+            _ => Ok(()),
+        };
+        queued.map_err(|error| in_step(error, number, step))
+    }
+}
+
+impl<D: Driver> Ready<'_, D> {
+    /// Queues every step, and returns without waiting for them.
+    pub fn enqueue(self) -> Result<()> {
+        walk(&self.executable.plan.steps, |number, step| {
+            self.executable.enqueue(&self.binding, number, step)
+        })
+    }
+}
+
+pub(crate) fn check_size(buffer: &fusion_plan::Buffer, bytes: u64) -> Result<()> {
+    if bytes != buffer.bytes() {
+        let (name, wanted) = (&buffer.name, buffer.bytes());
+        return Err(DeviceError::BadPlan(format!(
+            "buffer `{name}` has {wanted} bytes, not {bytes}"
+        )));
+    }
+    Ok(())
+}
+
+/// One item for each entry: what `make` gives for a launch and its index, or else `None`.
+fn for_launches<T>(
+    plan: &Plan,
+    make: impl Fn(usize, &Launch) -> Result<T>,
+) -> Result<Vec<Option<T>>> {
+    let item = |(index, step): (usize, &Step)| match step {
+        Step::Launch(launch) => make(index, launch)
+            .map(Some)
+            .map_err(|error| in_step(error, index + 1, step)),
+        _ => Ok(None),
+    };
+    plan.entries().enumerate().map(item).collect()
+}
+
+fn in_step(error: DeviceError, number: usize, step: &Step) -> DeviceError {
+    match step {
+        Step::Launch(launch) => error.within(format_args!("launch {number} (`{}`)", launch.kernel)),
+        _ => error.within(format_args!("launch {number}")),
+    }
+}
+
+/// The kernel that a launch names, by its symbol or else by its demangled name.
+fn find<'a, D: Driver>(
+    programs: &'a [D::Program],
+    launch: &Launch,
+) -> Result<(&'a D::Program, &'a str)> {
+    let searched = launch
+        .source
+        .map_or(programs, |source| &programs[source.0..=source.0]);
+    let kernels: Vec<_> = searched
+        .iter()
+        .flat_map(|program| {
+            D::symbols(program)
+                .into_iter()
+                .map(move |symbol| (program, symbol))
+        })
+        .collect();
+    let mut found: Vec<_> = kernels
+        .iter()
+        .filter(|(_, symbol)| *symbol == launch.kernel)
+        .collect();
+    if found.is_empty() {
+        found.extend(
+            kernels
+                .iter()
+                .filter(|(_, symbol)| demangles_to(symbol, &launch.kernel)),
+        );
+    }
+    match found[..] {
+        [&kernel] => Ok(kernel),
+        // The compiler knows more ways to spell a mangled name.
+        [] if kernels.iter().any(|(_, symbol)| symbol.starts_with("_Z")) => Err(
+            DeviceError::NeedsCompiling("there is no such kernel; use its symbol".into()),
+        ),
+        [] => {
+            let nearest = nearest(&launch.kernel, kernels.iter().map(|(_, symbol)| *symbol));
+            let help = nearest
+                .map(|name| format!("; did you mean `{name}`?"))
+                .unwrap_or_default();
+            Err(DeviceError::BadPlan(format!(
+                "there is no such kernel{help}"
+            )))
+        }
+        _ => Err(DeviceError::BadPlan(
+            "several kernels have this name; use the symbol, or pick one with `source`".into(),
+        )),
+    }
+}
+
+fn demangles_to(symbol: &str, name: &str) -> bool {
+    let Ok(symbol) = Symbol::new(symbol) else {
+        return false;
+    };
+    let squeezed = |text: &str| text.replace(' ', "");
+    let full = DemangleOptions::new().no_return_type();
+    [full, full.no_params()]
+        .iter()
+        .filter_map(|options| symbol.demangle_with_options(options).ok())
+        .any(|text| squeezed(&text) == squeezed(name))
+}

@@ -1,0 +1,77 @@
+//! Ranges of device memory, and how they overlap.
+
+use std::ops::Range;
+
+use fusion_plan::BufferId;
+
+use crate::args::Address;
+use crate::driver::Backend;
+
+/// A range of device memory. `OpenCl::memory` and `Cuda::memory` make one from your own buffer.
+#[derive(Clone)]
+pub struct Memory<D: Backend> {
+    pub(crate) allocation: D::Allocation,
+    /// Ranges in different spaces never overlap.
+    pub(crate) space: usize,
+    pub(crate) bytes: Range<u64>,
+}
+
+impl<D: Backend> Memory<D> {
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+
+    /// The bytes of `self`, counted from its start, that `other` covers too.
+    pub fn overlap(&self, other: &Self) -> Option<Range<u64>> {
+        let (start, end) = (
+            self.bytes.start.max(other.bytes.start),
+            self.bytes.end.min(other.bytes.end),
+        );
+        (self.space == other.space && start < end)
+            .then(|| start - self.bytes.start..end - self.bytes.start)
+    }
+}
+
+/// Ranges of memory restated as a plan needs them: as views of aligned buffers that never overlap.
+pub struct Disjoint<D: Backend> {
+    /// The buffers, in the order of first use, so that the order does not depend on addresses.
+    pub buffers: Vec<Memory<D>>,
+    /// Where each of the given ranges starts.
+    pub views: Vec<Address>,
+}
+
+impl<D: Backend> Disjoint<D> {
+    /// Joins the ranges that are identical or overlap.
+    pub fn new(ranges: &[Memory<D>]) -> Self {
+        let mut by_address: Vec<_> = ranges.iter().enumerate().collect();
+        by_address.sort_by_key(|(_, range)| (range.space, range.bytes.start));
+        let mut joined: Vec<Memory<D>> = Vec::new();
+        let mut homes = vec![0; ranges.len()];
+        for (index, range) in by_address {
+            let start = range.bytes.start - range.bytes.start % D::ALIGNMENT;
+            match joined.last_mut() {
+                Some(last) if last.space == range.space && start < last.bytes.end => {
+                    last.bytes.end = last.bytes.end.max(range.bytes.end);
+                }
+                _ => joined.push(Memory {
+                    bytes: start..range.bytes.end,
+                    ..range.clone()
+                }),
+            }
+            homes[index] = joined.len() - 1;
+        }
+
+        let mut ids = vec![None; joined.len()];
+        let mut buffers = Vec::new();
+        let view = |(range, home): (&Memory<D>, usize)| Address {
+            buffer: *ids[home].get_or_insert_with(|| {
+                buffers.push(joined[home].clone());
+                BufferId(buffers.len() - 1)
+            }),
+            offset: range.bytes.start - joined[home].bytes.start,
+        };
+        let views = ranges.iter().zip(homes).map(view).collect();
+        Self { buffers, views }
+    }
+}

@@ -1,0 +1,182 @@
+//! Reads the kernels' parameters out of a SPIR-V module.
+//!
+//! Only a dozen instructions matter here, and the rest are skipped by their length, so modules with
+//! any vendor's extensions can be read.
+
+use std::collections::{HashMap, HashSet};
+
+use fusion_plan::ElementType;
+
+use crate::args::{Layout, Parameter};
+
+const MAGIC: u32 = 0x0723_0203;
+const HEADER_WORDS: usize = 5;
+
+const OP_ENTRY_POINT: u32 = 15;
+const OP_TYPE_INT: u32 = 21;
+const OP_TYPE_FLOAT: u32 = 22;
+const OP_TYPE_VECTOR: u32 = 23;
+const OP_TYPE_ARRAY: u32 = 28;
+const OP_TYPE_STRUCT: u32 = 30;
+const OP_TYPE_POINTER: u32 = 32;
+const OP_CONSTANT: u32 = 43;
+const OP_FUNCTION: u32 = 54;
+const OP_FUNCTION_PARAMETER: u32 = 55;
+const OP_FUNCTION_END: u32 = 56;
+const OP_DECORATE: u32 = 71;
+
+const DECORATION_C_PACKED: u32 = 10;
+const STORAGE_WORKGROUP: u32 = 4;
+const STORAGE_FUNCTION: u32 = 7;
+
+/// More than any device passes by value. Larger types are those of memory, and need no layout.
+const MOST_BYTES: u64 = 1 << 16;
+
+/// The parameters of each kernel, or `None` if this is not a whole module.
+pub(super) fn signatures(code: &[u8]) -> Option<HashMap<String, Vec<Parameter>>> {
+    let (words, []) = code.as_chunks() else {
+        return None;
+    };
+    let words: Vec<_> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let ([MAGIC, ..], mut rest) = words.split_at_checked(HEADER_WORDS)? else {
+        return None;
+    };
+    let mut module = Module::default();
+    let mut whole = false;
+    while let Some(first) = rest.first() {
+        let instruction;
+        (instruction, rest) = rest.split_at_checked((first >> 16) as usize)?;
+        module.take(first & 0xffff, instruction.get(1..)?);
+        whole = match first & 0xffff {
+            OP_FUNCTION => false,
+            opcode => whole || opcode == OP_FUNCTION_END,
+        };
+    }
+    let signature =
+        |(id, name): &(u32, String)| Some((name.clone(), module.functions.get(id)?.clone()));
+    whole.then(|| module.kernels.iter().map(signature).collect())?
+}
+
+#[derive(Default)]
+struct Module {
+    kernels: Vec<(u32, String)>,
+    packed: HashSet<u32>,
+    constants: HashMap<u32, u32>,
+    layouts: HashMap<u32, Layout>,
+    /// What a parameter of each type is.
+    parameters: HashMap<u32, Parameter>,
+    functions: HashMap<u32, Vec<Parameter>>,
+    current: u32,
+}
+
+impl Module {
+    /// Notes one instruction. A type that cannot be laid out is left undefined.
+    fn take(&mut self, opcode: u32, operands: &[u32]) -> Option<()> {
+        match (opcode, operands) {
+            (OP_ENTRY_POINT, &[_, id, ref name @ ..]) => {
+                let name: Vec<_> = name
+                    .iter()
+                    .flat_map(|word| word.to_le_bytes())
+                    .take_while(|&byte| byte != 0)
+                    .collect();
+                self.kernels
+                    .push((id, String::from_utf8_lossy(&name).into()));
+            }
+            (OP_DECORATE, &[id, DECORATION_C_PACKED]) => {
+                self.packed.insert(id);
+            }
+            (OP_CONSTANT, &[_, id, value] | &[_, id, value, 0]) => {
+                self.constants.insert(id, value);
+            }
+            (OP_TYPE_INT, &[id, bits @ (8 | 16 | 32 | 64), _]) => {
+                self.scalar(id, Parameter::Integer((bits / 8).into()))
+            }
+            (OP_TYPE_FLOAT, &[id, 16]) => self.scalar(id, Parameter::Number(ElementType::F16)),
+            (OP_TYPE_FLOAT, &[id, 16, 0]) => self.scalar(id, Parameter::Number(ElementType::Bf16)),
+            (OP_TYPE_FLOAT, &[id, 32]) => self.scalar(id, Parameter::Number(ElementType::F32)),
+            (OP_TYPE_FLOAT, &[id, 64]) => self.scalar(id, Parameter::Number(ElementType::F64)),
+            (OP_TYPE_POINTER, &[id, STORAGE_WORKGROUP, _]) => self.scalar(id, Parameter::Local),
+            (OP_TYPE_POINTER, &[id, storage, pointee]) => {
+                self.scalar(id, Parameter::Pointer);
+                if storage == STORAGE_FUNCTION {
+                    // This is how a kernel takes a struct by value.
+                    let by_value = self.layouts.get(&pointee).filter(|layout| layout.bytes > 1);
+                    self.parameters.insert(
+                        id,
+                        by_value.cloned().map_or(Parameter::Opaque(None), aggregate),
+                    );
+                }
+            }
+            (OP_TYPE_VECTOR, &[id, lane, lanes]) => {
+                self.composite(id, vector(self.layouts.get(&lane)?.clone(), lanes)?)
+            }
+            (OP_TYPE_ARRAY, &[id, element, length]) => {
+                let (element, length) =
+                    (self.layouts.get(&element)?, *self.constants.get(&length)?);
+                let small = element.bytes.max(1) * u64::from(length) <= MOST_BYTES;
+                self.composite(
+                    id,
+                    small.then(|| Layout::of_struct(vec![element.clone(); length as usize]))?,
+                );
+            }
+            (OP_TYPE_STRUCT, &[id, ref members @ ..]) => {
+                let members: Vec<_> = members
+                    .iter()
+                    .map(|member| self.layouts.get(member))
+                    .collect::<Option<_>>()?;
+                let small = members.iter().map(|member| member.bytes).sum::<u64>() <= MOST_BYTES;
+                let most_align = if self.packed.contains(&id) {
+                    1
+                } else {
+                    u64::MAX
+                };
+                let members = members.into_iter().map(|member| Layout {
+                    align: member.align.min(most_align),
+                    ..member.clone()
+                });
+                self.composite(id, small.then(|| Layout::of_struct(members))?);
+            }
+            (OP_FUNCTION, &[_, id, ..]) => {
+                self.current = id;
+                self.functions.insert(id, Vec::new());
+            }
+            (OP_FUNCTION_PARAMETER, &[ty, _]) => {
+                let parameter = self
+                    .parameters
+                    .get(&ty)
+                    .cloned()
+                    .unwrap_or(Parameter::Handle);
+                self.functions.get_mut(&self.current)?.push(parameter);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn scalar(&mut self, id: u32, parameter: Parameter) {
+        self.layouts.insert(id, Layout::of(parameter.clone()));
+        self.parameters.insert(id, parameter);
+    }
+
+    fn composite(&mut self, id: u32, layout: Layout) {
+        self.parameters.insert(id, aggregate(layout.clone()));
+        self.layouts.insert(id, layout);
+    }
+}
+
+/// An OpenCL vector, which is aligned to its size. Three lanes take the room of four.
+pub(super) fn vector(lane: Layout, lanes: u32) -> Option<Layout> {
+    if ![2, 3, 4, 8, 16].contains(&lanes) || lane.fields.len() != 1 {
+        return None;
+    }
+    let bytes = lane.bytes * u64::from(lanes.next_power_of_two());
+    Some(Layout {
+        bytes,
+        align: bytes,
+        ..Layout::of_struct(vec![lane; lanes as usize])
+    })
+}
+
+pub(super) fn aggregate(Layout { bytes, fields, .. }: Layout) -> Parameter {
+    Parameter::Aggregate { bytes, fields }
+}
