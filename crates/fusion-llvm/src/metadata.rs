@@ -12,7 +12,7 @@ use crate::{Ir, Module, Value, text};
 /// A metadata node, string or wrapped constant.
 #[derive(Clone, Copy)]
 pub struct Metadata<'ctx> {
-    raw: LLVMMetadataRef,
+    pub(crate) raw: LLVMMetadataRef,
     ir: Ir<'ctx>,
 }
 
