@@ -11,7 +11,7 @@ mod target;
 mod tool;
 
 pub use error::Error;
-pub use pass::{Pass, PassFlag, PassOptions, PassRegistration, passes};
+pub use pass::{Pass, PassFlag, PassOptions, PassOutput, PassRegistration, passes};
 pub use range::{Axis, NdRange, RangeError};
 pub use target::{Effect, Language, Limits, Spaces, Target, TargetRegistration, Touch, targets};
 pub use tool::{Child, Tool};

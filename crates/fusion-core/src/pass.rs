@@ -22,8 +22,18 @@ pub trait Pass: Sync {
         &[]
     }
 
-    /// Runs it, and gives what it prints. After an error the module is as it was.
-    fn run(&self, module: &Module, options: &PassOptions) -> Result<String, Error>;
+    /// Runs it. After an error the module is as it was.
+    fn run(&self, module: &Module, options: &PassOptions) -> Result<PassOutput, Error>;
+}
+
+/// What a pass has to say.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PassOutput {
+    /// Text for standard output.
+    pub printed: String,
+    /// Problems that did not stop it, one line each.
+    pub warnings: Vec<String>,
 }
 
 /// An option of a pass: `-name` or `-name=value`.
@@ -31,6 +41,8 @@ pub trait Pass: Sync {
 pub struct PassFlag {
     /// The name, without the dash.
     pub name: &'static str,
+    /// What help calls its value. A switch has none.
+    pub value: Option<&'static str>,
     /// One line on what it does.
     pub help: &'static str,
 }

@@ -53,7 +53,7 @@ fn is_unfit(translator: &Path) -> bool {
 }
 
 /// Whether LLVM would take these bytes for bitcode, bare or in its wrapper.
-pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
+pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(b"BC\xC0\xDE") || bytes.starts_with(b"\xDE\xC0\x17\x0B")
 }
 

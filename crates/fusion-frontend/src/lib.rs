@@ -17,6 +17,7 @@ mod program;
 mod translate;
 
 pub use backend::{Backend, choose_backend, target_named};
+pub use binary::is_bitcode;
 pub use error::Error;
 pub use program::{Kernel, Program};
 pub use translate::{Translation, translate};

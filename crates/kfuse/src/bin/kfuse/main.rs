@@ -2,6 +2,7 @@
 
 mod completions;
 mod failure;
+mod opt;
 mod terminal;
 
 use std::process::ExitCode;
@@ -28,11 +29,13 @@ Exit status: 0 done, 1 results differ, 2 bad input or usage, 3 a tool, device or
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Opt(opt::Args),
     Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Opt(args) => opt::run(args),
         Command::Completions(args) => completions::run(args),
     };
     result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
