@@ -2,6 +2,7 @@
 //!
 //! This builds without LLVM, so that it can set up a bare machine.
 
+mod conformance;
 mod demo;
 mod setup;
 mod shell;
@@ -19,6 +20,8 @@ enum Chore {
     Test,
     /// Install what is missing, build kfuse, then fuse, check and time an example.
     Demo,
+    /// Run upstream's tests, and compare with recorded output of upstream's compiler.
+    Conformance(conformance::Args),
     /// Install everything that the tests need.
     Setup,
     /// Set up, then print the tests' environment, for `eval "$(cargo xtask env)"`.
@@ -29,6 +32,7 @@ fn main() -> ExitCode {
     let outcome = match Chore::parse() {
         Chore::Test => test::run(),
         Chore::Demo => demo::run(),
+        Chore::Conformance(args) => conformance::run(&args),
         Chore::Setup => setup::for_testing().map(drop),
         Chore::Env => setup::for_testing().map(|environment| environment.print()),
     };
