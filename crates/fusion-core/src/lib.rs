@@ -3,15 +3,31 @@
 //! Nothing here names a vendor. A [`Target`] *raises* its own index queries and barriers to the
 //! calls of [`neutral`], the core works on those, and the target *lowers* them again.
 
+mod effect;
 mod error;
+mod fuse;
 pub mod neutral;
+pub mod optimize;
 mod pass;
+mod promote;
+mod queries;
 mod range;
+mod remap;
+mod request;
+pub mod seams;
 mod target;
 mod tool;
 
+pub use effect::effect_of;
 pub use error::Error;
+pub use fuse::fuse;
 pub use pass::{Pass, PassFlag, PassOptions, PassOutput, PassRegistration, passes};
+pub use promote::{as_block_access, can_set_pointer, offset_from, set_pointer};
+pub use queries::{Answer, IrArithmetic, remap_queries, rewrite_queries};
 pub use range::{Axis, NdRange, RangeError};
+pub use remap::{Arithmetic, Guard, Mapping, Remapper, WorkItem};
+pub use request::{
+    Argument, Loop, Owner, ParamId, Promotion, Request, Scratch, ScratchId, Slot, Stage, Tile,
+};
 pub use target::{Effect, Language, Limits, Spaces, Target, TargetRegistration, Touch, targets};
 pub use tool::{Child, Tool};

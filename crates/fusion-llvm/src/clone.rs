@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Function, Linkage, Module, Opcode, Place, Type, Value};
+use crate::{Block, Function, Linkage, Module, Opcode, Place, Type, Value};
 
 /// A copy of a function, and which value of the copy stands for which of the original.
 pub struct FunctionCopy<'ctx> {
@@ -10,6 +10,15 @@ pub struct FunctionCopy<'ctx> {
     pub function: Function<'ctx>,
     /// From the original's parameters, blocks and instructions to the copy's.
     pub values: HashMap<Value<'ctx>, Value<'ctx>>,
+}
+
+impl<'ctx> FunctionCopy<'ctx> {
+    /// The copy of one of the original's blocks.
+    pub fn block(&self, original: Block<'ctx>) -> Block<'ctx> {
+        Block::wrap(llvm!(core::LLVMValueAsBasicBlock(
+            self.values[&original.value()].raw
+        )))
+    }
 }
 
 impl<'ctx> Module<'ctx> {

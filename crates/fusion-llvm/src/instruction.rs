@@ -208,6 +208,28 @@ impl<'ctx> Value<'ctx> {
         Type::wrap(llvm!(core::LLVMGetGEPSourceElementType(self.raw)))
     }
 
+    /// What a `getelementptr` of one pointer adds to it: bytes for the struct fields it enters,
+    /// and its other indices, which are signed, each with the bytes that one step takes.
+    pub fn element_offsets(self, layout: crate::Layout) -> (u64, Vec<(Self, u64)>) {
+        use crate::TypeKind::{Array, Struct, Vector};
+        let (mut constant, mut scaled, mut ty) = (0u64, Vec::new(), self.source_element_type());
+        for (position, index) in self.operands().into_iter().skip(1).enumerate() {
+            match ty.kind() {
+                _ if position == 0 => {}
+                Struct(fields) => {
+                    let field = index.as_unsigned().unwrap_or(0) as usize;
+                    constant = constant.wrapping_add(layout.field_offset(ty, field));
+                    ty = fields[field];
+                    continue;
+                }
+                Array(element, _) | Vector(element, _) => ty = element,
+                _ => {}
+            }
+            scaled.push((index, layout.size(ty)));
+        }
+        (constant, scaled)
+    }
+
     /// Whether a `getelementptr` is `inbounds`.
     pub fn is_in_bounds(self) -> bool {
         self.expect(&[Opcode::GetElementPtr]);

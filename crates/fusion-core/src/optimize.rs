@@ -1,0 +1,83 @@
+//! The pass pipelines. They are short on purpose: the driver or backend optimizes again.
+
+use fusion_llvm::{Function, Linkage, Machine, Module, Place};
+
+use crate::Error;
+
+const COMBINE: &str = "instcombine<no-verify-fixpoint>";
+
+/// Makes a function internal, and has [`inline`] inline it wherever it is called.
+pub fn mark_for_inlining(function: Function) {
+    function.set_linkage(Linkage::Internal);
+    let attributes = function.attributes(Place::Function);
+    attributes.retain(|attribute| {
+        !["noinline", "optnone", "target-cpu", "target-features"]
+            .iter()
+            .any(|name| attribute.is(name))
+    });
+    attributes.set_flag("alwaysinline");
+    for call in function.calls() {
+        call.call_attributes(Place::Function).remove("noinline");
+    }
+}
+
+/// Inlines what is marked for it, deletes internal functions that are then unused, and puts
+/// variables in registers, so that a target can see what its builtins are given.
+pub fn inline(module: &Module, machine: &Machine) -> Result<(), Error> {
+    Ok(module.run_passes(
+        "globaldce,always-inline,globaldce,function(sroa<modify-cfg>,early-cse)",
+        Some(machine),
+    )?)
+}
+
+/// Brings a raised function into the form that analyses expect: constants folded, and loops with
+/// one entry and one way back. Loops are not unrolled, so that each access stays one access.
+pub fn canonicalize<'ctx>(
+    module: &Module<'ctx>,
+    function: Function<'ctx>,
+    machine: &Machine,
+) -> Result<(), Error> {
+    let pipeline = format!(
+        "sroa<modify-cfg>,infer-address-spaces,early-cse<memssa>,{COMBINE},simplifycfg<sink-common-insts>,adce,loop-simplify"
+    );
+    Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
+}
+
+/// Optimizes a fused kernel whose stages are inlined.
+pub fn kernel<'ctx>(
+    module: &Module<'ctx>,
+    function: Function<'ctx>,
+    machine: &Machine,
+) -> Result<(), Error> {
+    let mut pipeline = format!("infer-address-spaces,early-cse<memssa>,{COMBINE}");
+    if function.blocks().len() > 1 {
+        pipeline += ",jump-threading,correlated-propagation,simplifycfg";
+    }
+    if has_loop(function) {
+        // Unrolling is what turns a private array into registers.
+        pipeline += &format!(
+            ",loop-mssa(loop-rotate,licm),{COMBINE},loop(indvars,loop-deletion,loop-unroll-full),sroa<modify-cfg>,correlated-propagation"
+        );
+    }
+    if function.blocks().len() > 1 {
+        pipeline += &format!(",gvn,{COMBINE},simplifycfg");
+    }
+    pipeline += ",dse,adce";
+    Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
+}
+
+/// Tidies up after lowering, and deletes what no kernel uses.
+pub fn tidy(module: &Module, machine: &Machine) -> Result<(), Error> {
+    Ok(module.run_passes(
+        &format!("function(early-cse,{COMBINE}),globaldce,strip-dead-prototypes"),
+        Some(machine),
+    )?)
+}
+
+/// Whether some branch goes backwards, as one must in every loop.
+fn has_loop(function: Function) -> bool {
+    let mut seen = std::collections::HashSet::new();
+    function.blocks().into_iter().any(|block| {
+        seen.insert(block) && block.successors().iter().any(|next| seen.contains(next))
+    })
+}
