@@ -80,15 +80,28 @@ impl<'a> Node<'a> {
     pub fn literal(self) -> Result<Number> {
         let number = match self.value() {
             DeValue::Integer(n) => i128::from_str_radix(n.as_str(), n.radix())
-                .ok()
-                .map(Number::Int),
-            DeValue::Float(x) => (x.as_str().parse::<f64>().ok())
-                .filter(|parsed| !parsed.is_infinite() || x.as_str().ends_with("inf"))
-                .map(Number::Float),
-            _ => return Err(self.expected("a number")),
+                .map(Number::Int)
+                .map_err(|_| too_large()),
+            DeValue::Float(x) => float(
+                x.as_str(),
+                x.as_str().parse().map_err(|_| self.expected("a number"))?,
+            ),
+            _ => Err(self.expected("a number")),
         };
-        number.ok_or_else(|| self.invalid("the number is too large"))
+        number.map_err(|error| error.at(self.span()))
     }
+}
+
+/// `parsed`, unless `text` only became infinite by being too large.
+pub(super) fn float(text: &str, parsed: f64) -> Result<Number> {
+    if parsed.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) {
+        return Err(too_large());
+    }
+    Ok(Number::Float(parsed))
+}
+
+fn too_large() -> Error {
+    Error::invalid("the number is too large")
 }
 
 impl<'a> Table<'a> {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use toml::de::DeValue;
 
 use super::expression;
-use super::node::{Node, Table};
+use super::node::{self, Node, Table};
 use crate::error::Result;
 use crate::{BufferId, ElementType, Error, ErrorKind, Number, ScalarId, Value, validate};
 
@@ -153,7 +153,7 @@ impl<'a> Scope<'a> {
                 _ if self.names.contains_key(text.as_str()) => self.text(text, depth)?.number,
                 (Ok(n), _) => Number::Int(n),
                 // An integer stays one, so that `n=1e6` serves in expressions.
-                (_, Ok(x)) => match Number::Float(x).to_integer() {
+                (_, Ok(x)) => match node::float(text, x)?.to_integer() {
                     Some(n) if n != 0 && old.value().is_integer() => Number::Int(n),
                     _ => Number::Float(x),
                 },

@@ -1,0 +1,57 @@
+use std::path::Path;
+
+use fusion_plan::{ElementType, Number, Plan, Scalar, Source, SourceKind, Step, Value};
+use proptest::prelude::*;
+
+use crate::{EVERYTHING, normal, parse};
+
+#[test]
+fn the_written_form_is_plain_and_reads_back() {
+    let written = normal(EVERYTHING);
+    assert_eq!(written, include_str!("everything.normal.toml"));
+    assert_eq!(normal(&written), written);
+}
+
+#[test]
+fn lists_and_sections_are_there_even_when_empty() {
+    let mut plan = Plan {
+        target: Some("nvptx".into()),
+        ..Plan::default()
+    };
+    plan.sources
+        .push(Source::from_memory("fused", SourceKind::Ptx, &b""[..]));
+    let written = plan.to_toml(Path::new("out")).unwrap();
+    assert_eq!(
+        written,
+        "version = 1\ntarget = \"nvptx\"\nsources = [\"fused.ptx\"]\nlaunch = []\n\n[buffers]\n"
+    );
+    assert_eq!(normal(&written), written);
+}
+
+proptest! {
+    #[test]
+    fn numbers_keep_their_bits(
+        ty in prop::sample::select(&ElementType::ALL[..]),
+        bits in prop_oneof![any::<u64>(), prop::num::f64::ANY.prop_map(f64::to_bits)],
+    ) {
+        let number = Number::from_bits(bits, ty);
+        let scalars = vec![Scalar { name: "s".into(), value: Value { number, ty: Some(ty) } }];
+        let written = Plan { scalars, ..Plan::default() }.to_toml(Path::new("")).unwrap();
+        let read = parse(&written, &[]).unwrap().scalars[0].value.number;
+        if number.to_f64().is_nan() {
+            prop_assert!(read.to_f64().is_nan());
+            prop_assert_eq!(read.to_f64().is_sign_negative(), number.to_f64().is_sign_negative());
+        } else {
+            prop_assert_eq!(read.to_bits(ty), Some(bits & u64::MAX >> (64 - 8 * ty.size())));
+        }
+    }
+
+    #[test]
+    fn names_stay_text(name in "[ \"'#=.,\\[\\]{}é1a-]{1,8}", external in "(?s).{0,8}") {
+        let mut plan = parse("buffers.x = { type = 'u8', shape = 1 }", &[]).unwrap();
+        plan.buffers[0].name = name;
+        let buffers = vec![fusion_plan::BufferId(0)];
+        plan.steps.push(Step::External { name: external, reads: buffers.clone(), writes: buffers });
+        prop_assert_eq!(parse(&plan.to_toml(Path::new("")).unwrap(), &[]).unwrap(), plan);
+    }
+}
