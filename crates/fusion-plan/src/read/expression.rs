@@ -140,7 +140,7 @@ fn integer(word: &str) -> Result<i128> {
             ErrorKind::Syntax,
             format!("`{word}` is not an integer that an expression can hold"),
         )
-        .with_help("expressions are over integers; write any other number without quotes")
+        .with_help("expressions are over integers")
     })
 }
 

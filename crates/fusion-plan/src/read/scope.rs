@@ -149,16 +149,13 @@ impl<'a> Scope<'a> {
         };
         let (ty, old) = split_type(node)?;
         let overridden = || {
-            let number = match (text.parse(), text.parse()) {
-                _ if self.names.contains_key(text.as_str()) => self.text(text, depth)?.number,
-                (Ok(n), _) => Number::Int(n),
-                // An integer stays one, so that `n=1e6` serves in expressions.
-                (_, Ok(x)) => match node::float(text, x)?.to_integer() {
-                    Some(n) if n != 0 && old.value().is_integer() => Number::Int(n),
-                    _ => Number::Float(x),
-                },
-                _ => self.text(text, depth)?.number,
-            };
+            let mut number = self.text(text, depth)?.number;
+            // An integer stays one, so that `n=1e6` serves in expressions. Zero keeps its sign.
+            if old.value().is_integer()
+                && let Some(n) = number.to_integer().filter(|&n| n != 0)
+            {
+                number = Number::Int(n);
+            }
             validate::value(Value { number, ty }).map(|()| Value { number, ty })
         };
         overridden().map_err(|error| error.within(format!("cannot set {name}={text}")))
@@ -183,6 +180,11 @@ impl<'a> Scope<'a> {
     fn text(&self, text: &str, depth: usize) -> Result<Value> {
         if self.names.contains_key(text.trim()) {
             return self.constant(text.trim(), depth + 1);
+        }
+        if text.trim().parse::<i128>().is_err()
+            && let Ok(x) = text.trim().parse()
+        {
+            return node::float(text, x).map(Value::from);
         }
         let lookup = |name: &str, depth| match self.constant(name, depth)?.number {
             Number::Int(n) => Ok(n),

@@ -54,6 +54,8 @@ fn plans_as_people_save_them_mean_the_same() {
         ("{ f16 =", "{ half ="),
         ("\"random\"", "\"Random\""),
         ("n = 1000", "n = 0x3_E8"),
+        ("n = 1000", "n = '1000'"),
+        ("lr = 0.001", "lr = '1e-3'"),
         ("source = \"twin\"", "source = \"lib/a.cu\""),
         ("{ fields = [\"step\", 2] }", "[\"step\", 2]"),
         ("0aFF", "0a ff"),

@@ -23,6 +23,7 @@ const OP_CONSTANT: u32 = 43;
 const OP_FUNCTION: u32 = 54;
 const OP_FUNCTION_PARAMETER: u32 = 55;
 const OP_FUNCTION_END: u32 = 56;
+const OP_FUNCTION_CALL: u32 = 57;
 const OP_DECORATE: u32 = 71;
 
 const DECORATION_C_PACKED: u32 = 10;
@@ -52,6 +53,10 @@ pub(super) fn signatures(code: &[u8]) -> Option<HashMap<String, Vec<Parameter>>>
             opcode => whole || opcode == OP_FUNCTION_END,
         };
     }
+    whole &= module
+        .called
+        .iter()
+        .all(|id| module.functions.contains_key(id));
     let signature =
         |(id, name): &(u32, String)| Some((name.clone(), module.functions.get(id)?.clone()));
     whole.then(|| module.kernels.iter().map(signature).collect())?
@@ -66,6 +71,7 @@ struct Module {
     /// What a parameter of each type is.
     parameters: HashMap<u32, Parameter>,
     functions: HashMap<u32, Vec<Parameter>>,
+    called: Vec<u32>,
     current: u32,
 }
 
@@ -140,6 +146,7 @@ impl Module {
                 self.current = id;
                 self.functions.insert(id, Vec::new());
             }
+            (OP_FUNCTION_CALL, &[_, _, callee, ..]) => self.called.push(callee),
             (OP_FUNCTION_PARAMETER, &[ty, _]) => {
                 let parameter = self
                     .parameters
