@@ -9,6 +9,11 @@ pub trait Device {
     /// A description for people, such as the name of the card.
     fn description(&self) -> String;
 
+    /// The architecture to compile for, such as `sm_90`, if it matters.
+    fn arch(&self) -> Option<String> {
+        None
+    }
+
     /// Whether [`Device::load`] takes sources of this kind as they are.
     fn accepts(&self, kind: SourceKind) -> bool;
 

@@ -11,12 +11,6 @@ pub(crate) type Result<T, E = DeviceError> = std::result::Result<T, E>;
 
 /// A device with one queue of commands, which may be the caller's own: `OpenCl` or `Cuda`.
 pub trait Driver: Device + Backend {
-    /// The kfuse target whose code it loads.
-    fn target(&self) -> &'static str;
-
-    /// The architecture to compile for, if it matters.
-    fn arch(&self) -> Option<String>;
-
     /// The contents of `memory`, once all that is queued has finished.
     fn read(&self, memory: &Memory<Self>) -> Result<Vec<u8>>;
 }

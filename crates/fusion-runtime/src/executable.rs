@@ -1,5 +1,7 @@
 //! A plan's kernels, built once and launched on any memory.
 
+use std::sync::Arc;
+
 use cpp_demangle::{DemangleOptions, Symbol};
 use fusion_plan::{Launch, Number, Plan, Step, nearest};
 
@@ -13,7 +15,7 @@ pub struct Executable<D: Driver> {
     pub(crate) plan: Plan,
     /// One for each of the plan's entries that is a launch, and `None` for the others.
     kernels: Vec<Option<(D::Kernel, Vec<Parameter>)>>,
-    _programs: Vec<D::Program>,
+    programs: Arc<[D::Program]>,
 }
 
 /// An [`Executable`] whose arguments have all been accepted, and of which nothing has run yet.
@@ -37,7 +39,20 @@ impl<D: Driver> Executable<D> {
                 .build(source)
                 .map_err(|error| error.within(format_args!("source `{}`", source.name)))
         };
-        let programs = plan.sources.iter().map(build).collect::<Result<Vec<_>>>()?;
+        let programs = plan.sources.iter().map(build).collect::<Result<_>>()?;
+        Self::with_programs(driver, plan, programs)
+    }
+
+    /// Like [`Executable::new`], but builds nothing if `plan` has the same sources as this one.
+    pub fn for_plan(&self, plan: &Plan) -> Result<Self> {
+        if plan.sources != self.plan.sources {
+            return Self::new(&self.driver, plan);
+        }
+        plan.validate()?;
+        Self::with_programs(&self.driver, plan, self.programs.clone())
+    }
+
+    fn with_programs(driver: &D, plan: &Plan, programs: Arc<[D::Program]>) -> Result<Self> {
         let kernels = for_launches(plan, |_, launch| {
             let (program, symbol) = find::<D>(&programs, launch)?;
             driver.kernel(program, symbol, launch)
@@ -46,7 +61,7 @@ impl<D: Driver> Executable<D> {
             driver: driver.clone(),
             plan: plan.clone(),
             kernels,
-            _programs: programs,
+            programs,
         })
     }
 

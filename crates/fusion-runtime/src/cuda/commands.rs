@@ -35,15 +35,6 @@ impl Cuda {
 }
 
 impl Driver for Cuda {
-    fn target(&self) -> &'static str {
-        "nvptx"
-    }
-
-    fn arch(&self) -> Option<String> {
-        let (major, minor) = self.stream.context().compute_capability().ok()?;
-        Some(format!("sm_{major}{minor}"))
-    }
-
     fn read(&self, memory: &Memory<Self>) -> Result<Vec<u8>> {
         let mut bytes = host_room(memory)?;
         // SAFETY: `bytes` has room for what is read, and outlives the wait below.

@@ -23,6 +23,14 @@ pub struct Module {
     pub(super) entries: BTreeMap<String, ptx::Entry>,
 }
 
+// SAFETY: the driver's handles serve any thread on which their context is current, and
+// `Cuda::call` makes it so.
+unsafe impl Send for Module {}
+// SAFETY: as above.
+unsafe impl Sync for Module {}
+// SAFETY: as above.
+unsafe impl Send for Kernel {}
+
 impl Module {
     pub(super) fn load(device: &Cuda, source: &Source) -> Result<Self> {
         if source.kind != SourceKind::Ptx {

@@ -11,7 +11,7 @@ use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DriverError, sys};
 use fusion_plan::{Plan, SourceKind};
 
 use crate::driver::{Result, no_such_device};
-use crate::{Device, DeviceError, Driver, Memory, Session, session};
+use crate::{Device, DeviceError, Memory, Session, session};
 
 /// An NVIDIA GPU with one stream. It loads PTX.
 #[derive(Clone)]
@@ -86,6 +86,11 @@ impl Device for Cuda {
     fn description(&self) -> String {
         let name = self.stream.context().name().unwrap_or_default();
         format!("{name} (CUDA, {})", self.arch().unwrap_or_default())
+    }
+
+    fn arch(&self) -> Option<String> {
+        let (major, minor) = self.stream.context().compute_capability().ok()?;
+        Some(format!("sm_{major}{minor}"))
     }
 
     fn accepts(&self, kind: SourceKind) -> bool {

@@ -38,14 +38,6 @@ impl OpenCl {
 }
 
 impl Driver for OpenCl {
-    fn target(&self) -> &'static str {
-        "spirv"
-    }
-
-    fn arch(&self) -> Option<String> {
-        None
-    }
-
     fn read(&self, memory: &Memory<Self>) -> Result<Vec<u8>> {
         let mut bytes = host_room(memory)?;
         let (buffer, start) = place(memory);
