@@ -3,10 +3,12 @@
 //! Nothing here names a vendor. A [`Target`] *raises* its own index queries and barriers to the
 //! calls of [`neutral`], the core works on those, and the target *lowers* them again.
 
+pub mod backend;
 mod effect;
 mod error;
 mod fuse;
 pub mod neutral;
+pub mod opencl;
 pub mod optimize;
 mod pass;
 mod promote;

@@ -53,18 +53,12 @@ pub trait Target: Sync {
 
     /// The group size that a kernel insists on.
     fn required_group(&self, kernel: Function) -> Option<[u64; 3]> {
-        let sizes = kernel.value().metadata("reqd_work_group_size")?.items()?;
-        Some([0, 1, 2].map(|index| {
-            sizes
-                .get(index)
-                .and_then(|size| size.as_unsigned())
-                .unwrap_or(1)
-        }))
+        crate::opencl::group_size(kernel)
     }
 
     /// The sub-group size that a kernel insists on.
-    fn required_subgroup(&self, _kernel: Function) -> Option<u32> {
-        None
+    fn required_subgroup(&self, kernel: Function) -> Option<u32> {
+        crate::opencl::subgroup_size(kernel)
     }
 
     /// The string attributes of a kernel that hold for a whole launch and change what its code
@@ -108,6 +102,9 @@ pub trait Target: Sync {
 
     /// Completes a lowered module for an architecture. This is what `--emit llvm` writes.
     fn finish(&self, module: &Module, arch: &str) -> Result<(), Error>;
+
+    /// Says that [`Target::emit`] will soon be called, so that its programs can start meanwhile.
+    fn expect_emit(&self, _arch: &str) {}
 
     /// Links math and generates the code that a driver loads. No builtin is left undefined.
     fn emit(&self, module: Module, arch: &str) -> Result<Vec<u8>, Error>;

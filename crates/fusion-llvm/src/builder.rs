@@ -411,6 +411,26 @@ impl<'m, 'ctx> Builder<'m, 'ctx> {
         )))
     }
 
+    /// `switch`, with a constant for each case.
+    pub fn switch(
+        &self,
+        selector: Value<'ctx>,
+        otherwise: Block<'ctx>,
+        cases: &[(Value<'ctx>, Block<'ctx>)],
+    ) -> Value<'ctx> {
+        let switch = llvm!(core::LLVMBuildSwitch(
+            self.raw,
+            selector.raw,
+            otherwise.raw,
+            0
+        ));
+        for (constant, block) in cases {
+            assert!(constant.as_unsigned().is_some() && constant.ty() == selector.ty());
+            llvm!(core::LLVMAddCase(switch, constant.raw, block.raw));
+        }
+        Value::wrap(switch)
+    }
+
     /// `ret`
     pub fn ret(&self, value: Option<Value<'ctx>>) -> Value<'ctx> {
         Value::wrap(match value {

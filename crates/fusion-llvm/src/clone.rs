@@ -126,9 +126,9 @@ impl<'ctx> Module<'ctx> {
             for (index, operand) in user.operands().into_iter().enumerate() {
                 if operand.is_constant_expression() && mentions(operand, &wanted) {
                     let instruction = *unfolded.entry(operand).or_insert_with(|| {
-                        let made = as_instruction(operand);
-                        let builder = self.build_at_start(function.entry());
-                        llvm!(core::LLVMInsertIntoBuilder(builder.raw, made.raw));
+                        let made = self
+                            .build_at_start(function.entry())
+                            .instruction_for(operand);
                         work.push(made);
                         made
                     });
@@ -136,6 +136,15 @@ impl<'ctx> Module<'ctx> {
                 }
             }
         }
+    }
+}
+
+impl<'ctx> crate::Builder<'_, 'ctx> {
+    /// An instruction that does what a constant expression does.
+    pub fn instruction_for(&self, expression: Value<'ctx>) -> Value<'ctx> {
+        let made = as_instruction(expression);
+        llvm!(core::LLVMInsertIntoBuilder(self.raw, made.raw));
+        made
     }
 }
 

@@ -335,6 +335,27 @@ impl<'ctx> Value<'ctx> {
         llvm!(core::LLVMSetAtomicSyncScopeID(self.raw, scope));
     }
 
+    /// Whether an atomic access or a fence has the scope of this name.
+    pub fn has_sync_scope(self, name: &str) -> bool {
+        assert!(self.is_atomic());
+        let scope = llvm!(core::LLVMGetSyncScopeID(
+            self.ir().raw,
+            name.as_ptr().cast(),
+            name.len()
+        ));
+        llvm!(core::LLVMGetAtomicSyncScopeID(self.raw)) == scope
+    }
+
+    /// The ordering of an atomic access or a fence. For a `cmpxchg`, that of its success.
+    pub fn ordering(self) -> AtomicOrdering {
+        assert!(self.is_atomic());
+        if self.is(Opcode::AtomicCmpXchg) {
+            llvm!(core::LLVMGetCmpXchgSuccessOrdering(self.raw)).into()
+        } else {
+            llvm!(core::LLVMGetOrdering(self.raw)).into()
+        }
+    }
+
     fn can_wrap(self) -> bool {
         self.is_instruction()
             && matches!(

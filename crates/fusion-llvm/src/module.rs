@@ -55,6 +55,34 @@ impl<'ctx> Module<'ctx> {
         Ok(module)
     }
 
+    /// Opens a trusted bitcode library. A function's body is read only if [`Module::link`] takes
+    /// it, and nothing else may look inside one.
+    pub fn open_library(context: &'ctx Context, path: &std::path::Path) -> Result<Self, Error> {
+        let failure = |why: String| Error::Parse(format!("{}: {why}", path.display()));
+        let name = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())
+            .map_err(|error| failure(error.to_string()))?;
+        let (mut buffer, mut message, mut raw) = (null_mut(), null_mut(), null_mut());
+        if llvm!(core::LLVMCreateMemoryBufferWithContentsOfFile(
+            name.as_ptr(),
+            &mut buffer,
+            &mut message
+        )) != 0
+        {
+            return Err(failure(text::message(message)));
+        }
+        // On success the module owns the buffer.
+        if llvm!(bit_reader::LLVMGetBitcodeModuleInContext2(
+            context.raw(),
+            buffer,
+            &mut raw
+        )) != 0
+        {
+            llvm!(core::LLVMDisposeMemoryBuffer(buffer));
+            return Err(failure(context.take_errors().unwrap_or_default()));
+        }
+        Ok(Self::own(context, raw))
+    }
+
     fn own(context: &'ctx Context, raw: LLVMModuleRef) -> Self {
         Self { raw, context }
     }

@@ -1,1 +1,116 @@
-//! The SPIR-V backend of kfuse.
+//! The SPIR-V backend of kfuse: OpenCL kernels with 64-bit addresses.
+//!
+//! Linking this crate registers [`Spirv`]. An architecture is a SPIR-V version, such as `v1.4`.
+
+mod arch;
+mod builtins;
+mod emit;
+mod legalize;
+mod lower;
+mod raise;
+
+use std::ffi::OsString;
+
+use fusion_core::{
+    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, backend,
+    opencl,
+};
+use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
+
+/// The `spirv` target.
+#[derive(Clone, Copy, Debug)]
+pub struct Spirv;
+
+inventory::submit!(TargetRegistration(&Spirv));
+
+impl Target for Spirv {
+    fn name(&self) -> &'static str {
+        "spirv"
+    }
+
+    fn accepts(&self, triple: &str) -> bool {
+        // Plain `spirv` is for shaders.
+        ["spir-", "spir64", "spirv32", "spirv64"]
+            .iter()
+            .any(|start| format!("{triple}-").starts_with(start))
+    }
+
+    fn default_arch(&self) -> &'static str {
+        arch::DEFAULT
+    }
+
+    fn extension(&self) -> &'static str {
+        "spv"
+    }
+
+    fn machine(&self, arch: &str) -> Result<Machine, Error> {
+        Ok(Machine::new(&arch::triple(arch)?, "", "")?)
+    }
+
+    fn spaces(&self) -> Spaces {
+        arch::SPACES
+    }
+
+    fn limits(&self, _arch: &str) -> Limits {
+        arch::LIMITS
+    }
+
+    fn clang_arguments(&self, language: Language, _arch: &str) -> Option<Vec<OsString>> {
+        (language == Language::OpenCl).then(|| vec!["--target=spirv64-unknown-unknown".into()])
+    }
+
+    fn tools(&self) -> Vec<Tool> {
+        vec![emit::LLC.tool()]
+    }
+
+    fn prepare(&self, module: &Module, arch: &str) -> Result<(), Error> {
+        backend::prepare(self, module, arch, &[])?;
+        raise::prepare(module);
+        Ok(())
+    }
+
+    fn raise<'ctx>(&self, module: &Module<'ctx>, function: Function<'ctx>) -> Result<(), Error> {
+        raise::raise(module, function)
+    }
+
+    fn effect(&self, call: Value) -> Effect {
+        builtins::effect(call)
+    }
+
+    fn mark_kernel<'ctx>(
+        &self,
+        _module: &Module<'ctx>,
+        kernel: Function<'ctx>,
+        range: &NdRange,
+        subgroup: Option<u32>,
+    ) -> Result<(), Error> {
+        kernel.set_convention(CallingConvention::SPIR_KERNEL);
+        opencl::state_sizes(kernel, range, subgroup)
+    }
+
+    fn lower<'ctx>(
+        &self,
+        module: &Module<'ctx>,
+        function: Function<'ctx>,
+        range: Option<&NdRange>,
+    ) -> Result<(), Error> {
+        backend::lower(module, function, range, &lower::Builtins);
+        Ok(())
+    }
+
+    fn finish(&self, module: &Module, arch: &str) -> Result<(), Error> {
+        self.machine(arch)?.adopt(module);
+        legalize::legalize(module)?;
+        lower::state_contraction(module);
+        backend::prune(module);
+        Ok(())
+    }
+
+    fn expect_emit(&self, arch: &str) {
+        emit::expect(arch);
+    }
+
+    fn emit(&self, module: Module, arch: &str) -> Result<Vec<u8>, Error> {
+        emit::emit(&module, arch)
+    }
+}

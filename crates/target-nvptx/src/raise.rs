@@ -1,0 +1,203 @@
+//! From special registers, barriers and inline PTX to neutral calls and plain instructions.
+
+use fusion_core::Axis;
+use fusion_core::backend::{self, Record, answer, from_lanes, lane, outside_calls, replace_call};
+use fusion_core::neutral::{self, Fences, Query};
+use fusion_core::opencl::declared_symbol;
+use fusion_llvm::{Builder, Function, Module, Opcode, Type, TypeKind, Value};
+
+use crate::arch::{self, SCOPES, SPACES, WARP};
+use crate::assembly::{self, Access, Known};
+use crate::builtins::builtin;
+
+/// Folds the questions that libdevice asks about how it is compiled. The answers are those for
+/// precise results.
+pub(crate) fn answer_reflection(module: &Module, arch: &str) {
+    let functions = ["__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"];
+    let functions = functions
+        .into_iter()
+        .filter_map(|name| module.function(name));
+    for call in functions.flat_map(Function::calls) {
+        let number = match call
+            .arguments()
+            .first()
+            .and_then(|&it| text_at(it))
+            .as_deref()
+        {
+            Some("__CUDA_ARCH") => arch::number(arch),
+            Some("__CUDA_PREC_SQRT" | "__CUDA_PREC_DIV") => 1,
+            Some(_) => 0,
+            None => continue,
+        };
+        if call.ty() == module.ir().int(32) {
+            call.replace_and_erase(module.ir().i32(number));
+        }
+    }
+}
+
+fn text_at(mut pointer: Value) -> Option<String> {
+    while pointer.is(Opcode::AddrSpaceCast) {
+        pointer = pointer.operand(0);
+    }
+    let array = pointer.as_global()?.initializer()?;
+    let bytes = (0..).map_while(|index| array.element(index)?.as_unsigned().filter(|&it| it != 0));
+    Some(bytes.map(|byte| char::from(byte as u8)).collect())
+}
+
+pub(crate) fn raise<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
+    if let Some(offsets) = module.function("llvm.nvvm.implicit.offset") {
+        let record = |pointer: Value<'ctx>| (pointer.callee() == Some(offsets)).then_some(Offsets);
+        backend::raise_loads(module, function, record);
+    }
+    for call in outside_calls(function) {
+        let symbol = declared_symbol(call).unwrap_or_default();
+        if let Some(builtin) = builtin(&symbol) {
+            builtin.raise(module, call, &SCOPES);
+            continue;
+        }
+        let builder = &module.build_before(call);
+        let raised = match call.inline_assembly() {
+            Some((text, constraints)) => raise_assembly(builder, call, &text, &constraints),
+            None => raise_intrinsic(builder, call, &symbol),
+        };
+        if let Some(value) = raised {
+            replace_call(call, value);
+        }
+    }
+}
+
+fn raise_intrinsic<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    call: Value<'ctx>,
+    symbol: &str,
+) -> Option<Value<'ctx>> {
+    let name = symbol.strip_prefix("llvm.nvvm.")?;
+    if let Some(name) = name.strip_prefix("read.ptx.sreg.") {
+        return answer(builder, call, || register(builder, name));
+    }
+    match call.arguments()[..] {
+        [id] if name == "barrier.cta.sync.aligned.all" && id.is_zero() => {
+            Some(neutral::barrier(builder, Fences::ALL))
+        }
+        [pointer, alignment] if name.starts_with("ldu.global.") => {
+            let alignment = u32::try_from(alignment.as_unsigned()?).ok()?;
+            (alignment.is_power_of_two()).then(|| builder.load(call.ty(), pointer, alignment))
+        }
+        _ => None,
+    }
+}
+
+fn register<'ctx>(builder: &Builder<'_, 'ctx>, name: &str) -> Option<Value<'ctx>> {
+    if name == "warpsize" {
+        return Some(builder.ir().i32(WARP));
+    }
+    let (name, axis) = backend::split_axis(name)?;
+    let query = match name {
+        "tid" => Query::LocalId,
+        "ntid" => Query::LocalSize,
+        "ctaid" => Query::GroupId,
+        "nctaid" => Query::GroupCount,
+        _ => return None,
+    };
+    Some(neutral::query(builder, query, axis))
+}
+
+fn raise_assembly<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    call: Value<'ctx>,
+    text: &str,
+    constraints: &str,
+) -> Option<Value<'ctx>> {
+    match assembly::known(text).filter(|_| !constraints.contains('*'))? {
+        Known::Register(name) => answer(builder, call, || register(builder, name)),
+        Known::Barrier => (call.ty().is_void()).then(|| neutral::barrier(builder, Fences::ALL)),
+        Known::Access(access) => raise_access(builder, call, &access),
+    }
+}
+
+fn raise_access<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    call: Value<'ctx>,
+    access: &Access,
+) -> Option<Value<'ctx>> {
+    let (ir, arguments, count) = (builder.ir(), call.arguments(), access.lanes.len());
+    let outputs = match call.ty().kind() {
+        TypeKind::Void => Vec::new(),
+        TypeKind::Struct(fields) => fields,
+        _ => vec![call.ty()],
+    };
+    let input = |operand: usize| arguments.get(operand.checked_sub(outputs.len())?).copied();
+    // A store has no outputs, and a load fills all of its own, in order.
+    let (values, registers): (Vec<_>, Vec<_>) = if access.stores {
+        let values: Vec<_> = access
+            .lanes
+            .iter()
+            .map(|&it| input(it))
+            .collect::<Option<_>>()?;
+        outputs
+            .is_empty()
+            .then(|| values.into_iter().map(|it| (it, it.ty())).unzip())?
+    } else {
+        (access.lanes.iter().copied().eq(0..outputs.len()))
+            .then(|| (Vec::new(), outputs.clone()))?
+    };
+    let bits = |ty: Type| builder.module().layout().size(ty) as u32 * 8;
+    let register = registers[0];
+    let lane_type = match register.int_bits() {
+        Some(width) if width >= access.bits => ir.int(access.bits),
+        None if register.is_float() && bits(register) == access.bits => register,
+        _ => return None,
+    };
+    let address = input(access.address)?;
+    let pointer = match address.ty().kind() {
+        _ if registers.iter().any(|&other| other != register) => return None,
+        TypeKind::Pointer(_) => address,
+        TypeKind::Int(64) if address.is(Opcode::PtrToInt) => address.operand(0),
+        TypeKind::Int(64) => builder.cast(Opcode::IntToPtr, address, ir.pointer(SPACES.generic)),
+        _ => return None,
+    };
+    let pointer = builder.byte_offset(pointer, ir.i64(access.offset.cast_unsigned()));
+    let ty = if count == 1 {
+        lane_type
+    } else {
+        lane_type.vector(count as u32)
+    };
+    let alignment = bits(ty) / 8;
+    if access.stores {
+        let narrow = |index: u32| builder.cast(Opcode::Trunc, values[index as usize], lane_type);
+        let store = builder.store(from_lanes(builder, ty, narrow), pointer, alignment);
+        store.set_volatile(access.volatile);
+        return Some(store);
+    }
+    let load = builder.load(ty, pointer, alignment);
+    load.set_volatile(access.volatile);
+    let extend = if access.signed {
+        Opcode::SExt
+    } else {
+        Opcode::ZExt
+    };
+    let widen = |index| builder.cast(extend, lane(builder, load, index), register);
+    Some(match call.ty().kind() {
+        TypeKind::Struct(_) => (0..count as u32).fold(call.ty().poison(), |all, index| {
+            builder.insert_field(all, widen(index), index)
+        }),
+        _ => widen(0),
+    })
+}
+
+/// The three 32-bit launch offsets that DPC++ passes to its kernels.
+struct Offsets;
+
+impl Record for Offsets {
+    fn field_at(&self, byte: u64) -> Option<(u64, u64)> {
+        (byte < 12).then_some((byte - byte % 4, 4))
+    }
+
+    fn read<'ctx>(&self, builder: &Builder<'_, 'ctx>, offset: u64) -> Value<'ctx> {
+        neutral::query(builder, Query::GlobalOffset, Axis::ALL[offset as usize / 4])
+    }
+
+    fn is_triple(&self) -> bool {
+        true
+    }
+}

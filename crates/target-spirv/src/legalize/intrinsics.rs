@@ -1,0 +1,117 @@
+//! Intrinsics, as the plain instructions that they stand for.
+
+use fusion_core::backend::{from_lanes, listed, shaped_like, starts_with_any};
+use fusion_llvm::{Builder, FloatPredicate, IntPredicate, Opcode, Value};
+
+use super::give_fields;
+
+/// Hints, for which the backend needs extensions or emits invalid code.
+const HINTS: &str = "
+    llvm.assume llvm.lifetime. llvm.experimental.noalias.scope.decl llvm.invariant.end
+    llvm.prefetch llvm.sideeffect llvm.donothing";
+
+/// The longest `memmove` that is done in registers.
+const MOST_MOVED: u64 = 4096;
+
+pub(super) fn expand<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) -> Option<Value<'ctx>> {
+    let symbol = call.callee().filter(|callee| callee.is_intrinsic())?.name();
+    if starts_with_any(HINTS, &symbol) {
+        return Some(call);
+    }
+    let (name, rest) = symbol.strip_prefix("llvm.")?.split_once('.')?;
+    let (ty, arguments) = (call.ty(), call.arguments());
+    let intrinsic = |name: &str| builder.call_intrinsic(name, &[ty], &arguments);
+    Some(match (name, &arguments[..]) {
+        ("canonicalize", &[value]) => builder.binary(Opcode::FMul, value, ty.float_constant(1.0)),
+        ("expect" | "arithmetic", &[value, ..]) => value,
+        ("minimumnum", _) => intrinsic("llvm.minnum"),
+        ("maximumnum", _) => intrinsic("llvm.maxnum"),
+        ("minimum", &[a, b]) => exact_bound(builder, intrinsic("llvm.minnum"), Opcode::Or, a, b),
+        ("maximum", &[a, b]) => exact_bound(builder, intrinsic("llvm.maxnum"), Opcode::And, a, b),
+        ("bitreverse", &[value]) => reverse_bits(builder, value)?,
+        (_, &[a, b]) if listed("sadd ssub", name) && rest.starts_with("with.overflow") => {
+            give_fields(
+                builder,
+                call,
+                &signed_overflow(builder, name == "sadd", a, b),
+            )
+        }
+        ("memmove", &[to, from, length, _]) => {
+            move_bytes(
+                builder,
+                to,
+                from,
+                length.as_unsigned().filter(|&it| it <= MOST_MOVED)?,
+            );
+            call
+        }
+        _ => return None,
+    })
+}
+
+/// Makes `usual` give NaN for a NaN, and order the zeros: of two equal values, `join` picks the sign.
+fn exact_bound<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    usual: Value<'ctx>,
+    join: Opcode,
+    a: Value<'ctx>,
+    b: Value<'ctx>,
+) -> Value<'ctx> {
+    let ty = a.ty();
+    let bytes = builder.module().layout().size(ty.scalar());
+    let bits = shaped_like(builder.ir().int(bytes as u32 * 8), ty);
+    let [a_bits, b_bits] = [a, b].map(|value| builder.cast(Opcode::BitCast, value, bits));
+    let tie = builder.cast(Opcode::BitCast, builder.binary(join, a_bits, b_bits), ty);
+    let ordered = builder.select(
+        builder.compare_floats(FloatPredicate::OEQ, a, b),
+        tie,
+        usual,
+    );
+    let has_nan = builder.compare_floats(FloatPredicate::UNO, a, b);
+    builder.select(has_nan, ty.float_constant(f64::NAN), ordered)
+}
+
+/// Swaps neighbouring bits, then pairs, and so on.
+fn reverse_bits<'ctx>(builder: &Builder<'_, 'ctx>, value: Value<'ctx>) -> Option<Value<'ctx>> {
+    let ty = value.ty();
+    let bits = (ty.scalar().int_bits()).filter(|bits| bits.is_power_of_two() && *bits <= 64)?;
+    let constant = |number| from_lanes(builder, ty, |_| ty.scalar().constant(number));
+    Some((0..bits.ilog2()).fold(value, |value, step| {
+        let (width, low) = (
+            constant(1 << step),
+            constant(u64::MAX / ((1 << (1 << step)) + 1)),
+        );
+        let up = builder.binary(Opcode::Shl, builder.and(value, low), width);
+        let down = builder.and(builder.binary(Opcode::LShr, value, width), low);
+        builder.binary(Opcode::Or, up, down)
+    }))
+}
+
+/// The result moves below `a` exactly when it should, unless it has wrapped.
+fn signed_overflow<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    adds: bool,
+    a: Value<'ctx>,
+    b: Value<'ctx>,
+) -> [Value<'ctx>; 2] {
+    let (result, lowers) = if adds {
+        (builder.add(a, b), IntPredicate::SLT)
+    } else {
+        (builder.sub(a, b), IntPredicate::SGT)
+    };
+    let should_fall = builder.compare(lowers, b, b.ty().zero());
+    let fell = builder.compare(IntPredicate::SLT, result, a);
+    [result, builder.binary(Opcode::Xor, should_fall, fell)]
+}
+
+/// SPIR-V's copy may not overlap, so everything is read first.
+fn move_bytes<'ctx>(builder: &Builder<'_, 'ctx>, to: Value<'ctx>, from: Value<'ctx>, length: u64) {
+    let ir = builder.ir();
+    let at = |start, byte| builder.byte_offset(start, ir.i64(byte));
+    let bytes: Vec<_> = (0..length)
+        .map(|byte| builder.load(ir.int(8), at(from, byte), 1))
+        .collect();
+    for (byte, value) in (0..).zip(bytes) {
+        builder.store(value, at(to, byte), 1);
+    }
+}

@@ -1,0 +1,149 @@
+//! Rewrites what optimizers produce and LLVM 22's SPIR-V backend rejects or gets wrong.
+//!
+//! It widens an `i33` to an `i64` and forgets to wrap, stores an `i24` as four bytes, emits vectors
+//! of five lanes, and treats `llvm.minimum` as `fmin`. All that is done here stays plain LLVM IR.
+
+mod integers;
+mod intrinsics;
+mod limbs;
+
+use std::collections::HashSet;
+
+use fusion_core::Error;
+use fusion_core::backend::replace_call;
+use fusion_llvm::{Builder, CallingConvention, Function, Module, Opcode, Type, TypeKind, Value};
+
+pub(crate) fn legalize(module: &Module) -> Result<(), Error> {
+    for function in module.functions() {
+        if !function.convention().is_kernel() && !function.is_intrinsic() {
+            function.set_convention(CallingConvention::SPIR_FUNCTION);
+        }
+    }
+    for function in module.definitions() {
+        for instruction in function.instructions() {
+            if let Some(value) = rewrite(&module.build_before(instruction), instruction) {
+                replace_call(instruction, value);
+            }
+        }
+        if find_type(function, integers::is_odd).is_some() {
+            integers::split(module, function);
+        }
+        if find_type(function, is_odd_vector).is_some() {
+            module.run_function_passes(
+                function,
+                "scalarizer<load-store>,instsimplify,adce",
+                None,
+            )?;
+            integers::split(module, function);
+        }
+        if let Some(found) = find_type(function, |ty| is_odd_vector(ty) || integers::is_odd(ty)) {
+            return Err(Error::Unsupported(format!(
+                "SPIR-V has no type for `{found}` in `{}`",
+                function.name()
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// An instruction that makes or takes a value of such a type.
+fn find_type<'ctx>(function: Function<'ctx>, wanted: fn(Type) -> bool) -> Option<Value<'ctx>> {
+    function.instructions().into_iter().find(|&instruction| {
+        wanted(instruction.ty()) || instruction.operands().iter().any(|it| wanted(it.ty()))
+    })
+}
+
+fn is_odd_vector(ty: Type) -> bool {
+    matches!(ty.kind(), TypeKind::Vector(lane, lanes)
+        if !matches!(lanes, 2 | 3 | 4 | 8 | 16)
+            || integers::is_odd(lane)
+            || lane.address_space().is_some())
+}
+
+fn rewrite<'ctx>(builder: &Builder<'_, 'ctx>, instruction: Value<'ctx>) -> Option<Value<'ctx>> {
+    let (ir, ty) = (builder.ir(), instruction.ty());
+    let is_bool = |value: Value| value.ty().int_bits() == Some(1);
+    let operand = |index| instruction.operand(index);
+    match instruction.opcode()? {
+        Opcode::Call => intrinsics::expand(builder, instruction),
+        Opcode::Freeze => Some(thaw(operand(0))),
+        // A Boolean has no size in memory.
+        Opcode::Load if is_bool(instruction) => {
+            Some(builder.resize(builder.load(ir.int(8), operand(0), 1), ty))
+        }
+        Opcode::Store if is_bool(operand(0)) => {
+            Some(builder.store(builder.resize(operand(0), ir.int(8)), operand(1), 1))
+        }
+        Opcode::BitCast => integers::regroup_lanes(builder, operand(0), ty),
+        Opcode::Select if field_count(ty).is_some() => {
+            Some(select_fields(builder, operand(0), operand(1), operand(2)))
+        }
+        _ => None,
+    }
+}
+
+/// SPIR-V has no `freeze`, but its arithmetic gives no poison unless it promises not to wrap.
+fn thaw(value: Value) -> Value {
+    let (mut work, mut seen) = (vec![value], HashSet::new());
+    while let Some(step) = work.pop() {
+        if step.is_instruction() && !step.is(Opcode::Load) && seen.insert(step) {
+            step.set_no_wrap(false, false);
+            work.extend(step.operands());
+        }
+    }
+    if value.is_undefined() {
+        value.ty().zero()
+    } else {
+        value
+    }
+}
+
+fn field_count(ty: Type) -> Option<u32> {
+    match ty.kind() {
+        TypeKind::Struct(fields) => Some(fields.len() as u32),
+        TypeKind::Array(_, length) => length.try_into().ok(),
+        _ => None,
+    }
+}
+
+fn select_fields<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    condition: Value<'ctx>,
+    then: Value<'ctx>,
+    otherwise: Value<'ctx>,
+) -> Value<'ctx> {
+    let Some(count) = field_count(then.ty()) else {
+        return builder.select(condition, then, otherwise);
+    };
+    (0..count).fold(then.ty().poison(), |chosen, field| {
+        let [then, otherwise] = [then, otherwise].map(|it| builder.extract_field(it, field));
+        builder.insert_field(
+            chosen,
+            select_fields(builder, condition, then, otherwise),
+            field,
+        )
+    })
+}
+
+/// The struct of `fields` that is to replace `old`. Those who take it apart get the fields at once.
+pub(crate) fn give_fields<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    old: Value<'ctx>,
+    fields: &[Value<'ctx>],
+) -> Value<'ctx> {
+    let mut whole = old.ty().poison();
+    for user in old
+        .users()
+        .into_iter()
+        .filter(|user| user.is(Opcode::ExtractValue))
+    {
+        user.replace_uses_with(fields[user.indices()[0] as usize]);
+        user.set_operand(0, whole);
+    }
+    if !old.users().is_empty() {
+        for (index, &field) in fields.iter().enumerate() {
+            whole = builder.insert_field(whole, field, index as u32);
+        }
+    }
+    whole
+}
