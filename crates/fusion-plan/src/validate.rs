@@ -188,20 +188,7 @@ fn launch(plan: &Plan, launch: &Launch) -> Result<()> {
         return Err(Error::invalid(message).about("kernel"));
     }
     if let Some(SourceId(index)) = launch.source {
-        let name = &item(&plan.sources, index, "source")?.name;
-        if plan
-            .sources
-            .iter()
-            .filter(|each| each.name == *name)
-            .count()
-            > 1
-        {
-            return Err(
-                Error::invalid(format!("several sources are called `{name}`"))
-                    .with_help("give each its own `name`")
-                    .about("source"),
-            );
-        }
+        item(&plan.sources, index, "source")?;
     }
     range(launch)?;
     local_bytes(launch.shared).map_err(|error| error.about("shared"))?;

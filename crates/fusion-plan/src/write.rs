@@ -52,7 +52,7 @@ impl Plan {
 fn sources(sources: &[Source], folder: &Path) -> Result<String> {
     let mut in_memory = HashSet::new();
     let mut entries = Vec::new();
-    for source in sources {
+    for (index, source) in sources.iter().enumerate() {
         let file = match &source.content {
             Content::File(file) if SourceKind::of_path(file) != Some(source.kind) => {
                 let (file, extension) = (file.display(), source.kind.extension());
@@ -73,8 +73,9 @@ fn sources(sources: &[Source], folder: &Path) -> Result<String> {
             }
         };
         let mut pairs = vec![("path", string(&file))];
-        if Path::new(&file).file_stem() != Some(source.name.as_ref()) {
-            pairs.push(("name", string(&source.name)));
+        let name = unique_name(sources, index);
+        if Path::new(&file).file_stem() != Some(name.as_ref()) {
+            pairs.push(("name", string(&name)));
         }
         if !source.options.is_empty() {
             let options = includes::map(&source.options, |include| path(include, folder))?;
@@ -87,6 +88,19 @@ fn sources(sources: &[Source], folder: &Path) -> Result<String> {
         });
     }
     Ok(list(entries))
+}
+
+/// Files in different folders may share a stem, but a launch must be able to pick one.
+fn unique_name(sources: &[Source], index: usize) -> String {
+    let name = &sources[index].name;
+    match sources[..index]
+        .iter()
+        .filter(|earlier| earlier.name == *name)
+        .count()
+    {
+        0 => name.clone(),
+        twins => format!("{name} ({})", twins + 1),
+    }
 }
 
 fn path(file: &Path, folder: &Path) -> Result<String> {
@@ -173,7 +187,7 @@ fn launch(plan: &Plan, launch: &Launch) -> Pairs {
     pairs.extend(
         launch
             .source
-            .map(|id| ("source", string(&plan.sources[id.0].name))),
+            .map(|id| ("source", string(&unique_name(&plan.sources, id.0)))),
     );
     pairs.push(("global", list(&launch.global)));
     pairs.extend(launch.local.as_ref().map(|local| ("local", list(local))));

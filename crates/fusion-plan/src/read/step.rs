@@ -165,13 +165,17 @@ impl<'a> Reader<'a> {
     fn source(&self, node: Node<'_>) -> Result<SourceId> {
         let (name, sources) = (node.string()?, &self.plan.sources);
         let file = Content::File(self.folder.join(name));
-        (sources.iter().position(|source| source.name == name))
-            .or_else(|| sources.iter().position(|source| source.content == file))
-            .map(SourceId)
-            .ok_or_else(|| {
+        let meant = |&index: &usize| sources[index].name == name || sources[index].content == file;
+        match (0..sources.len()).filter(meant).collect::<Vec<_>>()[..] {
+            [index] => Ok(SourceId(index)),
+            [] => {
                 let known = sources.iter().map(|source| source.name.as_str());
-                Error::unknown(ErrorKind::UnknownName, "source", name, known).at(node.span())
-            })
+                Err(Error::unknown(ErrorKind::UnknownName, "source", name, known).at(node.span()))
+            }
+            _ => Err(node
+                .invalid(format!("several sources are called `{name}`"))
+                .with_help("use its path, or give each its own `name`")),
+        }
     }
 
     fn arg(&self, node: Node<'_>, depth: usize) -> Result<Arg> {

@@ -15,7 +15,7 @@ const MISTAKES: &[(&str, &str, &str, &str)] = &[
     ("\"x\", \"lr\"", "\"x\", \"poll\"", "\"poll\"", "unknown buffer, scalar or constant `poll` (did you mean `pool`?)"),
     ("repeat = \"groups\"", "repeat = \"2 * gruops\"", "\"2 * gruops\"", "unknown constant `gruops` (did you mean `groups`?)"),
     ("source = \"twin\"", "source = \"other\"", "\"other\"", "unknown source `other` (choose from `a`, `twin`)"),
-    ("name = \"twin\", ", "", "\"twin\"", "unknown source `twin`"),
+    ("\"a.cl\"", "\"twin.cl\"", "\"twin\"", "several sources are called `twin`"),
     ("\"a.cl\"", "\"a.c\"", "\"a.c\"", "cannot tell what kind of source `/plans/a.c` is"),
     ("\"f32\"", "\"float4\"", "\"float4\"", "unknown type `float4`"),
     ("\"iota\"", "\"itoa\"", "\"itoa\"", "unknown constant `itoa` (did you mean `iota`?)"),

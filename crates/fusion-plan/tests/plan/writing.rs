@@ -28,6 +28,18 @@ fn lists_and_sections_are_there_even_when_empty() {
     assert_eq!(normal(&written), written);
 }
 
+#[test]
+fn sources_with_one_stem_stay_apart() {
+    let written = normal(
+        "sources = ['a/k.cl', 'b/k.cl']\nlaunch = [{ kernel = 'k', global = 1, source = 'b/k.cl' }]",
+    );
+    let plan = parse(&written, &[]).unwrap();
+    assert_eq!(
+        plan.launches().next().unwrap().source,
+        Some(fusion_plan::SourceId(1))
+    );
+}
+
 proptest! {
     #[test]
     fn numbers_keep_their_bits(
