@@ -2,7 +2,9 @@
 #pragma once
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdio.h>
+#include <time.h>
 
 #ifdef __HIP__
 __KFUSE_DEVICE void __syncthreads() {
@@ -43,3 +45,6 @@ static __KFUSE_DEVICE void __assert_fail(const char *, const char *, unsigned, c
   __builtin_trap();
 }
 }
+
+// clang's version of this header needs `malloc` and `free`.
+#include <new>

@@ -5,7 +5,7 @@ use fusion_llvm::Context;
 use fusion_plan::{Source, SourceKind};
 
 use crate::options::Options;
-use crate::{Error, names, translate};
+use crate::{Error, translate};
 
 /// kfuse's own targets, each with the start of its triples, whether or not they are in this build.
 const OWN_TARGETS: [(&str, &str); 3] =
@@ -81,7 +81,7 @@ pub fn target_named(name: &str) -> Result<&'static dyn Target, Error> {
         return Err(Error::TargetLeftOut { name });
     }
     let built: Vec<_> = built.iter().map(|target| target.name()).collect();
-    let advice = match names::nearest(name, built.iter().copied()) {
+    let advice = match fusion_plan::nearest(name, built.iter().copied()) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None if built.is_empty() => "this build has none".to_owned(),
         None => format!("this build has {}", built.join(", ")),

@@ -131,7 +131,7 @@ impl Job<'_> {
             )
         };
         match attempt("-cl-std=CL3.0") {
-            // Version 3.0 reserves words such as `generic`, and reads unqualified pointers anew.
+            // Version 3.0 reserves words such as `pipe`, and reads unqualified pointers anew.
             Err(error @ Error::Source { .. }) if !self.options.states_opencl_version() => {
                 attempt("-cl-std=CL1.2").map_err(|_| error)
             }

@@ -14,12 +14,15 @@ mod link;
 mod names;
 mod options;
 mod program;
+mod signature;
+mod template;
 mod translate;
 
 pub use backend::{Backend, choose_backend, target_named};
 pub use binary::is_bitcode;
 pub use error::Error;
 pub use program::{Kernel, Program};
+pub use template::plan_template;
 pub use translate::{Translation, translate};
 
 /// The outside programs that the front ends use, and whether they are there.

@@ -69,6 +69,21 @@ impl Name {
         without_template(self.suffixes().last().unwrap_or(&self.qualified))
     }
 
+    /// The type of each parameter, where the symbol says.
+    pub(crate) fn parameter_types(&self) -> Vec<&str> {
+        let list = self
+            .parameters
+            .strip_prefix('(')
+            .and_then(|rest| rest.strip_suffix(')'))
+            .unwrap_or_default();
+        let commas = outside_brackets(list).filter(|&at| list[at..].starts_with(','));
+        let mut start = 0;
+        let types = commas
+            .chain([list.len()])
+            .map(|end| list[std::mem::replace(&mut start, end + 1)..end].trim());
+        types.filter(|name| !name.is_empty()).collect()
+    }
+
     /// Whether `wanted` is a way to write this name.
     pub(crate) fn fit(&self, wanted: &str) -> Option<Fit> {
         // A quick way out, since a plan may have thousands of launches and kernels.
@@ -163,19 +178,6 @@ fn tokens(text: &str) -> Vec<String> {
         tokens.push(token.trim_end_matches(['u', 'U', 'l', 'L']).to_owned());
     }
     tokens
-}
-
-/// The candidate that `wanted` is most likely a misspelling of.
-pub(crate) fn nearest<'a>(
-    wanted: &str,
-    candidates: impl Iterator<Item = &'a str>,
-) -> Option<&'a str> {
-    let wanted = wanted.to_lowercase();
-    candidates
-        .map(|name| (strsim::osa_distance(&wanted, &name.to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= wanted.len().div_ceil(3))
-        .min()
-        .map(|(_, name)| name)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use fusion_core::Target;
 use fusion_llvm::{Context, Function, Module};
 use fusion_plan::{Launch, Source, SourceId};
 
-use crate::names::{self, Name};
+use crate::names::Name;
 use crate::{Error, Translation, link, translate};
 
 /// Linked sources.
@@ -230,7 +230,7 @@ impl<'ctx> Program<'ctx> {
             .any(|function| Name::of(&function.name()).fit(wanted).is_some())
         {
             "there is a function of that name, but it is not a kernel".to_owned()
-        } else if let Some(nearest) = names::nearest(wanted, spellings.chain(symbols)) {
+        } else if let Some(nearest) = fusion_plan::nearest(wanted, spellings.chain(symbols)) {
             format!("did you mean `{nearest}`?")
         } else if names().next().is_none() {
             "there are no kernels at all".to_owned()
