@@ -25,6 +25,7 @@ mod clone;
 mod context;
 mod function;
 mod instruction;
+mod jit;
 mod machine;
 mod metadata;
 mod module;
@@ -41,8 +42,11 @@ pub use context::{Context, Error, Ir, version};
 pub use function::{Block, CallingConvention, Function};
 pub use inkwell::module::Linkage;
 pub use inkwell::values::InstructionOpcode as Opcode;
-pub use inkwell::{AtomicOrdering, AtomicRMWBinOp, FloatPredicate, IntPredicate};
+pub use inkwell::{
+    AtomicOrdering, AtomicRMWBinOp, FloatPredicate, IntPredicate, OptimizationLevel,
+};
 pub use instruction::{FastMath, SourceLine};
+pub use jit::Jit;
 pub use machine::{Machine, Output};
 pub use metadata::{Metadata, MetadataKey};
 pub use module::{Global, Module};

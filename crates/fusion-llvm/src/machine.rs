@@ -27,6 +27,15 @@ impl Machine {
     /// The backend for a triple. LLVM only warns about a processor it does not know, and may abort
     /// later, so the caller checks `cpu`.
     pub fn new(triple: &str, cpu: &str, features: &str) -> Result<Self, Error> {
+        Self::at_level(triple, cpu, features, OptimizationLevel::Default)
+    }
+
+    fn at_level(
+        triple: &str,
+        cpu: &str,
+        features: &str,
+        level: OptimizationLevel,
+    ) -> Result<Self, Error> {
         context::initialize();
         let no_backend = || Error::Backend(format!("LLVM has no backend for `{triple}`"));
         if [triple, cpu, features]
@@ -41,7 +50,7 @@ impl Machine {
             &triple,
             cpu,
             features,
-            OptimizationLevel::Default,
+            level,
             RelocMode::PIC,
             CodeModel::Default,
         );
@@ -49,16 +58,17 @@ impl Machine {
     }
 
     /// The backend for the processor that this process runs on.
-    pub fn host() -> Result<Self, Error> {
+    pub fn host(level: OptimizationLevel) -> Result<Self, Error> {
         let triple = TargetMachine::get_default_triple();
         let (cpu, features) = (
             TargetMachine::get_host_cpu_name(),
             TargetMachine::get_host_cpu_features(),
         );
-        Self::new(
+        Self::at_level(
             &triple.as_str().to_string_lossy(),
             &cpu.to_string_lossy(),
             &features.to_string_lossy(),
+            level,
         )
     }
 

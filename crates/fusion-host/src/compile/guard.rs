@@ -1,0 +1,128 @@
+//! Code that keeps a faulty kernel from taking the process with it.
+
+use fusion_llvm::{Module, Opcode, Value};
+
+use super::flow::{self, Flow};
+use super::insert_before;
+use crate::dialect::Term;
+use crate::run::Service;
+
+pub(super) fn add(module: &Module, check_accesses: bool, watch_clock: bool) {
+    for function in module.definitions() {
+        for instruction in function.instructions() {
+            match instruction.opcode() {
+                Some(Opcode::Unreachable) => insert_before(module, instruction, |call, _| {
+                    call.service(Service::Unreachable, &[]);
+                }),
+                Some(Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem) => {
+                    guard_division(module, instruction)
+                }
+                _ if check_accesses => check_access(module, instruction),
+                _ => {}
+            }
+        }
+        if watch_clock {
+            for (header, _) in Flow::of(function).loops {
+                module
+                    .build_before(flow::start(header))
+                    .call(Service::Tick.declare(module), &[]);
+            }
+        }
+    }
+}
+
+/// On a GPU, dividing by zero or overflowing gives some number, and does not trap.
+fn guard_division(module: &Module, division: Value) {
+    if division
+        .operand(1)
+        .as_signed()
+        .is_some_and(|divisor| divisor != 0 && divisor != -1)
+    {
+        return;
+    }
+    insert_before(module, division, |call, division| {
+        let [dividend, divisor] = [0, 1].map(|index| call.term(division.value.operand(index)));
+        let signed = division.value.is(Opcode::SDiv) || division.value.is(Opcode::SRem);
+        let safe = call.vector(dividend.lanes().zip(divisor.lanes()).map(|(x, y)| {
+            let lowest = x.number(1) << u64::from(x.width() - 1);
+            y.unless(
+                if signed {
+                    y.is(0) | (y.is(-1) & x.is(lowest))
+                } else {
+                    y.is(0)
+                },
+                1,
+            )
+        }));
+        division.value.set_operand(1, safe.to(divisor.ty()).value);
+    });
+}
+
+fn check_access(module: &Module, instruction: Value) {
+    if let Some((pointer, ty)) = instruction.memory_operand() {
+        if is_own_variable(instruction.operand(pointer)) {
+            return;
+        }
+        let size = module.layout().store_size(ty);
+        insert_before(module, instruction, |call, access| {
+            for (write, other) in [(false, Opcode::Store), (true, Opcode::Load)] {
+                if !access.value.is(other) {
+                    admit(
+                        call.term(access.value.operand(pointer)),
+                        call.int(64, size),
+                        write,
+                    );
+                }
+            }
+        });
+    } else if let Some(name) = instruction
+        .callee()
+        .map(|callee| callee.name())
+        .filter(|name| name.starts_with("llvm.mem"))
+    {
+        insert_before(module, instruction, |call, access| {
+            let [to, from, length] = [0, 1, 2].map(|index| call.term(access.value.operand(index)));
+            if !name.starts_with("llvm.memset") {
+                admit(from, length, false);
+            }
+            admit(to, length, true);
+        });
+    }
+}
+
+/// Whether a pointer is a fixed place in a private variable or in the work-item's state.
+fn is_own_variable(mut pointer: Value) -> bool {
+    while pointer.is(Opcode::AddrSpaceCast)
+        || (pointer.is(Opcode::GetElementPtr)
+            && pointer.operands()[1..]
+                .iter()
+                .all(|index| index.is_constant()))
+    {
+        pointer = pointer.operand(0);
+    }
+    let is_state = |name: String| {
+        [Service::State, Service::GroupState]
+            .iter()
+            .any(|state| state.symbol() == name)
+    };
+    pointer.is(Opcode::Alloca)
+        || pointer
+            .callee()
+            .is_some_and(|callee| is_state(callee.name()))
+}
+
+fn admit<'a>(pointer: Term<'a>, length: Term<'a>, write: bool) {
+    let (call, mut origin) = (pointer.call, pointer.value);
+    while origin.is(Opcode::GetElementPtr) || origin.is(Opcode::AddrSpaceCast) {
+        origin = origin.operand(0);
+    }
+    call.service(
+        Service::Admit,
+        &[
+            pointer,
+            length,
+            call.term(origin),
+            call.int(32, write.into()),
+        ],
+    );
+}

@@ -1,0 +1,414 @@
+//! NVPTX: `llvm.nvvm.*` intrinsics and libdevice.
+
+use fusion_llvm::{AtomicRMWBinOp, Type};
+
+use super::opencl::{group, memory};
+use super::{Call, Dialect, Packet, Party, Query, Term, axis, find, ptx};
+use crate::NdRange;
+use crate::library::{self, Rounding};
+use crate::run::{Region, Scope, Service, Span};
+
+inventory::submit! {
+    Dialect::new("nvptx", &["nvptx"], function)
+        .with_assembly(ptx::lower)
+        .with_packet(packet)
+        .with_subgroup(|_| 32)
+        .with_early_returns()
+}
+
+fn packet(range: &NdRange, packet: &mut Packet) {
+    packet[..8].copy_from_slice(&range.shared.to_le_bytes());
+}
+
+fn function<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
+    if let Some(name) = call.name().strip_prefix("llvm.nvvm.") {
+        return match name.strip_prefix("read.ptx.sreg.") {
+            Some(name) => register(call, name),
+            None => synchronization(call, name)
+                .or_else(|| access(call, name))
+                .or_else(|| arithmetic(call, name)),
+        };
+    }
+    match call.name() {
+        "vprintf" => {
+            call.service(Service::Print, &[call.arg(0), call.arg(1)]);
+            Some(call.nothing())
+        }
+        // Asks about the architecture and the flush-to-zero mode.
+        "__nvvm_reflect" => Some(call.nothing()),
+        name => libdevice(call, name.strip_prefix("__nv_")?),
+    }
+}
+
+/// A special register. The device is one multiprocessor, and a cluster is one block.
+pub(super) fn register<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
+    #[rustfmt::skip]
+    const QUERIES: &[(&str, Query)] = &[
+        ("tid", Query::LocalId), ("ntid", Query::LocalSize), ("ctaid", Query::GroupId), ("nctaid", Query::GroupCount),
+        ("clusterid", Query::GroupId), ("nclusterid", Query::GroupCount),
+    ];
+    Some(match name {
+        "warpsize" => call.subgroup_size(),
+        "laneid" => call.lane(),
+        "warpid" => call.subgroup_id(),
+        "nwarpid" => call.subgroup_count(),
+        "smid" | "gridid" => call.int(32, 0),
+        "nsmid" => call.int(32, 1),
+        "dynamic_smem_size" => call.packet(0).load(call.ir().int(64)),
+        "clock" | "clock64" | "globaltimer" => call.service(Service::Clock, &[]),
+        _ => match name.split_once(['.', '_'])? {
+            ("lanemask", relation) => group::lane_mask(call, relation)?,
+            (register, letter) => call.index(find(QUERIES, register)?, axis(letter)?),
+        },
+    })
+}
+
+fn synchronization<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
+    let (block, words) = (
+        Party::of(call, Scope::Group),
+        name.split('.').collect::<Vec<_>>(),
+    );
+    // The operations from before Volta take no mask.
+    let (warp, first) = if words.contains(&"sync") {
+        (Party::masked(call.arg(0)), 1)
+    } else {
+        (Party::of(call, Scope::Subgroup), 0)
+    };
+    Some(match words[..] {
+        ["barrier", "cta", "sync", .., "all"] => call.barrier(),
+        ["barrier0", operation] | ["barrier", "cta", "red", operation, .., "all"] => {
+            match operation {
+                "popc" => block.count(call.last_arg()),
+                "and" => block.all(call.last_arg()),
+                "or" => block.any(call.last_arg()),
+                _ => return None,
+            }
+        }
+        ["membar" | "fence", ..] => call.fence(),
+        ["nanosleep"] => call.nothing(),
+        ["bar", "warp", "sync"] => warp.wait(),
+        ["activemask"] => warp.members(),
+        ["vote", mode, ..] => vote(warp, mode, call.arg(first))?,
+        ["shfl", .., mode, ty] => {
+            let (value, valid) = shuffle(
+                warp,
+                mode,
+                call.arg(first),
+                call.arg(first + 1),
+                call.arg(first + 2),
+            )?;
+            if ty.ends_with('p') {
+                call.structure(&[value, valid])
+            } else {
+                value
+            }
+        }
+        ["match", "any", ..] => warp.matching(call.arg(1)),
+        ["match", "all", ..] => {
+            let (same, members) = (warp.matching(call.arg(1)), warp.members());
+            call.structure(&[members.unless(same.differs(members), 0), same.is(members)])
+        }
+        ["redux", "sync", operation] => {
+            let combiner = find(group::COMBINERS, operation.trim_start_matches(['u', 'f']))?;
+            Party::masked(call.arg(1)).combine(
+                combiner,
+                Span::All,
+                call.arg(0).signed(!operation.starts_with('u')),
+                None,
+            )
+        }
+        _ => return None,
+    })
+}
+
+pub(super) fn vote<'a>(warp: Party<'a>, mode: &str, predicate: Term<'a>) -> Option<Term<'a>> {
+    Some(match mode {
+        "all" => warp.all(predicate),
+        "any" => warp.any(predicate),
+        "uni" => warp.all(predicate) | !warp.any(predicate),
+        "ballot" => warp.ballot(predicate),
+        _ => return None,
+    })
+}
+
+/// `shfl`. It gives the value, and whether the source lane was in range. `control` holds a bound in
+/// its low byte, and in the next the bits of the lane id that name the segment.
+pub(super) fn shuffle<'a>(
+    warp: Party<'a>,
+    mode: &str,
+    value: Term<'a>,
+    offset: Term<'a>,
+    control: Term<'a>,
+) -> Option<(Term<'a>, Term<'a>)> {
+    let (lane, offset, segment) = (
+        value.call.lane().int(32).signed(true),
+        offset & 31,
+        (control >> 8) & 31,
+    );
+    let bound = (lane & segment) | (control & 31 & !segment);
+    let from = match mode {
+        "up" => lane - offset,
+        "down" => lane + offset,
+        "bfly" => lane ^ offset,
+        "idx" => (lane & segment) | (offset & !segment),
+        _ => return None,
+    };
+    let valid = if mode == "up" {
+        from.at_least(bound)
+    } else {
+        from.at_most(bound)
+    };
+    Some((warp.shuffle(value, valid.choose(from, lane)), valid))
+}
+
+fn access<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
+    Some(match name.split('.').collect::<Vec<_>>()[..] {
+        ["ldg" | "ldu", ..] => call.arg(0).load(call.result()),
+        ["prefetch" | "prefetchu", ..] | ["reflect"] => call.nothing(),
+        ["implicit", "offset"] => super::offset_table(call),
+        ["isspacep", space] => memory::is_in(
+            call.arg(0),
+            find(
+                &[
+                    ("global", Region::Global),
+                    ("shared", Region::Local),
+                    ("local", Region::Private),
+                ],
+                space,
+            )?,
+        ),
+        ["atomic", "cas", ..] => call.arg(0).compare_exchange(call.arg(1), call.arg(2)).0,
+        ["atomic", operation, ..] => atomic(operation, call.arg(0), call.arg(1).signed(true))?,
+        _ => return None,
+    })
+}
+
+/// An atomic update by its name in PTX.
+pub(super) fn atomic<'a>(
+    operation: &str,
+    pointer: Term<'a>,
+    operand: Term<'a>,
+) -> Option<Term<'a>> {
+    match operation {
+        "inc" => Some(pointer.atomic(AtomicRMWBinOp::UIncWrap, operand)),
+        "dec" => Some(pointer.atomic(AtomicRMWBinOp::UDecWrap, operand)),
+        "exch" => Some(pointer.atomic(AtomicRMWBinOp::Xchg, operand)),
+        _ => super::opencl::atomic::apply(operation, pointer, Some(operand)),
+    }
+}
+
+/// A floating-point instruction of PTX, with its modifiers in `name`. Approximate ones are exact here.
+pub(super) fn float_instruction<'a>(name: &str, args: &[Term<'a>]) -> Option<Term<'a>> {
+    #[rustfmt::skip]
+    const FUNCTIONS: &[(&str, &str)] = &[
+        ("ex2", "exp2"), ("lg2", "log2"), ("sin", "sin"), ("cos", "cos"), ("tanh", "tanh"), ("rsqrt", "rsqrt"),
+        ("min", "fmin"), ("max", "fmax"), ("fmin", "fmin"), ("fmax", "fmax"), ("abs", "fabs"), ("fabs", "fabs"),
+        ("floor", "floor"), ("ceil", "ceil"), ("trunc", "trunc"), ("round", "rint"), ("saturate", "saturate"),
+    ];
+    let (call, operation) = (args.first()?.call, name.split('.').next()?);
+    if name.contains("xorsign") {
+        return None;
+    }
+    let lane = |index| {
+        let args: Vec<_> = args
+            .iter()
+            .map(|arg| flush(name, arg.lane(index)))
+            .collect();
+        let result = match (operation, find(FUNCTIONS, operation)) {
+            (_, Some(function)) => library::apply(call, function, &args)?,
+            ("neg", _) => -args[0],
+            ("mad", _) => library::rounded_operation("fma", &args, Rounding::in_name(name)?)?,
+            _ => library::rounded_operation(
+                operation,
+                &args,
+                Rounding::in_name(name).unwrap_or(Rounding::Nearest),
+            )?,
+        };
+        let keeps_nan = name.to_lowercase().contains(".nan");
+        Some(finish(
+            name,
+            args.iter()
+                .filter(|_| keeps_nan)
+                .fold(result, |result, arg| result.unless(arg.is_nan(), f64::NAN)),
+        ))
+    };
+    Some(
+        call.vector(
+            (0..args[0].lane_count())
+                .map(lane)
+                .collect::<Option<Vec<_>>>()?,
+        ),
+    )
+}
+
+/// Applies `.ftz`.
+fn flush<'a>(name: &str, x: Term<'a>) -> Term<'a> {
+    if !name.contains(".ftz") || !x.is_float() {
+        return x;
+    }
+    x.unless(
+        (x.bits() & x.number(f64::INFINITY).bits()).is(0),
+        x.number(0.0).copy_sign(x),
+    )
+}
+
+/// Applies the modifiers that act on a floating-point result.
+pub(super) fn finish<'a>(name: &str, x: Term<'a>) -> Term<'a> {
+    let (has, x) = (
+        |modifier| name.split('.').any(|word| word == modifier),
+        flush(name, x),
+    );
+    match () {
+        _ if !x.is_float() => x,
+        _ if has("sat") => x.max(0.0).min(1.0),
+        _ if has("relu") => x.unless(x.below(0.0), 0.0),
+        _ => x,
+    }
+}
+
+/// `prmt`: each nibble of the selector picks one of eight bytes, or its sign.
+pub(super) fn permute<'a>(low: Term<'a>, high: Term<'a>, selector: Term<'a>) -> Term<'a> {
+    let (call, bytes) = (
+        low.call,
+        (high.signed(false).int(64) << 32) | low.signed(false),
+    );
+    let pick = |index: u64| {
+        let nibble = selector >> (4 * index);
+        let byte = (bytes >> ((nibble & 7) * 8)).int(8);
+        (nibble & 8).choose(byte.signed(true) >> 7, byte)
+    };
+    call.vector((0..4).map(pick)).bits()
+}
+
+fn arithmetic<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
+    let (words, x) = (name.split('.').collect::<Vec<_>>(), *call.args().first()?);
+    let integers = |function, ty: &str| {
+        library::apply(
+            call,
+            function,
+            &call
+                .args()
+                .into_iter()
+                .map(|arg| arg.signed(!ty.starts_with('u')))
+                .collect::<Vec<_>>(),
+        )
+    };
+    Some(match words[..] {
+        ["mulhi", ty] => integers("mul_hi", ty)?,
+        [function @ ("mul24" | "sad"), ty] => integers(function, ty)?,
+        ["prmt"] => permute(x, call.arg(1), call.arg(2)),
+        ["idp4a", left, right] => library::packed_dot(
+            x.signed(left == "s"),
+            call.arg(1).signed(right == "s"),
+            call.arg(2),
+        ),
+        ["d2i", "hi"] => x.bits() >> 32,
+        ["d2i", "lo"] => x.bits(),
+        ["lohi", "i2d"] => ((call.arg(1).int(64) << 32) | x).bits_as(call.result()),
+        ["ff2f16x2" | "ff2bf16x2", ..] => call.vector([call.arg(1), x].map(|x| {
+            finish(
+                name,
+                library::convert(
+                    x,
+                    call.result().scalar(),
+                    true,
+                    false,
+                    Rounding::in_name(name),
+                ),
+            )
+        })),
+        [operation, ..] => {
+            conversion(call, operation, name).or_else(|| float_instruction(name, &call.args()))?
+        }
+        [] => return None,
+    })
+}
+
+/// A conversion called like `f2ui` or `ll2float`, with its modifiers in `name`.
+fn conversion<'a>(call: &'a Call<'a>, operation: &str, name: &str) -> Option<Term<'a>> {
+    let ((from, from_signed), (to, to_signed)) = operation
+        .split_once('2')
+        .and_then(|(from, to)| number_type(call, from).zip(number_type(call, to)))?;
+    let x = flush(name, call.arg(0).bits_as(from).signed(from_signed));
+    let converted = finish(
+        name,
+        library::convert(x, to, to_signed, false, Rounding::in_name(name)),
+    );
+    Some(converted.bits_as(call.result()))
+}
+
+fn number_type<'a>(call: &'a Call<'a>, name: &str) -> Option<(Type<'a>, bool)> {
+    let ty = match name.strip_prefix('u').unwrap_or(name) {
+        "i" | "int" => call.ir().int(32),
+        "ll" | "longlong" => call.ir().int(64),
+        "h" | "f16" | "half" => call.ir().half(),
+        "bf16" => call.ir().bfloat(),
+        "f" | "float" => call.ir().float(),
+        "d" | "double" => call.ir().double(),
+        _ => return None,
+    };
+    Some((ty, !name.starts_with('u')))
+}
+
+/// libdevice's names for functions of the library, and whether they take signed integers.
+#[rustfmt::skip]
+const RENAMED: &[(&str, (&str, bool))] = &[
+    ("abs", ("abs", true)), ("llabs", ("abs", true)), ("min", ("min", true)), ("max", ("max", true)),
+    ("llmin", ("min", true)), ("llmax", ("max", true)), ("umin", ("min", false)), ("umax", ("max", false)),
+    ("ullmin", ("min", false)), ("ullmax", ("max", false)), ("mulhi", ("mul_hi", true)), ("umulhi", ("mul_hi", false)),
+    ("mul64hi", ("mul_hi", true)), ("umul64hi", ("mul_hi", false)), ("mul24", ("mul24", true)),
+    ("umul24", ("mul24", false)), ("hadd", ("hadd", true)), ("uhadd", ("hadd", false)), ("rhadd", ("rhadd", true)),
+    ("urhadd", ("rhadd", false)), ("sad", ("sad", true)), ("usad", ("sad", false)), ("popc", ("popcount", false)),
+    ("popcll", ("popcount", false)), ("clzll", ("clz", false)), ("brev", ("bit_reverse", false)),
+    ("brevll", ("bit_reverse", false)), ("fast_fdivide", ("divide", true)), ("powi", ("pown", true)),
+    ("isnand", ("isnan", true)), ("isinfd", ("isinf", true)), ("isfinited", ("isfinite", true)),
+    ("finite", ("isfinite", true)), ("signbitd", ("signbit", true)), ("llrint", ("rint", true)),
+    ("llround", ("round", true)), ("frsqrt_rn", ("rsqrt", true)),
+];
+
+fn libdevice<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
+    let function = |name: &str| {
+        let (name, signed) = find(RENAMED, name).unwrap_or((name, true));
+        let args: Vec<_> = call
+            .args()
+            .into_iter()
+            .map(|arg| arg.signed(signed))
+            .collect();
+        library::apply(call, name, &args).map(|result| {
+            if result.is_float() {
+                result.signed(true)
+            } else {
+                result
+            }
+        })
+    };
+    let x = *call.args().first()?;
+    Some(match name {
+        "sincos" | "sincosf" | "fast_sincosf" | "sincospi" | "sincospif" => {
+            let unit = if name.contains("pi") { "pi" } else { "" };
+            call.arg(1)
+                .store(library::apply(call, &format!("sin{unit}"), &[x])?);
+            call.arg(2)
+                .store(library::apply(call, &format!("cos{unit}"), &[x])?)
+        }
+        "ffs" | "ffsll" => (function("ctz")? + 1).unless(x.is(0), 0),
+        "byte_perm" => permute(x, call.arg(1), call.arg(2) & 0x7777),
+        "double2hiint" => x.bits() >> 32,
+        "double2loint" => x.bits(),
+        "hiloint2double" => ((x.int(64) << 32) | call.arg(1)).bits_as(call.result()),
+        "nan" | "nanf" => call.nothing().number(f64::NAN),
+        _ if name.contains("_as_") => x.bits_as(call.result()),
+        _ => function(name)
+            .or_else(|| function(name.strip_suffix('f')?))
+            .or_else(|| conversion(call, name.split('_').next()?, name))
+            .or_else(|| {
+                // `fadd_rz`, `dsqrt_rn`, `fmaf_ru`, `fma_rd`.
+                let operation = if name.starts_with("fma") {
+                    "fma"
+                } else {
+                    name.get(1..name.find('_')?)?
+                };
+                library::rounded_operation(operation, &call.args(), Rounding::in_name(name)?)
+            })?,
+    })
+}

@@ -1,0 +1,163 @@
+//! One launch, cut into tiles that threads take in turn.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::code::LaunchCode;
+use super::{Memory, Style, worker};
+use crate::arguments::Arguments;
+use crate::range::{coordinates, volume};
+use crate::{Access, Host, Mode, NdRange, Order};
+
+/// Waking other threads pays only for more work than this.
+const WORTH_SHARING: Duration = Duration::from_micros(60);
+
+/// Each stack takes two of the process's mappings, which Linux limits to 65,530.
+const MOST_FIBERS: u64 = 16384;
+
+/// How many threads a launch can use.
+pub(crate) fn threads() -> usize {
+    rayon_core::current_num_threads()
+}
+
+/// What kernels leave behind, apart from memory.
+#[derive(Default)]
+pub(crate) struct Record {
+    pub trace: Vec<Access>,
+    pub printed: Vec<u8>,
+}
+
+/// All there is to know about one launch.
+pub(crate) struct Job<'a> {
+    pub number: usize,
+    pub host: &'a Host,
+    /// When the run of the whole plan began.
+    pub start: Instant,
+    pub code: LaunchCode<'a>,
+    pub memory: &'a Memory,
+    pub range: &'a NdRange,
+    pub arguments: &'a Arguments,
+    pub chosen_groups: Option<&'a [[u64; 3]]>,
+}
+
+/// A range as equal boxes, which are its groups unless the kernel cannot tell.
+pub(super) struct Tiles<'a> {
+    pub extent: [u64; 3],
+    pub counts: [u64; 3],
+    chosen: Option<&'a [[u64; 3]]>,
+    /// How many a thread takes at a time.
+    batch: u64,
+    next: AtomicU64,
+    stopped: AtomicBool,
+}
+
+impl Tiles<'_> {
+    pub fn count(&self) -> u64 {
+        self.chosen
+            .map_or(volume(self.counts), |chosen| chosen.len() as u64)
+    }
+
+    pub fn place(&self, tile: u64) -> [u64; 3] {
+        self.chosen.map_or_else(
+            || coordinates(tile, self.counts),
+            |chosen| chosen[tile as usize],
+        )
+    }
+
+    /// Some tiles that no thread has had.
+    pub fn take(&self) -> Option<Range<u64>> {
+        let start = self.next.fetch_add(self.batch, Relaxed);
+        (start < self.count() && !self.stopped.load(Relaxed))
+            .then(|| start..self.count().min(start + self.batch))
+    }
+}
+
+impl<'a> Job<'a> {
+    /// Runs it to the end, or says what went wrong.
+    pub fn run(&self, record: &mut Record) -> Result<(), String> {
+        let threads = match (self.order(), self.code.style) {
+            (Some(_), _) => 1,
+            (None, Style::Fibers) => (MOST_FIBERS / volume(self.range.local)).min(threads() as u64),
+            (None, _) => threads() as u64,
+        };
+        let tiles = self.tiles(threads);
+        let outcome = Mutex::new((record, Ok(())));
+        let work = |batches| {
+            let (mut own, result) = worker::work(self, &tiles, batches);
+            tiles.stopped.fetch_or(result.is_err(), Relaxed);
+            let (record, first) = &mut *outcome.lock().unwrap_or_else(PoisonError::into_inner);
+            record.trace.append(&mut own.trace);
+            record.printed.append(&mut own.printed);
+            if first.is_ok() {
+                *first = result;
+            }
+        };
+        let batches = tiles.count().div_ceil(tiles.batch);
+        if threads == 1 || batches == 1 {
+            work(usize::MAX);
+        } else {
+            // The first batch shows whether the rest is worth sharing.
+            let start = Instant::now();
+            work(1);
+            if start
+                .elapsed()
+                .saturating_mul(u32::try_from(batches).unwrap_or(u32::MAX))
+                < WORTH_SHARING
+            {
+                work(usize::MAX);
+            } else {
+                rayon_core::in_place_scope(|scope| {
+                    (1..threads.min(batches - 1)).for_each(|_| scope.spawn(|_| work(usize::MAX)));
+                    work(usize::MAX);
+                });
+            }
+        }
+        outcome
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .1
+    }
+
+    pub(super) fn order(&self) -> Option<Order> {
+        match self.host.mode {
+            Mode::Fast => None,
+            Mode::Check(order) | Mode::Trace(order) => Some(order),
+        }
+    }
+
+    pub(super) fn is_late(&self) -> bool {
+        self.host
+            .time_limit
+            .is_some_and(|limit| self.start.elapsed() > limit)
+    }
+
+    fn tiles(&self, threads: u64) -> Tiles<'a> {
+        let NdRange { global, local, .. } = *self.range;
+        // Enough batches to even out the load, and short enough to notice the time limit.
+        let items = (volume(global) / (threads * 16)).clamp(1, 1 << 16);
+        let extent = if self.code.style == Style::Boxes && self.chosen_groups.is_none() {
+            let mut room = items.next_multiple_of(if items < 16 { 1 } else { 64 });
+            global.map(|size| {
+                let side = room.clamp(1, size);
+                room /= size;
+                side
+            })
+        } else {
+            local
+        };
+        Tiles {
+            extent,
+            counts: [0, 1, 2].map(|d| global[d].div_ceil(extent[d])),
+            chosen: self.chosen_groups,
+            batch: if self.chosen_groups.is_some() {
+                1
+            } else {
+                (items / volume(extent)).max(1)
+            },
+            next: AtomicU64::new(0),
+            stopped: AtomicBool::new(false),
+        }
+    }
+}

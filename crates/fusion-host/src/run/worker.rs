@@ -1,0 +1,382 @@
+//! One thread's share of a launch.
+
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::io;
+use std::ops::Range;
+
+use super::fiber::{self, Fiber, Pause};
+use super::job::Tiles;
+use super::memory::ALIGNMENT;
+use super::order::Turns;
+use super::{Job, Mapping, Record, Region, Style, group};
+use crate::range::{coordinates, volume};
+use crate::{Access, Mode, NdRange, Order, Packet};
+
+/// What local memory holds at first when checking. As a float or an index it is far from any real one.
+const JUNK: u8 = 0x6b;
+
+/// What the running work-item knows of itself. Compiled code reads it by offset.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub(crate) struct State {
+    pub packet: Packet,
+    pub global_id: [u64; 3],
+    pub local_id: [u64; 3],
+    pub group_id: [u64; 3],
+    pub range: NdRange,
+    /// For an entry point that loops: the size of a box that starts at `global_id`.
+    pub extent: [u64; 3],
+    /// How many such boxes there are, side by side in x.
+    pub boxes: u64,
+    pub local_memory: usize,
+}
+
+/// Why a kernel was stopped.
+pub(super) enum Fault {
+    /// A checked access. `origin` is the pointer that its address was computed from.
+    Outside {
+        access: Range<usize>,
+        origin: usize,
+        write: bool,
+    },
+    /// An access that the processor refused.
+    BadAddress(usize),
+    Signal(i32),
+    Trap,
+    Unreachable,
+    Late,
+    Diverged(String),
+    NoMemory(io::Error),
+}
+
+pub(super) struct Worker<'a> {
+    pub job: &'a Job<'a>,
+    tiles: &'a Tiles<'a>,
+    batches: usize,
+    state: UnsafeCell<State>,
+    arguments: Range<usize>,
+    local_memory: Range<usize>,
+    pub turns: RefCell<Turns>,
+    pub record: RefCell<Record>,
+    ticks: Cell<u32>,
+}
+
+thread_local! {
+    static CURRENT: Cell<*const ()> = const { Cell::new(std::ptr::null()) };
+    /// Arguments and local memory, kept from launch to launch.
+    static SCRATCH: Cell<Option<Mapping>> = const { Cell::new(None) };
+}
+
+/// Gives `action` the worker whose kernel this thread is running.
+pub(super) fn current<T>(action: impl FnOnce(&Worker) -> T) -> T {
+    // SAFETY: the pointer is null except inside `work`, which outlives its fibers.
+    action(unsafe { CURRENT.get().cast::<Worker>().as_ref() }.expect("a running kernel"))
+}
+
+/// Runs up to `batches` batches of tiles on this thread.
+pub(super) fn work(job: &Job, tiles: &Tiles, batches: usize) -> (Record, Result<(), String>) {
+    fiber::catch_crashes();
+    let (given, local_bytes) = (&job.arguments.bytes, job.arguments.local.size() as usize);
+    let local_offset = (given.len() + ALIGNMENT).next_multiple_of(ALIGNMENT);
+    let spare = SCRATCH
+        .take()
+        .filter(|scratch| scratch.span().len() >= local_offset + local_bytes);
+    let mut scratch = match spare.map_or_else(|| Mapping::new(local_offset + local_bytes), Ok) {
+        Ok(scratch) => scratch,
+        Err(cause) => {
+            return (
+                Record::default(),
+                Err(format!("found no room for its local memory: {cause}")),
+            );
+        }
+    };
+    let start = scratch.span().start;
+    let local_memory = start + local_offset;
+    scratch.bytes()[..given.len()].copy_from_slice(given);
+    for (place, offset) in &job.arguments.local_pointers {
+        let address = (local_memory as u64 + offset).to_le_bytes();
+        scratch.bytes()[place.clone()].copy_from_slice(&address[..place.len()]);
+    }
+    let mut packet = [0; size_of::<Packet>()];
+    (job.code.facts.dialect.packet)(job.range, &mut packet);
+    let (zero, range) = ([0; 3], *job.range);
+    let worker = Worker {
+        job,
+        tiles,
+        batches,
+        state: UnsafeCell::new(State {
+            packet,
+            global_id: zero,
+            local_id: zero,
+            group_id: zero,
+            range,
+            extent: zero,
+            boxes: 0,
+            local_memory,
+        }),
+        arguments: start..start + given.len(),
+        local_memory: local_memory..local_memory + local_bytes,
+        turns: RefCell::new(Turns::new(
+            job.order().unwrap_or(Order::Forward),
+            job.number,
+        )),
+        record: RefCell::default(),
+        ticks: Cell::new(0),
+    };
+    CURRENT.set((&raw const worker).cast());
+    let outcome = worker.run().map_err(|fault| worker.describe(fault));
+    CURRENT.set(std::ptr::null());
+    SCRATCH.set(Some(scratch));
+    (worker.record.into_inner(), outcome)
+}
+
+impl Worker<'_> {
+    fn run(&self) -> Result<(), Fault> {
+        if self.job.code.style == Style::Fibers {
+            return self.run_tiles();
+        }
+        // Nothing waits, so all share one fiber.
+        match self
+            .fiber(|| {
+                current(|worker| {
+                    worker
+                        .run_tiles()
+                        .unwrap_or_else(|fault| fiber::fail(fault))
+                })
+            })?
+            .resume(0)
+        {
+            Pause::Failed(fault) => Err(fault),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn fiber(&self, body: fn()) -> Result<Fiber, Fault> {
+        let bytes = self
+            .job
+            .code
+            .facts
+            .private_bytes
+            .saturating_mul(2)
+            .clamp(1 << 10, 1 << 40) as usize
+            + (128 << 10);
+        Fiber::new(bytes.next_power_of_two(), body).map_err(Fault::NoMemory)
+    }
+
+    fn run_tiles(&self) -> Result<(), Fault> {
+        if self.job.order().is_some() {
+            let turns = self.turns.borrow_mut().next(self.tiles.count());
+            return turns
+                .into_iter()
+                .try_for_each(|tile| self.run_row(tile..tile + 1).map(drop));
+        }
+        for mut batch in std::iter::from_fn(|| self.tiles.take()).take(self.batches) {
+            while !batch.is_empty() {
+                batch.start += self.run_row(batch.clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the first of these tiles and perhaps its neighbours, and says how many it ran.
+    fn run_row(&self, tiles: Range<u64>) -> Result<u64, Fault> {
+        if self.job.is_late() {
+            return Err(Fault::Late);
+        }
+        let (place, range, side) = (
+            self.tiles.place(tiles.start),
+            self.job.range,
+            self.tiles.extent,
+        );
+        let boxes = match self.job.code.style {
+            Style::Groups => (tiles.end - tiles.start).min(self.tiles.counts[0] - place[0]),
+            _ => 1,
+        };
+        self.update(|state| {
+            (state.group_id, state.boxes) = (place, boxes);
+            state.global_id = [0, 1, 2].map(|d| range.offset[d] + place[d] * side[d]);
+            state.extent = [0, 1, 2].map(|d| side[d].min(range.global[d] - place[d] * side[d]));
+        });
+        if self.job.order().is_some() {
+            // SAFETY: this is the worker's own part of the scratch mapping, and no kernel is running.
+            unsafe {
+                (self.local_memory.start as *mut u8).write_bytes(JUNK, self.local_memory.len())
+            };
+        }
+        match self.job.code.style {
+            Style::Groups | Style::Boxes => self.call(),
+            Style::Fibers => group::run(self)?,
+            Style::Items => {
+                let turns = self.turns.borrow_mut().next(volume(range.local));
+                for item in turns {
+                    self.become_item(item);
+                    self.call();
+                }
+            }
+        }
+        Ok(boxes)
+    }
+
+    pub fn call(&self) {
+        self.job.code.call(self.arguments.start);
+    }
+
+    /// Makes the state that of the current group's work-item with this linear id.
+    pub fn become_item(&self, item: u64) {
+        self.update(|state| {
+            state.local_id = coordinates(item, state.range.local);
+            for d in 0..3 {
+                state.global_id[d] = state.range.offset[d]
+                    + state.group_id[d] * state.range.local[d]
+                    + state.local_id[d];
+            }
+        });
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        // SAFETY: only this thread uses the state, and no kernel runs inside `change`.
+        change(unsafe { &mut *self.state.get() })
+    }
+
+    pub fn state_address(&self) -> usize {
+        self.state.get() as usize
+    }
+
+    /// Called in every round of a kernel's loops, if there is a time limit.
+    pub fn tick(&self) {
+        self.ticks.set(self.ticks.get().wrapping_add(1));
+        if self.ticks.get().is_multiple_of(1024) && self.job.is_late() {
+            fiber::fail(Fault::Late);
+        }
+    }
+
+    pub fn region(&self, address: usize) -> Region {
+        match address {
+            _ if self.local_memory.contains(&address) => Region::Local,
+            _ if fiber::stack().contains(&address) => Region::Private,
+            _ => Region::Global,
+        }
+    }
+
+    /// Lets the running work-item make an access, or stops it.
+    pub fn admit(&self, address: usize, length: usize, origin: usize, write: bool) {
+        let access = address..address.saturating_add(length);
+        if length == 0 {
+            return;
+        }
+        if let Some((start, buffer)) = self.job.memory.find(&access) {
+            if let (Some(buffer), Mode::Trace(_)) = (buffer, self.job.host.mode) {
+                let (launch, item) = (self.job.number, self.update(|state| state.global_id));
+                let (offset, length) = ((address - start) as u64, length as u64);
+                self.record.borrow_mut().trace.push(Access {
+                    launch,
+                    item,
+                    buffer,
+                    offset,
+                    length,
+                    write,
+                });
+            }
+            return;
+        }
+        let state = self.state_address()..self.state_address() + size_of::<State>();
+        let others = [
+            self.local_array(address).unwrap_or_default(),
+            fiber::stack(),
+            self.arguments.clone(),
+            state,
+        ];
+        if !others
+            .iter()
+            .any(|span| span.start <= access.start && access.end <= span.end)
+        {
+            fiber::fail(Fault::Outside {
+                access,
+                origin,
+                write,
+            });
+        }
+    }
+
+    /// The local array that `address` is in or just after.
+    fn local_array(&self, address: usize) -> Option<Range<usize>> {
+        let base = self.local_memory.start;
+        let offset = address
+            .checked_sub(base)
+            .filter(|&offset| offset < self.local_memory.len() + ALIGNMENT)?;
+        self.job
+            .arguments
+            .local
+            .array_before(offset as u64)
+            .map(|array| base + array.start as usize..base + array.end as usize)
+    }
+
+    fn describe_address(&self, address: usize, origin: usize) -> String {
+        let local = || {
+            let array = self.local_array(origin)?;
+            Some(format!(
+                "byte {} of a local array of {} bytes",
+                address.wrapping_sub(array.start) as isize,
+                array.len()
+            ))
+        };
+        let known = self.job.memory.describe(address, origin).or_else(local);
+        known.unwrap_or_else(|| {
+            if address < 4096 {
+                "a null pointer".to_owned()
+            } else {
+                "an invalid address".to_owned()
+            }
+        })
+    }
+
+    fn describe(&self, fault: Fault) -> String {
+        let (item, group) = self.update(|state| (state.global_id, state.group_id));
+        let dimensions = self.job.range.dimensions as usize;
+        let problem = match fault {
+            Fault::Late => {
+                return format!(
+                    "ran past the time limit of {:?}",
+                    self.job.host.time_limit.unwrap_or_default()
+                );
+            }
+            Fault::Diverged(how) => {
+                return format!("diverged in group {:?}: {how}", &group[..dimensions]);
+            }
+            Fault::NoMemory(cause) => {
+                return format!("found no room for its private memory: {cause}");
+            }
+            Fault::Outside {
+                access,
+                origin,
+                write,
+            } => {
+                let verb = if write { "wrote" } else { "read" };
+                format!(
+                    "{verb} {} bytes out of bounds, at {}",
+                    access.len(),
+                    self.describe_address(access.start, origin)
+                )
+            }
+            Fault::BadAddress(address) if fiber::stack().contains(&address) => {
+                "crashed: it overflowed its stack".to_owned()
+            }
+            // The processor gives no address for a misaligned access.
+            Fault::BadAddress(0) => "crashed at a null, wild or misaligned pointer".to_owned(),
+            Fault::BadAddress(address) => {
+                format!("crashed at {}", self.describe_address(address, address))
+            }
+            Fault::Signal(signal) => format!("crashed with signal {signal}"),
+            Fault::Trap => "trapped".to_owned(),
+            Fault::Unreachable => "reached code marked unreachable".to_owned(),
+        };
+        match self.job.code.style {
+            Style::Fibers | Style::Items => {
+                format!("{problem} (work-item {:?})", &item[..dimensions])
+            }
+            Style::Groups | Style::Boxes => problem,
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! A loaded plan.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use fusion_plan::{BufferId, Number, Plan, ScalarId, Step};
+use fusion_runtime::{DeviceError, Session};
+
+use crate::arguments::Arguments;
+use crate::compile::Program;
+use crate::run::{Job, Mapping, Memory, Record};
+use crate::{Access, Host, Mode, NdRange, Order, bad_launch};
+
+/// A plan on the [`Host`], ready to run.
+///
+/// A run starts from what the buffers hold, and with program-scope variables as they were defined.
+pub struct HostSession {
+    host: Host,
+    plan: Plan,
+    program: Program,
+    memory: Memory,
+    /// By the launch's number.
+    launches: HashMap<usize, Prepared>,
+    record: Record,
+}
+
+struct Prepared {
+    range: NdRange,
+    arguments: Arguments,
+    chosen_groups: Option<Vec<[u64; 3]>>,
+}
+
+impl HostSession {
+    pub(crate) fn load(host: &Host, plan: &Plan) -> Result<Self, DeviceError> {
+        plan.validate()
+            .map_err(|error| DeviceError::BadPlan(error.to_string()))?;
+        if let Some(Step::External { name, .. }) = plan
+            .entries()
+            .find(|step| matches!(step, Step::External { .. }))
+        {
+            return Err(DeviceError::BadPlan(format!(
+                "the step `{name}` is external, so only the calling program can take it"
+            )));
+        }
+        let program = Program::compile(host, plan)?;
+        let memory = Memory::new(plan, program.code.variables())?;
+        let mut session = Self {
+            host: host.clone(),
+            plan: plan.clone(),
+            program,
+            memory,
+            launches: HashMap::new(),
+            record: Record::default(),
+        };
+        session.prepare()?;
+        Ok(session)
+    }
+
+    fn prepare(&mut self) -> Result<(), DeviceError> {
+        for (number, launch) in crate::compile::numbered_launches(&self.plan) {
+            let (kernel, refuse) = (self.program.kernel(number), |problem| {
+                bad_launch(number, &launch.kernel, problem)
+            });
+            let prepared = Prepared {
+                range: NdRange::of(launch, kernel).map_err(refuse)?,
+                arguments: Arguments::pack(
+                    &self.plan,
+                    &self.memory.buffers,
+                    launch,
+                    kernel,
+                    &self.program.local,
+                )
+                .map_err(refuse)?,
+                chosen_groups: self
+                    .launches
+                    .get(&number)
+                    .and_then(|old| old.chosen_groups.clone()),
+            };
+            self.launches.insert(number, prepared);
+        }
+        Ok(())
+    }
+
+    /// Changes the order of later runs, with no new compile. [`Mode::Fast`] has no order.
+    pub fn set_order(&mut self, order: Order) {
+        if let Mode::Check(current) | Mode::Trace(current) = &mut self.host.mode {
+            *current = order;
+        }
+    }
+
+    /// Runs only the groups with these ids of one launch, or with `None` all again. Launches are
+    /// numbered as in [`Access::launch`]. An id outside the range makes the run fail.
+    ///
+    /// # Panics
+    /// If no launch has this number.
+    pub fn choose_groups(&mut self, launch: usize, groups: Option<Vec<[u64; 3]>>) {
+        self.launches
+            .get_mut(&launch)
+            .expect("the number of a launch")
+            .chosen_groups = groups;
+    }
+
+    /// The range of a launch, with the group size that the device chose if the plan states none.
+    pub fn range(&self, launch: usize) -> Option<NdRange> {
+        self.launches.get(&launch).map(|prepared| prepared.range)
+    }
+
+    /// The accesses to buffers since the last call, in order. Only [`Mode::Trace`] records any.
+    pub fn take_trace(&mut self) -> Vec<Access> {
+        std::mem::take(&mut self.record.trace)
+    }
+
+    /// What kernels printed in the last run. [`Mode::Fast`] also writes it to standard output.
+    pub fn printed(&self) -> &[u8] {
+        &self.record.printed
+    }
+
+    fn buffer(&mut self, buffer: BufferId) -> Result<&mut Mapping, DeviceError> {
+        self.memory
+            .buffers
+            .get_mut(buffer.0)
+            .ok_or_else(|| DeviceError::BadPlan(format!("the plan has no buffer {}", buffer.0)))
+    }
+}
+
+/// One run through the steps of a plan.
+struct Run<'a> {
+    host: &'a Host,
+    plan: &'a Plan,
+    program: &'a Program,
+    launches: &'a HashMap<usize, Prepared>,
+    memory: &'a mut Memory,
+    record: &'a mut Record,
+    start: Instant,
+}
+
+impl Run<'_> {
+    /// Takes steps that follow the entry numbered `number`, and gives the number of the last.
+    fn steps(&mut self, steps: &[Step], mut number: usize) -> Result<usize, DeviceError> {
+        for step in steps {
+            match step {
+                Step::Repeat { count, body } => {
+                    for _ in 0..*count {
+                        self.steps(body, number)?;
+                    }
+                }
+                Step::Launch(launch) => self.launch(number + 1, &launch.kernel)?,
+                Step::Fill { buffer, value } => {
+                    let ty = self.plan.buffers[buffer.0].ty;
+                    let bits = value.to_bits(ty).expect("a validated plan").to_le_bytes();
+                    self.memory.buffers[buffer.0].fill(&bits[..ty.size() as usize]);
+                }
+                Step::Copy { from, to } => {
+                    if let Ok([from, to]) = self.memory.buffers.get_disjoint_mut([from.0, to.0]) {
+                        to.bytes().copy_from_slice(from.bytes());
+                    }
+                }
+                Step::External { .. } => unreachable!("refused when loading"),
+            }
+            number += entries(step);
+        }
+        Ok(number)
+    }
+
+    fn launch(&mut self, number: usize, kernel: &str) -> Result<(), DeviceError> {
+        let Prepared {
+            range,
+            arguments,
+            chosen_groups,
+        } = &self.launches[&number];
+        if let Some(group) = chosen_groups
+            .iter()
+            .flatten()
+            .find(|group| (0..3).any(|d| group[d] >= range.groups[d]))
+        {
+            return Err(bad_launch(
+                number,
+                kernel,
+                format!("there is no group {group:?} among {:?}", range.groups),
+            ));
+        }
+        let job = Job {
+            number,
+            host: self.host,
+            start: self.start,
+            code: self.program.code.launch(number),
+            memory: self.memory,
+            range,
+            arguments,
+            chosen_groups: chosen_groups.as_deref(),
+        };
+        job.run(self.record).map_err(|problem| DeviceError::Kernel {
+            launch: number,
+            kernel: kernel.to_owned(),
+            problem,
+        })
+    }
+}
+
+fn entries(step: &Step) -> usize {
+    match step {
+        Step::Repeat { body, .. } => body.iter().map(entries).sum(),
+        _ => 1,
+    }
+}
+
+impl Session for HostSession {
+    fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<(), DeviceError> {
+        let contents = self.buffer(buffer)?.bytes();
+        if contents.len() != bytes.len() {
+            return Err(DeviceError::BadPlan(format!(
+                "a buffer of {} bytes cannot take {}",
+                contents.len(),
+                bytes.len()
+            )));
+        }
+        contents.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: BufferId) -> Result<Vec<u8>, DeviceError> {
+        Ok(self.buffer(buffer)?.bytes().to_vec())
+    }
+
+    fn set_scalar(&mut self, scalar: ScalarId, value: Number) -> Result<(), DeviceError> {
+        let slot =
+            self.plan.scalars.get_mut(scalar.0).ok_or_else(|| {
+                DeviceError::BadPlan(format!("the plan has no scalar {}", scalar.0))
+            })?;
+        let old = std::mem::replace(&mut slot.value.number, value);
+        self.prepare().or_else(|refusal| {
+            self.plan.scalars[scalar.0].value.number = old;
+            self.prepare().and(Err(refusal))
+        })
+    }
+
+    fn run(&mut self) -> Result<Duration, DeviceError> {
+        self.program.code.reset_variables();
+        self.record.printed.clear();
+        let Self {
+            host,
+            plan,
+            program,
+            memory,
+            launches,
+            record,
+        } = self;
+        let start = Instant::now();
+        let outcome = Run {
+            host,
+            plan,
+            program,
+            launches,
+            memory,
+            record,
+            start,
+        }
+        .steps(&plan.steps, 0);
+        let time = start.elapsed();
+        if host.mode == Mode::Fast && !record.printed.is_empty() {
+            // A closed output is no fault of the kernels, and `printed` still has the text.
+            let _ = std::io::stdout().write_all(&record.printed);
+        }
+        outcome.map(|_| time)
+    }
+}
