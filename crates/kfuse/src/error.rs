@@ -6,10 +6,11 @@ use fusion_runtime::DeviceError;
 
 /// Why a plan could not be fused or run.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[error("{message}{}", help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default())]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    help: Option<String>,
     span: Option<Range<usize>>,
 }
 
@@ -33,8 +34,23 @@ impl Error {
         Self {
             kind,
             message: message.into(),
+            help: None,
             span: None,
         }
+    }
+
+    pub(crate) fn at(self, span: Option<Range<usize>>) -> Self {
+        Self { span, ..self }
+    }
+
+    /// The cause.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// A suggested mend, if the message holds none.
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
     }
 
     /// Whose fault it is.
@@ -60,10 +76,35 @@ impl From<fusion_core::Error> for Error {
     }
 }
 
+impl From<fusion_plan::Error> for Error {
+    fn from(error: fusion_plan::Error) -> Self {
+        Self {
+            kind: match error.kind() {
+                fusion_plan::ErrorKind::Write => ErrorKind::Tool,
+                _ => ErrorKind::Input,
+            },
+            message: error.message().to_owned(),
+            help: error.help().map(String::from),
+            span: error.span(),
+        }
+    }
+}
+
+impl From<fusion_frontend::Error> for Error {
+    fn from(error: fusion_frontend::Error) -> Self {
+        match error {
+            fusion_frontend::Error::Core(error) => error.into(),
+            _ => Self::new(ErrorKind::Input, error.to_string()),
+        }
+    }
+}
+
 impl From<DeviceError> for Error {
     fn from(error: DeviceError) -> Self {
         let kind = match error {
-            DeviceError::BadPlan(_) | DeviceError::Kernel { .. } => ErrorKind::Input,
+            DeviceError::BadPlan(_)
+            | DeviceError::NeedsCompiling(_)
+            | DeviceError::Kernel { .. } => ErrorKind::Input,
             _ => ErrorKind::Device,
         };
         Self::new(kind, error.to_string())

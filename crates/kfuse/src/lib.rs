@@ -1,4 +1,16 @@
 //! A GPU kernel-fusion compiler that proves each fusion safe.
+//!
+//! Describe the launches that a program makes as a [`Plan`]. A [`Compiler`] returns fewer launches
+//! that compute the same thing, their code as SPIR-V, PTX or AMDGCN, and a [`Report`] with the
+//! reason for every decision. What cannot be proved is not fused.
+//!
+//! ```
+#![doc = include_str!("../examples/first.rs")]
+//! ```
+//!
+//! Each backend (`spirv`, `nvptx`, `amdgcn`), device (`host`, `opencl`, `cuda`) and pass
+//! (`genx-bindless`, `igc-enqueue`) is a cargo feature, and so is the command (`cli`). All are on by
+//! default.
 
 // Backends and passes register themselves, but only a crate that is named gets linked.
 #[cfg(feature = "genx-bindless")]
@@ -12,6 +24,40 @@ use target_nvptx as _;
 #[cfg(feature = "spirv")]
 use target_spirv as _;
 
+mod cache;
+mod compiler;
 mod error;
+mod options;
+mod pipeline;
 
+pub use fusion_core::Tool;
+#[cfg(feature = "host")]
+pub use fusion_host as host;
+pub use fusion_plan as plan;
+pub use fusion_plan::{Arg, ElementType, Launch, Plan, Source, SourceKind, Step};
+pub use fusion_runtime as runtime;
+pub use fusion_schedule::Report;
+
+pub use cache::DiskCache;
+pub use compiler::{Compiler, Fused, Origin, Timings};
 pub use error::{Error, ErrorKind};
+pub use options::{Emit, Options};
+
+/// The parts of a [`Report`].
+pub mod report {
+    pub use fusion_schedule::{
+        Decision, DecisionKind, Entry, EntryId, FusedLaunch, Report, Totals,
+    };
+}
+
+/// The outside programs and libraries that this build may use, and whether they are there.
+pub fn tools() -> Vec<Tool> {
+    let mut tools = fusion_frontend::tools();
+    tools.extend(fusion_core::targets().iter().flat_map(|it| it.tools()));
+    tools
+}
+
+/// Runs the manual's examples as doc tests.
+#[cfg(all(doctest, feature = "spirv", feature = "host"))]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

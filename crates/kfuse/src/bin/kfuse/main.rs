@@ -1,9 +1,21 @@
 //! The `kfuse` command. Each subcommand is a module with `Args` and `run`.
 
+mod bench;
+mod check;
+mod compare;
 mod completions;
+mod data;
+mod device;
+mod explain;
 mod failure;
+mod fuse;
+mod info;
+mod input;
 mod opt;
+mod pair;
+mod run;
 mod terminal;
+mod units;
 
 use std::process::ExitCode;
 
@@ -29,14 +41,33 @@ Exit status: 0 done, 1 results differ, 2 bad input or usage, 3 a tool, device or
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Fuse(fuse::Args),
+    Run(run::Args),
+    Check(check::Args),
+    Bench(bench::Args),
+    Explain(explain::Args),
     Opt(opt::Args),
+    Info(info::Args),
     Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Opt(args) => opt::run(args),
-        Command::Completions(args) => completions::run(args),
-    };
+    let command = Cli::parse().command;
+    // The panic's own message has been printed by then.
+    let result = std::panic::catch_unwind(|| run(command))
+        .unwrap_or_else(|_| Err(Failure::broken("a bug in kfuse stopped the command")));
     result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Fuse(args) => fuse::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Bench(args) => bench::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Opt(args) => opt::run(args),
+        Command::Info(args) => info::run(args),
+        Command::Completions(args) => completions::run(args),
+    }
 }

@@ -1,0 +1,115 @@
+//! The plan that a command works on, and the options that several commands share.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use kfuse::plan::Override;
+use kfuse::runtime::DeviceError;
+use kfuse::{Compiler, DiskCache, Fused, Options, Plan, Step};
+
+use crate::failure::Failure;
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct PlanArgs {
+    /// The plan, a TOML file
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    plan: PathBuf,
+    /// Give a constant or a scalar another value
+    #[arg(long, value_name = "NAME=VALUE")]
+    set: Vec<Override>,
+    /// Neither read nor write the disk cache
+    #[arg(long)]
+    no_cache: bool,
+}
+
+#[derive(clap::Args)]
+pub struct TargetArgs {
+    /// The backend: spirv, nvptx or amdgcn [default: the sources' own; spirv for OpenCL C]
+    #[arg(long)]
+    target: Option<String>,
+    /// The architecture, such as sm_90 or gfx1100
+    #[arg(long)]
+    arch: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct CompileArgs {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Let floating-point operations contract and reassociate across kernels
+    #[arg(long)]
+    fast_math: bool,
+}
+
+/// A plan, with the text that messages point into and the compiler to use on it.
+pub struct Input {
+    pub path: PathBuf,
+    pub plan: Plan,
+    pub compiler: Compiler,
+    text: String,
+}
+
+impl PlanArgs {
+    pub fn read(self) -> Result<Input, Failure> {
+        let disk = DiskCache::from_env().filter(|_| !self.no_cache);
+        let mut input = Input {
+            text: kfuse::plan::read_text(&self.plan)?,
+            path: self.plan,
+            plan: Plan::default(),
+            compiler: Compiler::with_disk(disk),
+        };
+        let folder = input.path.parent().unwrap_or(Path::new(""));
+        let plan = Plan::parse(&input.text, folder, &self.set);
+        input.plan = plan.map_err(|error| input.failure(error.into()))?;
+        Ok(input)
+    }
+}
+
+impl TargetArgs {
+    pub fn options(self) -> Options {
+        let mut options = Options::default();
+        options.target = self.target;
+        options.arch = self.arch;
+        options
+    }
+}
+
+impl CompileArgs {
+    pub fn options(self) -> Options {
+        let mut options = self.target.options();
+        options.fast_math = self.fast_math;
+        options
+    }
+}
+
+impl Input {
+    pub fn fuse(&self, options: &Options) -> Result<Fused, Failure> {
+        let fused =
+            terminal::with_progress("Compiling", || self.compiler.fuse(&self.plan, options));
+        fused.map_err(|error| self.failure(error))
+    }
+
+    /// An error about this plan, with its place.
+    pub fn failure(&self, error: kfuse::Error) -> Failure {
+        let span = error.span();
+        self.pointing(error.into(), span)
+    }
+
+    /// An error from running a plan that has this one's entries, with the place of its launch.
+    pub fn device_failure(&self, error: DeviceError) -> Failure {
+        let entry = match error {
+            DeviceError::Kernel { launch, .. } => self.plan.entries().nth(launch.wrapping_sub(1)),
+            _ => None,
+        };
+        let span = match entry {
+            Some(Step::Launch(launch)) => launch.span.clone(),
+            _ => None,
+        };
+        self.pointing(error.into(), span)
+    }
+
+    fn pointing(&self, failure: Failure, span: Option<Range<usize>>) -> Failure {
+        failure.at(&self.path.to_string_lossy(), &self.text, span)
+    }
+}

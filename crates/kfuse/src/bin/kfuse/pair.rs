@@ -1,0 +1,122 @@
+//! A plan compiled twice, unfused and fused, for `check` and `bench`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use kfuse::plan::{Buffer, Init, Number, Temporary};
+use kfuse::runtime::{Device, DeviceError, Session};
+use kfuse::{Options, Plan, Report, Step};
+
+use crate::data::{Data, LoadArgs};
+use crate::failure::Failure;
+use crate::input::Input;
+use crate::terminal;
+
+/// Both sides, specialized alike, and what their buffers start with.
+pub struct Pair {
+    pub unfused: Plan,
+    pub fused: Plan,
+    pub report: Arc<Report>,
+    pub inputs: Data,
+}
+
+/// What to do about the steps that the caller performs, which no device can.
+#[derive(Clone, Copy)]
+pub enum Externals {
+    /// Leave them out.
+    Skip,
+    /// Keep a copy of what each reads, as a result, and fill what it writes with ones.
+    Imitate,
+}
+
+impl Pair {
+    pub fn new(
+        input: &Input,
+        options: &Options,
+        load: &LoadArgs,
+        externals: Externals,
+    ) -> Result<Self, Failure> {
+        let fused = input.fuse(options)?;
+        let mut baseline = options.clone();
+        baseline.unfused = true;
+        baseline.fast_math = false;
+        let mut pair = Self {
+            unfused: input.fuse(&baseline)?.plan,
+            fused: fused.plan,
+            report: fused.report,
+            inputs: load.inputs(&input.plan)?,
+        };
+        let mut entries = input.plan.entries();
+        if entries.any(|step| matches!(step, Step::External { .. })) {
+            terminal::note(match externals {
+                Externals::Skip => "note: external steps are left out",
+                Externals::Imitate => {
+                    "note: what external steps read is compared, and what they write is set to 1"
+                }
+            });
+        }
+        for plan in [&mut pair.unfused, &mut pair.fused] {
+            let steps = std::mem::take(&mut plan.steps);
+            plan.steps = externals.replace(steps, &mut plan.buffers, &mut HashMap::new());
+            pair.inputs.complete(plan)?;
+        }
+        Ok(pair)
+    }
+
+    /// Loads one side, and runs it once from the inputs.
+    pub fn start(
+        &self,
+        device: &dyn Device,
+        plan: &Plan,
+    ) -> Result<(Box<dyn Session>, Data), DeviceError> {
+        let mut session = device.load(plan)?;
+        self.inputs.upload(&mut *session, plan)?;
+        session.run()?;
+        let is_result = |buffer: &Buffer| buffer.temporary != Temporary::Whole;
+        let results = Data::download(&mut *session, plan, is_result)?;
+        Ok((session, results))
+    }
+}
+
+impl Externals {
+    /// `seen` counts the copies that have each name, so that both sides name them alike.
+    fn replace(
+        self,
+        steps: Vec<Step>,
+        buffers: &mut Vec<Buffer>,
+        seen: &mut HashMap<String, usize>,
+    ) -> Vec<Step> {
+        let mut replaced = Vec::new();
+        for step in steps {
+            match (step, self) {
+                (Step::Repeat { count, body }, _) => {
+                    let body = self.replace(body, buffers, seen);
+                    replaced.push(Step::Repeat { count, body });
+                }
+                (Step::External { .. }, Self::Skip) => {}
+                (Step::External { reads, writes, .. }, Self::Imitate) => {
+                    for from in reads {
+                        buffers.push(snapshot(&buffers[from.0], seen));
+                        let to = kfuse::plan::BufferId(buffers.len() - 1);
+                        replaced.push(Step::Copy { from, to });
+                    }
+                    let value = Number::Int(1);
+                    replaced.extend(writes.iter().map(|&buffer| Step::Fill { buffer, value }));
+                }
+                (step, _) => replaced.push(step),
+            }
+        }
+        replaced
+    }
+}
+
+fn snapshot(buffer: &Buffer, seen: &mut HashMap<String, usize>) -> Buffer {
+    let count = seen.entry(buffer.name.clone()).or_default();
+    *count += 1;
+    Buffer {
+        name: format!("({} at external read {count})", buffer.name),
+        init: Init::Constant(Number::Int(0)),
+        temporary: Temporary::No,
+        ..buffer.clone()
+    }
+}

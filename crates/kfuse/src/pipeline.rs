@@ -1,0 +1,75 @@
+//! One compilation, from sources to code, with no cache.
+
+use std::time::{Instant, SystemTime};
+
+use fusion_frontend::{Backend, Program};
+use fusion_llvm::Context;
+use fusion_plan::{Plan, Source, SourceKind, Step};
+
+use crate::cache::{Entry, Headers};
+use crate::{Emit, Error, Options, Timings};
+
+pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings), Error> {
+    let started = SystemTime::now();
+    let mut mark = Instant::now();
+    let mut lap = || std::mem::replace(&mut mark, Instant::now()).elapsed();
+
+    plan.validate()?;
+    let Backend { target, arch } = options.backend(plan)?;
+    let context = Context::new();
+    let program = Program::load(&context, &plan.sources, target, &arch)?;
+    let headers = Headers::record(&plan.sources, program.includes(), started);
+    let load = lap();
+
+    let compiled = schedule()?;
+    let fuse = lap();
+
+    let module = program.into_module();
+    let (extension, code) = match options.emit {
+        Emit::Native => (target.extension(), target.emit(module, &arch)?),
+        Emit::Llvm => (
+            SourceKind::LlvmText.extension(),
+            module.to_string().into_bytes(),
+        ),
+    };
+    let emit = lap();
+
+    let entry = Entry::new(compiled.0, extension, code, compiled.1, headers);
+    Ok((entry, Timings { load, fuse, emit }))
+}
+
+/// The same plan over one source of bitcode, on which nothing of the fusing pipeline has run.
+pub(crate) fn to_bitcode(plan: &Plan, options: &Options) -> Result<Plan, Error> {
+    let Backend { target, arch } = options.backend(plan)?;
+    let sources = plan.sources.iter();
+    let translations = sources.map(|source| fusion_frontend::translate(source, target, &arch));
+    let translations = translations.collect::<Result<Vec<_>, _>>()?;
+    let context = Context::new();
+    let program = Program::as_written(&context, &translations)?;
+    let mut plan = plan.clone();
+    name_linked_kernels(&mut plan.steps, &program)?;
+    let bitcode = program.module().to_bitcode();
+    plan.sources = vec![Source::from_memory("linked", SourceKind::Bitcode, bitcode)];
+    Ok(plan)
+}
+
+fn name_linked_kernels(steps: &mut [Step], program: &Program) -> Result<(), Error> {
+    for step in steps {
+        match step {
+            Step::Launch(launch) => {
+                let kernel = program.kernel(launch);
+                let kernel = kernel.map_err(|error| Error::from(error).at(launch.span.clone()))?;
+                launch.kernel = kernel.name();
+                launch.source = None;
+            }
+            Step::Repeat { body, .. } => name_linked_kernels(body, program)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn schedule() -> Result<(Plan, crate::Report), Error> {
+    let message = "this build has no scheduler";
+    Err(Error::new(crate::ErrorKind::Internal, message))
+}

@@ -1,0 +1,204 @@
+//! Each command, used well.
+
+use std::process::Stdio;
+
+use kfuse::{ElementType, Plan};
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Outcome, PLAN, assert_has};
+
+/// The second launch reads `t` wherever its own contents say, so the two cannot be joined.
+fn gathering() -> Folder {
+    let folder = Folder::new();
+    let plan = PLAN.replace("gain = 3.0", "gain = 0.5");
+    let (first, second) = plan.rsplit_once("scale").unwrap();
+    folder.write("plan.toml", format!("{first}gather{second}"));
+    folder
+}
+
+fn write_npy(folder: &Folder, name: &str, element: impl Fn(f32) -> f32) {
+    let mut plan = Plan::default();
+    plan.add_buffer("data", ElementType::F32, [64]);
+    let bytes = (0..64u8).flat_map(|index| element(index.into()).to_le_bytes());
+    folder.write(name, "");
+    let written = plan.buffers[0].write_npy(&folder.path(name), &bytes.collect::<Vec<_>>());
+    written.unwrap();
+}
+
+#[test]
+fn fuse_writes_a_plan_that_runs_with_the_same_results() {
+    let folder = Folder::with(r#"init = "iota""#, r#"file = "data/x.npy""#);
+    write_npy(&folder, "data/x.npy", |i| 2.0 * i);
+    let summary = folder.kfuse("fuse plan.toml -o a/b --emit llvm").succeeds();
+    assert_has(&summary, &["2 launches -> 1", "no longer allocated: 1"]);
+    assert_eq!(folder.list("a/b"), ["fused.ll", "plan.toml"]);
+
+    let result = "y: f32[64] = 0.0, 3.0, 6.0, 9.0, 12.0, 15.0, ...";
+    assert_has(
+        &folder.kfuse("run plan.toml --save one").succeeds(),
+        &[result],
+    );
+    let mut elsewhere = folder.command("run b/plan.toml --save ../two");
+    let printed = Outcome::of(elsewhere.current_dir(folder.path("a"))).succeeds();
+    assert_has(&printed, &[result]);
+    assert_eq!(folder.list("one"), ["t.npy", "x.npy", "y.npy"]);
+    assert_eq!(folder.list("two"), ["x.npy", "y.npy"]);
+    let saved = |name| std::fs::read(folder.path(name)).unwrap();
+    assert_eq!(saved("one/y.npy"), saved("two/y.npy"));
+}
+
+#[test]
+fn fuse_replaces_its_own_output_and_leaves_the_rest() {
+    let folder = Folder::new();
+    folder.write("out/notes.txt", "mine");
+    folder.kfuse("fuse plan.toml -o out --emit llvm").succeeds();
+    folder.kfuse("fuse plan.toml -o out --set n=32").succeeds();
+    assert_eq!(folder.list("out"), ["fused.spv", "notes.txt", "plan.toml"]);
+    assert_has(&folder.text("out/plan.toml"), &["shape = [32]"]);
+}
+
+#[test]
+fn a_plan_as_people_save_it_fuses_to_the_same_output() {
+    let folder = Folder::new();
+    let saved = PLAN.replace("global = [\"n\"]", "global = 64");
+    let saved = saved.replace("\"f32\"", "\"float\"").replace('\n', "\r\n");
+    folder.write("saved.toml", format!("\u{feff}{saved}"));
+    folder.kfuse("fuse plan.toml -o a --emit llvm").succeeds();
+    folder.kfuse("fuse saved.toml -o b --emit llvm").succeeds();
+    for name in ["plan.toml", "fused.ll"] {
+        let [a, b] = ["a", "b"].map(|it| folder.text(&format!("{it}/{name}")));
+        assert_eq!(a, b);
+    }
+}
+
+#[test]
+fn run_loads_buffers_and_takes_new_values() {
+    let folder = Folder::new();
+    write_npy(&folder, "in/x.npy", |i| i + 10.0);
+    let printed = folder
+        .kfuse("run plan.toml --load in --set gain=4")
+        .succeeds();
+    assert_has(&printed, &["y: f32[64] = 20.0, 22.0, 24.0"]);
+}
+
+#[cfg(feature = "opencl")]
+#[test]
+fn opencl_runs_and_checks_sources_that_it_does_not_take_itself() {
+    let folder = Folder::new();
+    let printed = folder.kfuse("run plan.toml --device opencl:0").succeeds();
+    assert_has(&printed, &["y: f32[64] = 0.0, 1.5, 3.0"]);
+    let printed = folder.kfuse("check plan.toml --device opencl").succeeds();
+    assert_has(&printed, &["2 launches -> 1", "bit for bit"]);
+}
+
+#[test]
+fn check_compares_with_the_users_own_results() {
+    let folder = Folder::new();
+    write_npy(&folder, "good/y.npy", |i| 1.5 * i);
+    write_npy(&folder, "good/t.npy", |_| -1.0);
+    write_npy(
+        &folder,
+        "off/y.npy",
+        |i| if i == 4.0 { 6.001 } else { 1.5 * i },
+    );
+    let check = |rest: &str| folder.kfuse(&format!("check plan.toml --against {rest}"));
+    let phrases = [
+        "bit for bit",
+        "forward, reversed, shuffled",
+        "`good` too: y",
+    ];
+    assert_has(&check("good").succeeds(), &phrases);
+    check("off").fails(1, &["y[4] is 6.0, not 6.001 (1 of 64 elements differ)"]);
+    assert_has(&check("off --tolerance 1e-3").succeeds(), &["within 1e-3"]);
+    check(".").fails(2, &["holds none of the plan's results"]);
+}
+
+#[test]
+fn check_finds_a_race_and_says_whose_it_is() {
+    let folder = Folder::with("\"scale\"", "\"race\"");
+    let phrases = ["reversed order differs", "y[0] is", "a kernel has a race"];
+    folder.kfuse("check plan.toml").fails(1, &phrases);
+}
+
+#[test]
+fn check_imitates_external_steps() {
+    let external = "[[launch]]\nexternal = \"blas\"\nreads = [\"t\"]\nwrites = [\"t\"]\n\n";
+    let (first, second) = PLAN.split_at(PLAN.rfind("[[launch]]").unwrap());
+    let folder = Folder::new();
+    folder.write("plan.toml", format!("{first}{external}{second}"));
+    write_npy(&folder, "own/y.npy", |_| 0.5);
+    let outcome = folder.kfuse("check plan.toml --against own");
+    assert_has(&outcome.stderr, &["what they write is set to 1"]);
+    outcome.succeeds();
+}
+
+#[test]
+fn bench_gives_launches_traffic_and_times() {
+    let printed = Folder::new().kfuse("bench plan.toml --rounds 3 --format json");
+    let figures: Value = serde_json::from_str(&printed.succeeds()).unwrap();
+    for (side, launches, bytes) in [("unfused", 2, 1024), ("fused", 1, 512)] {
+        assert_eq!(figures[side]["launches"], launches);
+        assert_eq!(figures[side]["bytes"], bytes);
+        assert!(figures[side]["seconds"]["median"].is_number());
+    }
+    assert!(figures["ratio"]["median"].is_number());
+}
+
+#[test]
+fn explain_gives_the_reason_for_a_split_in_each_format() {
+    let folder = gathering();
+    let explain = |format| folder.kfuse(&format!("explain plan.toml --format {format}"));
+    let report: Value = serde_json::from_str(&explain("json").succeeds()).unwrap();
+    let mut decisions = report["decisions"].as_array().unwrap().iter();
+    let split = decisions.find(|it| it["kind"] == "split").unwrap();
+    assert_eq!(split["entries"], json!([1, 2]));
+    assert_eq!(split["buffer"], "t");
+    let reason = split["reason"].as_str().unwrap();
+    assert_has(reason, &["scale", "gather", "`t`"]);
+
+    let entry = "2. gather (reads t; writes y)";
+    assert_has(&explain("text").succeeds(), &["Launch 2", entry, reason]);
+    let graph = [
+        "digraph",
+        "cluster_1",
+        "e1 -> e2 [label=\"t\"]",
+        "color=red",
+    ];
+    assert_has(&explain("dot").succeeds(), &graph);
+    assert_has(&folder.kfuse("fuse plan.toml -o out").succeeds(), &[reason]);
+}
+
+#[test]
+fn info_lists_what_is_linked_and_found() {
+    let printed = Folder::new().kfuse("info").succeeds();
+    let passes = fusion_core::passes().into_iter().map(|pass| pass.name());
+    assert_has(&printed, &passes.collect::<Vec<_>>());
+    let phrases = [
+        "LLVM 22.",
+        "spirv ",
+        "host ",
+        "cuda:0",
+        "clang",
+        "cache: off",
+    ];
+    assert_has(&printed, &phrases);
+}
+
+#[test]
+fn completions_know_the_commands() {
+    let script = Folder::new().kfuse("completions bash").succeeds();
+    assert_has(&script, &["explain", "--fast-math"]);
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure_but_a_full_disk_is() {
+    let folder = Folder::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let outcome = Outcome::of(folder.command("explain plan.toml").stdout(writer));
+    assert_eq!((outcome.status, &*outcome.stderr), (Some(0), ""));
+
+    let full = std::fs::File::options().write(true).open("/dev/full");
+    let mut explain = folder.command("explain plan.toml");
+    Outcome::of(explain.stdout(Stdio::from(full.unwrap()))).fails(3, &["standard output"]);
+}

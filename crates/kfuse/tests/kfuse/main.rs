@@ -1,0 +1,21 @@
+//! The library and the command, as their users meet them.
+
+mod backends;
+#[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
+mod bad_input;
+#[cfg(feature = "spirv")]
+mod cache;
+#[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
+mod commands;
+#[cfg(feature = "spirv")]
+mod containment;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "nvptx",
+    feature = "host"
+))]
+mod manual;
+mod support;
+#[cfg(feature = "host")]
+mod workloads;
