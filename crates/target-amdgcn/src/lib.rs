@@ -124,6 +124,7 @@ impl Target for Amdgcn {
 
     fn finish(&self, module: &Module, arch: &str) -> Result<(), Error> {
         self.machine(arch)?.adopt(module);
+        opencl::lower_copies(self, module)?;
         opencl::lower_group_functions(self, module, &lower::Wavefront(arch::lanes(arch)))?;
         backend::prune(module);
         Ok(())

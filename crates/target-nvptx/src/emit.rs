@@ -102,6 +102,7 @@ fn link_math(module: &Module, machine: &Machine, arch: &str) -> Result<(), Error
             .any(|it| it.name().starts_with(start))
     };
     let mut linked = false;
+    opencl::widen_halves(module);
     // libclc's own functions call intrinsics that need a library in turn.
     for _ in 0..2 {
         opencl::respell_math(module, builtin, |call, name, precision| {

@@ -126,6 +126,7 @@ impl Target for Nvptx {
 
     fn finish(&self, module: &Module, arch: &str) -> Result<(), Error> {
         self.machine(arch)?.adopt(module);
+        opencl::lower_copies(self, module)?;
         opencl::lower_group_functions(self, module, &lower::Hardware)?;
         backend::prune(module);
         Ok(())

@@ -2,14 +2,11 @@
 //!
 //! LLVM 22's backend is reliable once per process, so each module gets a fresh `llc`.
 
-use fusion_core::backend::{self, Standby, lane_count, replace_call};
+use fusion_core::backend::{self, Standby};
 use fusion_core::{Effect, Error};
-use fusion_llvm::{
-    AtomicOrdering, AtomicRMWBinOp, Builder, IntPredicate, Module, Opcode, Type, TypeKind, Value,
-};
+use fusion_llvm::{Module, Value};
 
-use crate::arch::{self, SCOPE_NAMES, semantics};
-use crate::{builtins, lower};
+use crate::{arch, builtins, spell};
 
 pub(crate) static LLC: Standby = Standby::llc();
 
@@ -34,20 +31,7 @@ pub(crate) fn expect(arch: &str) {
 }
 
 pub(crate) fn emit(module: &Module, arch: &str) -> Result<Vec<u8>, Error> {
-    for function in module.definitions() {
-        for instruction in function.instructions() {
-            let builder = &module.build_before(instruction);
-            let spelled = if instruction.is_atomic() {
-                spell_atomic(builder, instruction)
-            } else {
-                point_at_text(builder, instruction);
-                spell_math(builder, instruction)
-            };
-            if let Some(value) = spelled {
-                replace_call(instruction, value);
-            }
-        }
-    }
+    spell::for_backend(module);
     let code = LLC.run(&arguments(arch)?, &module.to_bitcode())?;
     // What the backend does not know becomes an import. Drivers resolve only OpenCL C's own.
     let unknown = imports(&code).into_iter().filter(|symbol| {
@@ -86,139 +70,4 @@ fn imports(code: &[u8]) -> Vec<String> {
         rest = after;
     }
     names
-}
-
-fn mangle(ty: Type) -> Option<String> {
-    let lane = match ty.scalar().kind() {
-        TypeKind::Int(32) => "i",
-        TypeKind::Int(64) => "l",
-        TypeKind::Half => "Dh",
-        TypeKind::Float => "f",
-        TypeKind::Double => "d",
-        _ => return None,
-    };
-    Some(match lane_count(ty) {
-        1 => lane.to_owned(),
-        lanes => format!("Dv{lanes}_{lane}"),
-    })
-}
-
-/// The intrinsics that have an extended instruction which the backend does not select.
-fn spell_math<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) -> Option<Value<'ctx>> {
-    let symbol = call.callee()?.name();
-    let name = symbol.strip_prefix("llvm.")?.split('.').next()?;
-    let arguments = backend::listed("exp10 ldexp", name).then(|| call.arguments())?;
-    let types: Option<String> = arguments.iter().map(|it| mangle(it.ty())).collect();
-    Some(lower::call(
-        builder,
-        &format!("ocl_{name}"),
-        &types?,
-        call.ty(),
-        &arguments,
-    ))
-}
-
-/// `printf` takes pointers to characters, where the backend would pass pointers to whole arrays.
-fn point_at_text<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) {
-    let callee = call
-        .callee()
-        .and_then(|callee| builtins::builtin(&callee.name()));
-    if callee.is_none_or(|callee| callee.name != "printf") {
-        return;
-    }
-    let (zero, one) = (builder.ir().i64(0), builder.ir().i64(1));
-    for (index, text) in call.arguments().into_iter().enumerate() {
-        if let Some(array) = text.as_global().map(|global| global.content_type())
-            && matches!(array.kind(), TypeKind::Array(..))
-        {
-            // As a constant, or with zeros from the start, the step would be folded away.
-            let first =
-                builder.instruction_for(builder.element_pointer(array, text, &[zero, one], true));
-            first.set_operand(2, zero);
-            call.set_operand(index, first);
-        }
-    }
-}
-
-/// The backend makes atomic loads and stores plain, and has its other atomics and its fences order
-/// no kind of memory. It takes these calls as they are.
-fn spell_atomic<'ctx>(builder: &Builder<'_, 'ctx>, access: Value<'ctx>) -> Option<Value<'ctx>> {
-    let ir = builder.ir();
-    let scope = SCOPE_NAMES
-        .iter()
-        .position(|name| access.has_sync_scope(name));
-    let scope = ir.i32(scope.unwrap_or(0) as u32);
-    let ordered = |order| ir.i32(order | semantics::LOCAL | semantics::GLOBAL);
-    let bits = match access.ordering() {
-        AtomicOrdering::Acquire => ordered(semantics::ACQUIRE),
-        AtomicOrdering::Release => ordered(semantics::RELEASE),
-        AtomicOrdering::AcquireRelease => ordered(semantics::ACQUIRE_RELEASE),
-        AtomicOrdering::SequentiallyConsistent => ordered(semantics::SEQUENTIAL),
-        _ => ir.i32(0),
-    };
-    let Some((index, ty)) = access.memory_operand() else {
-        return Some(lower::call(
-            builder,
-            "MemoryBarrier",
-            "jj",
-            ir.void(),
-            &[scope, bits],
-        ));
-    };
-    let (pointer, letter) = (access.operand(index), mangle(ty)?);
-    let space = pointer.ty().address_space()?;
-    let call = |name: &str, result, operands: &[Value<'ctx>]| {
-        let rest: Option<String> = operands.iter().map(|it| mangle(it.ty())).collect();
-        let types = format!("PU3AS{space}{letter}ii{}", rest?);
-        let arguments = [&[pointer, scope, bits], operands].concat();
-        Some(lower::call(
-            builder,
-            &format!("Atomic{name}"),
-            &types,
-            result,
-            &arguments,
-        ))
-    };
-    match access.opcode()? {
-        Opcode::Load => call("Load", ty, &[]),
-        Opcode::Store => call("Store", ir.void(), &[access.operand(0)]),
-        Opcode::AtomicRMW => match access.atomic_operation() {
-            AtomicRMWBinOp::FSub => call("FAddEXT", ty, &[builder.negate_float(access.operand(1))]),
-            operation => call(update_name(operation)?, ty, &[access.operand(1)]),
-        },
-        _ => {
-            let expected = access.operand(1);
-            let unequal = match access.ordering() {
-                AtomicOrdering::Monotonic | AtomicOrdering::Release => ir.i32(0),
-                _ => ordered(semantics::ACQUIRE),
-            };
-            let old = call(
-                "CompareExchange",
-                ty,
-                &[unequal, access.operand(2), expected],
-            )?;
-            let fields = [old, builder.compare(IntPredicate::EQ, old, expected)];
-            Some(crate::legalize::give_fields(builder, access, &fields))
-        }
-    }
-}
-
-fn update_name(operation: AtomicRMWBinOp) -> Option<&'static str> {
-    use AtomicRMWBinOp as Op;
-    Some(match operation {
-        Op::Xchg => "Exchange",
-        Op::Add => "IAdd",
-        Op::Sub => "ISub",
-        Op::And => "And",
-        Op::Or => "Or",
-        Op::Xor => "Xor",
-        Op::Max => "SMax",
-        Op::Min => "SMin",
-        Op::UMax => "UMax",
-        Op::UMin => "UMin",
-        Op::FAdd => "FAddEXT",
-        Op::FMax => "FMaxEXT",
-        Op::FMin => "FMinEXT",
-        _ => return None,
-    })
 }

@@ -8,6 +8,7 @@ mod emit;
 mod legalize;
 mod lower;
 mod raise;
+mod spell;
 
 use std::ffi::OsString;
 
@@ -100,6 +101,7 @@ impl Target for Spirv {
 
     fn finish(&self, module: &Module, arch: &str) -> Result<(), Error> {
         self.machine(arch)?.adopt(module);
+        opencl::lower_copies(self, module)?;
         legalize::legalize(module)?;
         lower::state_contraction(module);
         backend::prune(module);

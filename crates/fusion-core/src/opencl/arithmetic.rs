@@ -1,9 +1,9 @@
 //! The builtins that LLVM has exact operations for, so that it can fold and analyse them.
 
-use fusion_llvm::{Builder, FastMath, Opcode, Type, Value};
+use fusion_llvm::{Builder, FastMath, IntPredicate, Opcode, Type, Value};
 
 use super::Builtin;
-use crate::backend::{from_lanes, lane_count};
+use crate::backend::{from_lanes, lane, lane_count};
 
 pub(super) fn raise<'ctx>(
     builder: &Builder<'_, 'ctx>,
@@ -13,6 +13,9 @@ pub(super) fn raise<'ctx>(
     let ty = call.ty();
     if let Some(to) = builtin.name.strip_prefix("convert_") {
         return convert(builder, call, to, builtin.signed);
+    }
+    if matches!(&*builtin.name, "any" | "all") {
+        return test_signs(builder, call, builtin.name == "all");
     }
     let emit = Emit::new(builder, call)?;
     if ty.scalar().is_float() {
@@ -129,6 +132,23 @@ impl<'a, 'ctx> Emit<'a, 'ctx> {
             name => self.bound(name, "llvm.umin", "llvm.umax")?,
         })
     }
+}
+
+/// Whether any or all lanes have their top bit set.
+fn test_signs<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    call: Value<'ctx>,
+    all: bool,
+) -> Option<Value<'ctx>> {
+    let [value] = call.arguments()[..] else {
+        return None;
+    };
+    value.ty().scalar().int_bits().and(call.ty().int_bits())?;
+    let joined = (0..lane_count(value.ty()))
+        .map(|index| lane(builder, value, index))
+        .reduce(|a, b| builder.binary(if all { Opcode::And } else { Opcode::Or }, a, b))?;
+    let is_set = builder.compare(IntPredicate::SLT, joined, joined.ty().zero());
+    Some(builder.resize(is_set, call.ty()))
 }
 
 /// `convert_T`, without saturation or a rounding mode. Floats that do not fit an integer would

@@ -3,12 +3,45 @@
 
 use fusion_llvm::{Builder, Function, IntPredicate, Linkage, Module, Place, Value};
 
-use super::{declared_symbol, split_counted, split_mangled};
-use crate::Axis;
-use crate::backend::local_linear_id;
-use crate::neutral::{self, Query};
+use super::{Builtin, declared_symbol, split_counted, split_mangled};
+use crate::backend::{local_linear_id, replace_call, undefined};
+use crate::neutral::{self, Fences, Query};
+use crate::{Axis, Error, Target};
 
-pub(super) fn lower<'ctx>(
+/// Rewrites asynchronous copies, which libclc and LLVM's SPIR-V backend both get wrong. The result
+/// is lowered.
+pub fn lower_copies(target: &dyn Target, module: &Module) -> Result<(), Error> {
+    let mut found = false;
+    for declaration in undefined(module) {
+        let name = Builtin::from_symbol(&declaration.name()).map(|builtin| builtin.name);
+        for call in declaration.calls() {
+            let builder = &module.build_before(call);
+            let value = match name.as_deref() {
+                Some("async_work_group_copy" | "async_work_group_strided_copy") => {
+                    copy(builder, call, target.spaces().local)
+                }
+                Some("wait_group_events") if call.ty().is_void() => {
+                    Some(neutral::barrier(builder, Fences::ALL))
+                }
+                _ => None,
+            };
+            if let Some(value) = value {
+                replace_call(call, value);
+                found = true;
+            }
+        }
+    }
+    if found {
+        for function in module.definitions() {
+            target.lower(module, function, None)?;
+        }
+        // The events are unused now.
+        module.run_passes("always-inline,function(sroa,adce)", None)?;
+    }
+    Ok(())
+}
+
+fn copy<'ctx>(
     builder: &Builder<'_, 'ctx>,
     call: Value<'ctx>,
     local_space: u32,

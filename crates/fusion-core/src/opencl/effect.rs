@@ -25,7 +25,8 @@ const WRITE_FLOAT: &str = "fract modf sincos";
 /// They write one `int` for each lane through a pointer.
 const WRITE_INT: &str = "frexp lgamma_r remquo";
 
-pub(super) const FENCES: &str = "mem_fence read_mem_fence write_mem_fence atomic_work_item_fence";
+/// Only those that order images are left.
+const FENCES: &str = "mem_fence read_mem_fence write_mem_fence atomic_work_item_fence";
 
 const SUBGROUP: &str = "
     sub_group_ intel_sub_group_shuffle get_sub_group_ get_max_sub_group_size get_num_sub_groups

@@ -7,9 +7,7 @@ use fusion_llvm::{
     AtomicOrdering, Builder, Function, IntPredicate, Linkage, Module, Opcode, Type, TypeKind, Value,
 };
 
-use super::atomic::ordering_of;
-use super::effect::FENCES;
-use super::{Builtin, Scopes, arithmetic, copy, declared_symbol, subgroup_size};
+use super::{Builtin, Scopes, arithmetic, declared_symbol, subgroup_size};
 use crate::backend::{from_lanes, kernels, lane, listed, outside_calls, replace_call};
 use crate::neutral::{self, Fences, Query};
 use crate::{Axis, Effect, Error, Target};
@@ -42,7 +40,7 @@ pub trait Lanes {
 const MOST_ITEMS: u32 = 1024;
 
 /// Rewrites the builtins that a GPU's math library lacks or gets wrong: sub-group and work-group
-/// functions, asynchronous copies and fences. The result is lowered.
+/// functions, and the float forms of `min`, `max` and `clamp`. The result is lowered.
 pub fn lower_group_functions(
     target: &dyn Target,
     module: &Module,
@@ -120,26 +118,13 @@ impl<'ctx> Group<'_, 'ctx> {
                     self.lanes.barrier(builder, self.members());
                     wider.map(|scope| builder.fence(AtomicOrdering::Acquire, scope));
                 }
-                ("atomic_work_item_fence", &[_, order, scope]) => {
-                    if ordering_of(order) != AtomicOrdering::Monotonic {
-                        builder.fence(ordering_of(order), scopes.of_opencl(scope));
-                    }
-                }
-                // Programs use these to talk between groups, and drivers let that work.
-                (_, [flags]) if listed(FENCES, name) => {
-                    let local = flags.as_unsigned() == Some(1);
-                    let scope = if local { scopes.group } else { scopes.device };
-                    builder.fence(AtomicOrdering::AcquireRelease, scope);
-                }
-                ("wait_group_events", _) => drop(neutral::barrier(builder, Fences::ALL)),
+
                 ("prefetch", _) => {}
                 _ => return None,
             }
             return Some(call);
         }
-        if name.starts_with("async_work_group_") {
-            return copy::lower(builder, call, self.local_space);
-        }
+
         if arguments.is_empty() && ty.int_bits() == Some(32) {
             return self.query(name);
         }

@@ -1,8 +1,9 @@
-//! Index queries and barriers.
+//! Index queries, barriers and fences.
 
 use fusion_llvm::{AtomicOrdering, Builder, Value};
 
 use super::Scopes;
+use super::atomic::ordering_of;
 use crate::Axis;
 use crate::backend::{answer, global_linear_id, local_linear_id};
 use crate::neutral::{self, Fences, Query};
@@ -14,8 +15,11 @@ pub(super) fn raise<'ctx>(
     scopes: &Scopes,
 ) -> Option<Value<'ctx>> {
     let arguments = call.arguments();
-    if matches!(name, "barrier" | "work_group_barrier") {
-        return barrier(builder, &arguments, scopes).filter(|_| call.ty().is_void());
+    if matches!(name, "barrier" | "work_group_barrier") && call.ty().is_void() {
+        return barrier(builder, &arguments, scopes);
+    }
+    if name.ends_with("_fence") && call.ty().is_void() {
+        return fence(builder, name, &arguments, scopes).map(|()| call);
     }
     let name = name.strip_prefix("get_")?;
     answer(builder, call, || match (name, &arguments[..]) {
@@ -56,6 +60,30 @@ fn barrier<'ctx>(
     };
     let scope = arguments.get(1).map(|&scope| scopes.of_opencl(scope));
     Some(scopes.barrier(builder, fences, scope.unwrap_or(scopes.group)))
+}
+
+fn fence(builder: &Builder, name: &str, arguments: &[Value], scopes: &Scopes) -> Option<()> {
+    let flags = arguments.first()?.as_unsigned().unwrap_or(3);
+    let (ordering, scope) = match (name, arguments) {
+        _ if flags > 3 => return None,
+        ("atomic_work_item_fence", &[_, order, scope]) => {
+            (ordering_of(order), scopes.of_opencl(scope))
+        }
+        ("mem_fence" | "read_mem_fence" | "write_mem_fence", _) => {
+            // Programs use these to talk between groups, and drivers let that work.
+            let scope = if flags == 1 {
+                scopes.group
+            } else {
+                scopes.device
+            };
+            (AtomicOrdering::AcquireRelease, scope)
+        }
+        _ => return None,
+    };
+    if ordering != AtomicOrdering::Monotonic {
+        builder.fence(ordering, scope);
+    }
+    Some(())
 }
 
 impl Scopes {

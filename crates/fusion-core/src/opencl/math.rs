@@ -4,8 +4,11 @@ use std::path::Path;
 
 use fusion_llvm::{CallingConvention, FastMath, Machine, Module, Opcode, Type, TypeKind, Value};
 
-use super::{Builtin, declared_symbol};
-use crate::backend::{call_named, from_lanes, lane, lane_count, link_library, listed, mark_pure};
+use super::{Builtin, declared_symbol, split_mangled};
+use crate::backend::{
+    call_named, from_lanes, lane, lane_count, link_library, listed, mark_pure, shaped_like,
+    undefined,
+};
 use crate::{Effect, Error};
 
 /// Functions of one float that mean the same in C, in OpenCL C and in the vendors' libraries.
@@ -76,6 +79,51 @@ pub fn link_math(module: &Module, machine: &Machine, path: &Path) -> Result<(), 
             matches!(builtin.effect(call), Effect::Pure | Effect::Memory(_))
         })
     })
+}
+
+/// Has the builtins on halves compute in floats, for a library that lacks them. That is no less
+/// precise, except for those left out, which look at the bits.
+pub fn widen_halves(module: &Module) {
+    const BITWISE: &str = "bitselect isnormal nan nextafter select shuffle shuffle2";
+    let ir = module.ir();
+    let is_half = |ty: Type| ty.scalar() == ir.half();
+    for function in undefined(module) {
+        let symbol = function.name();
+        let Some((name, types)) = split_mangled(&symbol) else {
+            continue;
+        };
+        if !types.contains("Dh") || listed(BITWISE, name) || name.starts_with("convert_half") {
+            continue;
+        }
+        let wide_symbol = format!("_Z{}{name}{}", name.len(), types.replace("Dh", "f"));
+        for call in function.calls() {
+            if Builtin::new(name, false).effect(call) != Effect::Pure {
+                continue;
+            }
+            let (builder, ty) = (&module.build_before(call), call.ty());
+            let (result, back) = match ty.scalar().int_bits() {
+                _ if is_half(ty) => (shaped_like(ir.float(), ty), Opcode::FPTrunc),
+                // A comparison gives lanes as wide as those that it compares.
+                Some(16) if !name.starts_with("convert_") => {
+                    (shaped_like(ir.int(32), ty), Opcode::Trunc)
+                }
+                _ => (ty, Opcode::BitCast),
+            };
+            let arguments = call.arguments().into_iter().map(|it| match it.ty() {
+                ty if is_half(ty) => builder.cast(Opcode::FPExt, it, shaped_like(ir.float(), ty)),
+                _ => it,
+            });
+            let arguments: Vec<_> = arguments.collect();
+            let wide = call_named(
+                builder,
+                &wide_symbol,
+                CallingConvention::C,
+                result,
+                &arguments,
+            );
+            call.replace_and_erase(builder.cast(back, wide, ty));
+        }
+    }
 }
 
 /// Redirects math to the library that will be linked, lane by lane. That covers LLVM's intrinsics

@@ -15,8 +15,9 @@ mod vector;
 use fusion_llvm::{Function, Module, Value};
 
 pub use atomic::{Atomic, Scopes};
+pub use copy::lower_copies;
 pub use group::{Lanes, lower_group_functions};
-pub use math::{Precision, c_function, link_math, respell_math, symbol};
+pub use math::{Precision, c_function, link_math, respell_math, symbol, widen_halves};
 
 use crate::backend::replace_call;
 use crate::{Error, NdRange};

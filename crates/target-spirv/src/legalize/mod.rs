@@ -10,7 +10,7 @@ mod limbs;
 use std::collections::HashSet;
 
 use fusion_core::Error;
-use fusion_core::backend::replace_call;
+use fusion_core::backend::{replace_call, shaped_like};
 use fusion_llvm::{Builder, CallingConvention, Function, Module, Opcode, Type, TypeKind, Value};
 
 pub(crate) fn legalize(module: &Module) -> Result<(), Error> {
@@ -64,6 +64,8 @@ fn rewrite<'ctx>(builder: &Builder<'_, 'ctx>, instruction: Value<'ctx>) -> Optio
     let (ir, ty) = (builder.ir(), instruction.ty());
     let is_bool = |value: Value| value.ty().int_bits() == Some(1);
     let operand = |index| instruction.operand(index);
+    let are_bools = || operand(0).ty().scalar() == ir.int(1);
+    let widen = |index| builder.resize_signed(operand(index), shaped_like(ir.int(32), ty));
     match instruction.opcode()? {
         Opcode::Call => intrinsics::expand(builder, instruction),
         Opcode::Freeze => Some(thaw(operand(0))),
@@ -74,6 +76,15 @@ fn rewrite<'ctx>(builder: &Builder<'_, 'ctx>, instruction: Value<'ctx>) -> Optio
         Opcode::Store if is_bool(operand(0)) => {
             Some(builder.store(builder.resize(operand(0), ir.int(8)), operand(1), 1))
         }
+        // The backend takes `true` for 1 even where it is signed, and has no arithmetic on it.
+        Opcode::SIToFP if are_bools() => Some(builder.cast(Opcode::SIToFP, widen(0), ty)),
+        Opcode::ICmp if are_bools() => {
+            Some(builder.compare(instruction.int_predicate(), widen(0), widen(1)))
+        }
+        Opcode::Add | Opcode::Sub if are_bools() => {
+            Some(builder.binary(Opcode::Xor, operand(0), operand(1)))
+        }
+        Opcode::Mul if are_bools() => Some(builder.and(operand(0), operand(1))),
         Opcode::BitCast => integers::regroup_lanes(builder, operand(0), ty),
         Opcode::Select if field_count(ty).is_some() => {
             Some(select_fields(builder, operand(0), operand(1), operand(2)))

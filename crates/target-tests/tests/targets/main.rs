@@ -1,0 +1,3 @@
+//! The three backends, from source to code that their validators accept.
+
+mod pipeline;
