@@ -11,7 +11,6 @@ mod clang;
 mod error;
 mod headers;
 mod link;
-mod names;
 mod options;
 mod program;
 mod signature;

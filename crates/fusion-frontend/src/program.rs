@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 
 use fusion_core::Target;
 use fusion_llvm::{Context, Function, Module};
+use fusion_plan::symbol::Name;
 use fusion_plan::{Launch, Source, SourceId};
 
-use crate::names::Name;
 use crate::{Error, Translation, link, translate};
 
 /// Linked sources.

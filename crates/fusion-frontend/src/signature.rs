@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use fusion_core::Spaces;
 use fusion_llvm::{Function, Opcode, Place, Type, TypeKind, Value};
 use fusion_plan::ElementType;
-
-use crate::names::Name;
+use fusion_plan::symbol::Name;
 
 /// An aggregate with more numbers than this is not worth listing one by one.
 const MOST_FIELDS: usize = 256;

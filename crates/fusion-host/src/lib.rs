@@ -110,5 +110,9 @@ impl Device for Host {
 
 /// A fault of the plan in one launch, which is numbered from 1.
 fn bad_launch(number: usize, kernel: &str, problem: impl std::fmt::Display) -> DeviceError {
-    DeviceError::BadPlan(format!("launch {number} (`{kernel}`): {problem}"))
+    in_launch(number, kernel, DeviceError::BadPlan(problem.to_string()))
+}
+
+fn in_launch(number: usize, kernel: &str, error: DeviceError) -> DeviceError {
+    error.within(format_args!("launch {number} (`{kernel}`)"))
 }

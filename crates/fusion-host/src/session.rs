@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use fusion_plan::{BufferId, Number, Plan, ScalarId, Step};
-use fusion_runtime::{DeviceError, Session};
+use fusion_runtime::{DeviceError, External, Session, walk};
 
 use crate::arguments::Arguments;
-use crate::compile::Program;
+use crate::compile::{Program, numbered_launches};
 use crate::run::{Job, Mapping, Memory, Record};
-use crate::{Access, Host, Mode, NdRange, Order, bad_launch};
+use crate::{Access, Host, Mode, NdRange, Order, bad_launch, in_launch};
 
 /// A plan on the [`Host`], ready to run.
 ///
@@ -18,6 +19,8 @@ use crate::{Access, Host, Mode, NdRange, Order, bad_launch};
 pub struct HostSession {
     host: Host,
     plan: Plan,
+    /// Held apart from the plan, so that an external step can be lent the whole session.
+    steps: Rc<[Step]>,
     program: Program,
     memory: Memory,
     /// By the launch's number.
@@ -33,21 +36,13 @@ struct Prepared {
 
 impl HostSession {
     pub(crate) fn load(host: &Host, plan: &Plan) -> Result<Self, DeviceError> {
-        plan.validate()
-            .map_err(|error| DeviceError::BadPlan(error.to_string()))?;
-        if let Some(Step::External { name, .. }) = plan
-            .entries()
-            .find(|step| matches!(step, Step::External { .. }))
-        {
-            return Err(DeviceError::BadPlan(format!(
-                "the step `{name}` is external, so only the calling program can take it"
-            )));
-        }
+        plan.validate()?;
         let program = Program::compile(host, plan)?;
         let memory = Memory::new(plan, program.code.variables())?;
         let mut session = Self {
             host: host.clone(),
             plan: plan.clone(),
+            steps: plan.steps.as_slice().into(),
             program,
             memory,
             launches: HashMap::new(),
@@ -58,20 +53,19 @@ impl HostSession {
     }
 
     fn prepare(&mut self) -> Result<(), DeviceError> {
-        for (number, launch) in crate::compile::numbered_launches(&self.plan) {
-            let (kernel, refuse) = (self.program.kernel(number), |problem| {
-                bad_launch(number, &launch.kernel, problem)
-            });
+        for (number, launch) in numbered_launches(&self.plan) {
+            let kernel = self.program.kernel(number);
+            let arguments = Arguments::pack(
+                &self.plan,
+                &self.memory.buffers,
+                launch,
+                kernel,
+                &self.program.local,
+            );
             let prepared = Prepared {
-                range: NdRange::of(launch, kernel).map_err(refuse)?,
-                arguments: Arguments::pack(
-                    &self.plan,
-                    &self.memory.buffers,
-                    launch,
-                    kernel,
-                    &self.program.local,
-                )
-                .map_err(refuse)?,
+                range: NdRange::of(launch, kernel)
+                    .map_err(|problem| bad_launch(number, &launch.kernel, problem))?,
+                arguments: arguments.map_err(|error| in_launch(number, &launch.kernel, error))?,
                 chosen_groups: self
                     .launches
                     .get(&number)
@@ -122,48 +116,8 @@ impl HostSession {
             .get_mut(buffer.0)
             .ok_or_else(|| DeviceError::BadPlan(format!("the plan has no buffer {}", buffer.0)))
     }
-}
 
-/// One run through the steps of a plan.
-struct Run<'a> {
-    host: &'a Host,
-    plan: &'a Plan,
-    program: &'a Program,
-    launches: &'a HashMap<usize, Prepared>,
-    memory: &'a mut Memory,
-    record: &'a mut Record,
-    start: Instant,
-}
-
-impl Run<'_> {
-    /// Takes steps that follow the entry numbered `number`, and gives the number of the last.
-    fn steps(&mut self, steps: &[Step], mut number: usize) -> Result<usize, DeviceError> {
-        for step in steps {
-            match step {
-                Step::Repeat { count, body } => {
-                    for _ in 0..*count {
-                        self.steps(body, number)?;
-                    }
-                }
-                Step::Launch(launch) => self.launch(number + 1, &launch.kernel)?,
-                Step::Fill { buffer, value } => {
-                    let ty = self.plan.buffers[buffer.0].ty;
-                    let bits = value.to_bits(ty).expect("a validated plan").to_le_bytes();
-                    self.memory.buffers[buffer.0].fill(&bits[..ty.size() as usize]);
-                }
-                Step::Copy { from, to } => {
-                    if let Ok([from, to]) = self.memory.buffers.get_disjoint_mut([from.0, to.0]) {
-                        to.bytes().copy_from_slice(from.bytes());
-                    }
-                }
-                Step::External { .. } => unreachable!("refused when loading"),
-            }
-            number += entries(step);
-        }
-        Ok(number)
-    }
-
-    fn launch(&mut self, number: usize, kernel: &str) -> Result<(), DeviceError> {
+    fn launch(&mut self, number: usize, kernel: &str, start: Instant) -> Result<(), DeviceError> {
         let Prepared {
             range,
             arguments,
@@ -182,26 +136,32 @@ impl Run<'_> {
         }
         let job = Job {
             number,
-            host: self.host,
-            start: self.start,
+            host: &self.host,
+            start,
             code: self.program.code.launch(number),
-            memory: self.memory,
+            memory: &self.memory,
             range,
             arguments,
             chosen_groups: chosen_groups.as_deref(),
         };
-        job.run(self.record).map_err(|problem| DeviceError::Kernel {
-            launch: number,
-            kernel: kernel.to_owned(),
-            problem,
-        })
+        job.run(&mut self.record)
+            .map_err(|problem| DeviceError::Kernel {
+                launch: number,
+                kernel: kernel.to_owned(),
+                problem,
+            })
     }
-}
 
-fn entries(step: &Step) -> usize {
-    match step {
-        Step::Repeat { body, .. } => body.iter().map(entries).sum(),
-        _ => 1,
+    fn fill(&mut self, buffer: BufferId, value: Number) {
+        let ty = self.plan.buffers[buffer.0].ty;
+        let bits = value.to_bits(ty).expect("a validated plan").to_le_bytes();
+        self.memory.buffers[buffer.0].fill(&bits[..ty.size() as usize]);
+    }
+
+    fn copy(&mut self, from: BufferId, to: BufferId) {
+        if let Ok([from, to]) = self.memory.buffers.get_disjoint_mut([from.0, to.0]) {
+            to.bytes().copy_from_slice(from.bytes());
+        }
     }
 }
 
@@ -236,32 +196,35 @@ impl Session for HostSession {
     }
 
     fn run(&mut self) -> Result<Duration, DeviceError> {
+        if let Some(Step::External { name, .. }) = self
+            .plan
+            .entries()
+            .find(|step| matches!(step, Step::External { .. }))
+        {
+            return Err(DeviceError::unperformed(name));
+        }
+        self.run_with(&mut |_, _| Ok(()))
+    }
+
+    fn run_with(&mut self, external: &mut External<'_>) -> Result<Duration, DeviceError> {
         self.program.code.reset_variables();
         self.record.printed.clear();
-        let Self {
-            host,
-            plan,
-            program,
-            memory,
-            launches,
-            record,
-        } = self;
-        let start = Instant::now();
-        let outcome = Run {
-            host,
-            plan,
-            program,
-            launches,
-            memory,
-            record,
-            start,
-        }
-        .steps(&plan.steps, 0);
+        let (steps, start) = (self.steps.clone(), Instant::now());
+        let outcome = walk(&steps, |number, step| {
+            match step {
+                Step::Launch(launch) => self.launch(number, &launch.kernel, start)?,
+                Step::Fill { buffer, value } => self.fill(*buffer, *value),
+                Step::Copy { from, to } => self.copy(*from, *to),
+                Step::External { name, .. } => external(name, self)?,
+                Step::Repeat { .. } => unreachable!("`walk` takes the loops"),
+            }
+            Ok(())
+        });
         let time = start.elapsed();
-        if host.mode == Mode::Fast && !record.printed.is_empty() {
+        if self.host.mode == Mode::Fast && !self.record.printed.is_empty() {
             // A closed output is no fault of the kernels, and `printed` still has the text.
-            let _ = std::io::stdout().write_all(&record.printed);
+            let _ = std::io::stdout().write_all(&self.record.printed);
         }
-        outcome.map(|_| time)
+        outcome.map(|()| time)
     }
 }

@@ -24,6 +24,7 @@ pub mod limits;
 mod model;
 mod npy;
 mod read;
+pub mod symbol;
 mod validate;
 mod value;
 mod write;

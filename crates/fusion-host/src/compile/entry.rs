@@ -6,10 +6,9 @@ use std::mem::offset_of;
 use fusion_llvm::{
     Builder, Function, IntPredicate, Linkage, Machine, Module, Opcode, Place, Value,
 };
-use fusion_plan::{Arg, Launch, Plan};
+use fusion_plan::{Arg, BufferId, Launch, Plan};
 
 use super::{Kernel, numbered_launches};
-use crate::arguments::flatten;
 use crate::run::{Entry, Service, State, Style};
 
 /// What a launch says about one parameter, which tells the vectorizer what can overlap.
@@ -113,45 +112,41 @@ impl Entries {
 }
 
 fn sharing(launch: &Launch, function: Function, kernel: &Kernel) -> Vec<Sharing> {
-    let inside: Vec<_> = launch
-        .args
-        .iter()
-        .filter(|arg| matches!(arg, Arg::Fields(_)))
-        .flat_map(flatten)
-        .collect();
     let parameters = function.params();
     let is_pointer = |index: usize| {
         parameters
             .get(index)
             .is_some_and(|parameter| parameter.ty().address_space().is_some())
-            && !kernel.parameters[index].in_memory
+            && !kernel.slots[index].in_memory
     };
     let of = |index: usize| match launch.args.get(index) {
-        _ if kernel.parameters[index].in_memory => Sharing::Alone,
+        _ if kernel.slots[index].in_memory => Sharing::Alone,
         Some(arg @ Arg::Buffer { buffer, .. }) if is_pointer(index) => {
-            let same_buffer =
-                |other: &Arg| matches!(other, Arg::Buffer { buffer: other, .. } if other == buffer);
             let mut others = launch
                 .args
                 .iter()
                 .enumerate()
-                .filter(|(_, other)| same_buffer(other));
+                .filter(|(_, other)| reaches(other, *buffer));
             match others
                 .clone()
                 .find(|&(at, other)| other == arg && is_pointer(at))
             {
                 Some((first, _)) if first < index => Sharing::SameAs(first),
-                _ if others.all(|(at, other)| other == arg && is_pointer(at))
-                    && !inside.iter().any(|field| same_buffer(field)) =>
-                {
-                    Sharing::Alone
-                }
+                _ if others.all(|(at, other)| other == arg && is_pointer(at)) => Sharing::Alone,
                 _ => Sharing::Unknown,
             }
         }
         _ => Sharing::Unknown,
     };
     (0..parameters.len()).map(of).collect()
+}
+
+fn reaches(arg: &Arg, wanted: BufferId) -> bool {
+    match arg {
+        Arg::Buffer { buffer, .. } => *buffer == wanted,
+        Arg::Fields(fields) => fields.iter().any(|field| reaches(field, wanted)),
+        _ => false,
+    }
 }
 
 fn unpacker<'ctx>(
@@ -163,12 +158,11 @@ fn unpacker<'ctx>(
     let entry = module.add_function("entry", ir.void().function(&[ir.pointer(0)]));
     entry.attributes(Place::Function).set_flag("nounwind");
     let builder = module.build_at_end(entry.append_block(""));
-    let arguments: Vec<_> = (function.params().into_iter().zip(&kernel.parameters))
-        .map(|(value, parameter)| {
-            let place =
-                builder.byte_offset(entry.params()[0], ir.i64(parameter.bytes.start as u64));
+    let arguments: Vec<_> = (function.params().into_iter().zip(&kernel.slots))
+        .map(|(value, slot)| {
+            let place = builder.byte_offset(entry.params()[0], ir.i64(slot.bytes.start as u64));
             match value.ty().address_space() {
-                Some(space) if parameter.in_memory => builder.to_space(place, space),
+                Some(space) if slot.in_memory => builder.to_space(place, space),
                 _ => builder.load(value.ty(), place, 1),
             }
         })

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fusion_llvm::{Function, Layout, Module, Place, Type, TypeKind};
 use fusion_plan::ElementType;
+use fusion_runtime::args::Parameter;
 
 use crate::Dialect;
 
@@ -11,35 +12,18 @@ const MOST_PARAMETER_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Kernel {
     pub parameters: Vec<Parameter>,
+    /// One for each parameter.
+    pub slots: Vec<Slot>,
     pub required_group: Option<[u64; 3]>,
     /// For launches that state no size.
     pub subgroup: u32,
 }
 
-pub(crate) struct Parameter {
-    /// Its type, for messages.
-    pub ty: String,
-    /// Its place among the bytes of all arguments.
+pub(crate) struct Slot {
+    /// A parameter's place among the bytes of all arguments.
     pub bytes: Range<usize>,
     /// Whether the kernel takes the address of those bytes.
     pub in_memory: bool,
-    pub leaves: Vec<Leaf>,
-}
-
-/// A number or pointer in a parameter.
-pub(crate) struct Leaf {
-    pub bytes: Range<usize>,
-    pub kind: LeafKind,
-    /// Front ends spell out some padding as an array of bytes, which a plan need not fill.
-    pub may_be_padding: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LeafKind {
-    Number(ElementType),
-    Pointer,
-    LocalPointer,
-    GenericPointer,
 }
 
 impl Kernel {
@@ -48,7 +32,8 @@ impl Kernel {
         dialect: &Dialect,
         function: Function<'ctx>,
     ) -> Result<Self, String> {
-        let (layout, mut parameters, mut end) = (module.layout(), Vec::new(), 0u64);
+        let (layout, mut parameters, mut slots, mut end) =
+            (module.layout(), Vec::new(), Vec::new(), 0u64);
         for (index, parameter) in function.params().into_iter().enumerate() {
             let attributes = function.attributes(Place::Param(index));
             let pointee = attributes
@@ -66,18 +51,10 @@ impl Kernel {
                     "the parameters pass the host device's limit of {MOST_PARAMETER_BYTES} bytes"
                 ));
             }
-            let mut leaves = Vec::new();
-            collect(layout, dialect, ty, start, &mut leaves).map_err(|ty| {
-                format!(
-                    "parameter {} has the type `{ty}`, which the host device cannot pass",
-                    index + 1
-                )
-            })?;
-            parameters.push(Parameter {
-                ty: ty.to_string(),
+            parameters.push(describe(layout, dialect, ty));
+            slots.push(Slot {
                 bytes: start as usize..end as usize,
                 in_memory: pointee.is_some(),
-                leaves,
             });
         }
         let numbers = |key| {
@@ -93,6 +70,7 @@ impl Kernel {
             .and_then(|sizes| u32::try_from(*sizes.first()?).ok());
         Ok(Self {
             parameters,
+            slots,
             required_group: numbers("reqd_work_group_size")
                 .map(|sizes| [0, 1, 2].map(|d| sizes.get(d).copied().unwrap_or(1))),
             subgroup: subgroup.unwrap_or_else(|| (dialect.subgroup)(function)),
@@ -125,44 +103,32 @@ pub(super) fn members<'ctx>(
     }
 }
 
-/// Adds the leaves of `ty`, or gives a type that a plan cannot fill.
-fn collect<'ctx>(
-    layout: Layout<'ctx>,
-    dialect: &Dialect,
-    ty: Type<'ctx>,
-    start: u64,
-    leaves: &mut Vec<Leaf>,
-) -> Result<(), Type<'ctx>> {
+fn describe<'ctx>(layout: Layout<'ctx>, dialect: &Dialect, ty: Type<'ctx>) -> Parameter {
     if let Some(members) = members(layout, ty) {
-        let first = leaves.len();
-        members.into_iter().try_for_each(|(offset, member)| {
-            collect(layout, dialect, member, start + offset, leaves)
-        })?;
-        if matches!(ty.kind(), TypeKind::Array(element, _) if element.int_bits() == Some(8)) {
-            leaves[first..]
-                .iter_mut()
-                .for_each(|leaf| leaf.may_be_padding = true);
-        }
-        return Ok(());
+        let fields = members.into_iter().flat_map(|(start, member)| {
+            match describe(layout, dialect, member) {
+                Parameter::Aggregate { fields, .. } => fields
+                    .into_iter()
+                    .map(|(offset, field)| (start + offset, field))
+                    .collect(),
+                // Front ends keep some pointers of an aggregate as integers.
+                Parameter::Integer(8) => vec![(start, Parameter::Word)],
+                field => vec![(start, field)],
+            }
+        });
+        return Parameter::Aggregate {
+            bytes: layout.size(ty),
+            fields: fields.collect(),
+        };
     }
-    let kind = match ty.kind() {
-        TypeKind::Int(1 | 8) => LeafKind::Number(ElementType::I8),
-        TypeKind::Int(16) => LeafKind::Number(ElementType::I16),
-        TypeKind::Int(32) => LeafKind::Number(ElementType::I32),
-        TypeKind::Int(64) => LeafKind::Number(ElementType::I64),
-        TypeKind::Half => LeafKind::Number(ElementType::F16),
-        TypeKind::BFloat => LeafKind::Number(ElementType::Bf16),
-        TypeKind::Float => LeafKind::Number(ElementType::F32),
-        TypeKind::Double => LeafKind::Number(ElementType::F64),
-        TypeKind::Pointer(space) if space == dialect.local_space => LeafKind::LocalPointer,
-        TypeKind::Pointer(1) => LeafKind::Pointer,
-        TypeKind::Pointer(_) => LeafKind::GenericPointer,
-        _ => return Err(ty),
-    };
-    leaves.push(Leaf {
-        bytes: start as usize..(start + layout.store_size(ty)) as usize,
-        kind,
-        may_be_padding: false,
-    });
-    Ok(())
+    match ty.kind() {
+        TypeKind::Int(_) => Parameter::Integer(layout.size(ty)),
+        TypeKind::Half => Parameter::Number(ElementType::F16),
+        TypeKind::BFloat => Parameter::Number(ElementType::Bf16),
+        TypeKind::Float => Parameter::Number(ElementType::F32),
+        TypeKind::Double => Parameter::Number(ElementType::F64),
+        TypeKind::Pointer(space) if space == dialect.local_space => Parameter::Local,
+        TypeKind::Pointer(_) if layout.size(ty) == 8 => Parameter::Pointer,
+        _ => Parameter::Handle,
+    }
 }

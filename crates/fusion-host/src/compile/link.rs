@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use fusion_llvm::{Context, Function, Linkage, Module, Value};
+use fusion_plan::symbol::Name;
 use fusion_plan::{Launch, Plan, Source, SourceKind};
 use fusion_runtime::DeviceError;
 
@@ -176,38 +177,67 @@ fn find_kernel<'ctx>(
     modules: &[Module<'ctx>],
     launch: &Launch,
 ) -> Result<Function<'ctx>, String> {
-    let sources = modules
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| launch.source.is_none_or(|source| source.0 == *index));
-    let kernels: Vec<_> = sources
-        .flat_map(|(index, module)| {
+    let sources = || {
+        modules
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| launch.source.is_none_or(|source| source.0 == *index))
+    };
+    // A third party's target may have no calling convention for kernels.
+    let is_kernel = |function: &Function| function.convention().is_kernel();
+    let by_symbol = |(source, module): (usize, &Module<'ctx>)| {
+        let function = module
+            .function(&launch.kernel)
+            .filter(|function| !function.is_declaration())?;
+        (is_kernel(&function) || !module.definitions().iter().any(is_kernel))
+            .then_some((source, function))
+    };
+    let kernels = || {
+        sources().flat_map(|(source, module)| {
             module
                 .definitions()
                 .into_iter()
-                .map(move |function| (index, function))
+                .filter(is_kernel)
+                .map(move |function| (source, function))
         })
-        .filter(|(_, function)| {
-            function.convention().is_kernel()
-                || (function.name() == launch.kernel && function.calls().is_empty())
-        })
-        .collect();
-    let found: Vec<_> = kernels
-        .iter()
-        .filter(|(_, function)| function.name() == launch.kernel)
-        .collect();
+    };
+    let mut found: Vec<_> = sources().filter_map(by_symbol).collect();
+    if found.is_empty() {
+        let fits: Vec<_> = kernels()
+            .filter_map(|kernel| Some((Name::of(&kernel.1.name()).fit(&launch.kernel)?, kernel)))
+            .collect();
+        let best = fits.iter().map(|(fit, _)| *fit).min();
+        found.extend(
+            fits.into_iter()
+                .filter(|(fit, _)| Some(*fit) == best)
+                .map(|(_, kernel)| kernel),
+        );
+    }
     match found[..] {
-        [&(_, only)] => Ok(only),
-        [] => Err("no source has a kernel of this name".to_owned()),
-        _ => {
-            let names: Vec<_> = found
-                .iter()
-                .map(|(source, function)| {
-                    format!("`{}` in `{}`", function.name(), plan.sources[*source].name)
-                })
+        [(_, only)] => Ok(only),
+        [] => {
+            let names: Vec<_> = kernels()
+                .map(|(_, function)| Name::of(&function.name()).bare().to_owned())
                 .collect();
+            let nearest = fusion_plan::nearest(&launch.kernel, names.iter().map(String::as_str));
             Err(format!(
-                "the name fits {}; pick one by its symbol or with `source`",
+                "there is no such kernel{}",
+                nearest
+                    .map(|name| format!("; did you mean `{name}`?"))
+                    .unwrap_or_default()
+            ))
+        }
+        _ => {
+            let describe = |(source, function): &(usize, Function)| {
+                format!(
+                    "`{}` in `{}`",
+                    Name::of(&function.name()).whole(),
+                    plan.sources[*source].name
+                )
+            };
+            let names: Vec<_> = found.iter().map(describe).collect();
+            Err(format!(
+                "the name fits {}; spell it out, or pick one with `source`",
                 names.join(" and ")
             ))
         }

@@ -17,7 +17,7 @@ use fusion_llvm::{Context, Machine, Module, OptimizationLevel, Output, Value};
 use fusion_plan::{Launch, Plan, Step};
 use fusion_runtime::DeviceError;
 
-pub(crate) use kernel::{Kernel, Leaf, LeafKind, Parameter};
+pub(crate) use kernel::Kernel;
 
 use crate::dialect::Call;
 use crate::run::{Code, Facts, LocalLayout};

@@ -4,7 +4,7 @@ use cpp_demangle::{DemangleOptions, Symbol};
 
 /// How well a name fits a symbol. Better fits come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Fit {
+pub enum Fit {
     /// With all its namespaces.
     Qualified,
     /// Without some of them.
@@ -13,7 +13,7 @@ pub(crate) enum Fit {
 
 /// A symbol as its author wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Name {
+pub struct Name {
     /// With namespaces and template arguments, such as `ops::scale<float>`.
     pub qualified: String,
     /// Such as `(float*, int)`. Empty where the symbol does not say.
@@ -21,7 +21,8 @@ pub(crate) struct Name {
 }
 
 impl Name {
-    pub(crate) fn of(symbol: &str) -> Self {
+    /// Demangles a symbol. One that is not mangled is its own name.
+    pub fn of(symbol: &str) -> Self {
         Self::demangle(symbol).unwrap_or_else(|| Self {
             qualified: symbol.to_owned(),
             parameters: String::new(),
@@ -60,17 +61,17 @@ impl Name {
     }
 
     /// With its parameters.
-    pub(crate) fn whole(&self) -> String {
+    pub fn whole(&self) -> String {
         format!("{}{}", self.qualified, self.parameters)
     }
 
     /// Without namespaces and template arguments.
-    pub(crate) fn bare(&self) -> &str {
+    pub fn bare(&self) -> &str {
         without_template(self.suffixes().last().unwrap_or(&self.qualified))
     }
 
     /// The type of each parameter, where the symbol says.
-    pub(crate) fn parameter_types(&self) -> Vec<&str> {
+    pub fn parameter_types(&self) -> Vec<&str> {
         let list = self
             .parameters
             .strip_prefix('(')
@@ -85,7 +86,7 @@ impl Name {
     }
 
     /// Whether `wanted` is a way to write this name.
-    pub(crate) fn fit(&self, wanted: &str) -> Option<Fit> {
+    pub fn fit(&self, wanted: &str) -> Option<Fit> {
         // A quick way out, since a plan may have thousands of launches and kernels.
         if !wanted.contains(self.bare()) {
             return None;
