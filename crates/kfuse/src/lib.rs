@@ -53,7 +53,11 @@ pub mod report {
 /// The outside programs and libraries that this build may use, and whether they are there.
 pub fn tools() -> Vec<Tool> {
     let mut tools = fusion_frontend::tools();
-    tools.extend(fusion_core::targets().iter().flat_map(|it| it.tools()));
+    for tool in fusion_core::targets().iter().flat_map(|it| it.tools()) {
+        if !tools.contains(&tool) {
+            tools.push(tool);
+        }
+    }
     tools
 }
 

@@ -50,3 +50,38 @@ impl MemoryCache {
 fn weight(key: &Key, entry: &Entry) -> usize {
     key.bytes() + entry.code.len()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Options, Plan, Report};
+
+    fn key(number: usize) -> Key {
+        Key::new(&Plan::default(), &Options::for_target(number.to_string())).unwrap()
+    }
+
+    fn entry(bytes: usize) -> Arc<Entry> {
+        let code = vec![0; bytes];
+        Arc::new(Entry::new(
+            Plan::default(),
+            "",
+            code,
+            Report::default(),
+            None,
+        ))
+    }
+
+    #[test]
+    fn beyond_either_bound_the_entry_used_longest_ago_goes() {
+        for (fitting, bytes) in [(MAX_ENTRIES, 1), (15, MAX_BYTES / 16)] {
+            let (cache, entry) = (MemoryCache::new(), entry(bytes));
+            for number in (0..fitting).chain([0, 0]) {
+                cache.put(key(number), entry.clone());
+            }
+            assert!(cache.get(&key(1)).is_some());
+            cache.put(key(fitting), entry);
+            let missing = (0..=fitting).filter(|&number| cache.get(&key(number)).is_none());
+            assert_eq!(missing.collect::<Vec<_>>(), [2]);
+        }
+    }
+}
