@@ -10,6 +10,7 @@ mod explain;
 mod failure;
 mod fuse;
 mod info;
+mod init;
 mod input;
 mod opt;
 mod pair;
@@ -41,6 +42,7 @@ Exit status: 0 done, 1 results differ, 2 bad input or usage, 3 a tool, device or
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Init(init::Args),
     Fuse(fuse::Args),
     Run(run::Args),
     Check(check::Args),
@@ -61,6 +63,7 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<(), Failure> {
     match command {
+        Command::Init(args) => init::run(args),
         Command::Fuse(args) => fuse::run(args),
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
