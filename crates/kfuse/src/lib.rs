@@ -29,6 +29,8 @@ mod compiler;
 mod error;
 mod options;
 mod pipeline;
+#[cfg(any(feature = "opencl", feature = "cuda"))]
+pub mod queue;
 
 pub use fusion_core::Tool;
 #[cfg(feature = "host")]
@@ -65,3 +67,8 @@ pub fn tools() -> Vec<Tool> {
 #[cfg(all(doctest, feature = "spirv", feature = "host"))]
 #[doc = include_str!("../../../docs/library.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "opencl"))]
+#[doc = include_str!("../../../docs/devices.md")]
+#[doc = include_str!("../../../docs/queue.md")]
+struct DeviceManual;

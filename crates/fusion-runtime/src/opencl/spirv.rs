@@ -31,7 +31,7 @@ const STORAGE_WORKGROUP: u32 = 4;
 const STORAGE_FUNCTION: u32 = 7;
 
 /// More than any device passes by value. Larger types are those of memory, and need no layout.
-const MOST_BYTES: u64 = 1 << 16;
+const MOST_BYTES: u64 = 8192;
 
 /// The parameters of each kernel, or `None` if this is not a whole module.
 pub(super) fn signatures(code: &[u8]) -> Option<HashMap<String, Vec<Parameter>>> {

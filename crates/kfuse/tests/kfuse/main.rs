@@ -16,6 +16,8 @@ mod containment;
     feature = "host"
 ))]
 mod manual;
+#[cfg(all(feature = "spirv", feature = "opencl"))]
+mod queue;
 mod support;
 #[cfg(feature = "host")]
 mod workloads;
