@@ -83,9 +83,9 @@ impl<'ctx> Lowering<'_, 'ctx> {
         lower: impl for<'a> Fn(&'a Call<'a>) -> Option<Term<'a>>,
     ) -> Result<(), String> {
         let (builder, ty) = (self.module.build_before(instruction), instruction.ty());
-        let (_, constraints) = instruction.inline_assembly().unwrap_or_default();
+
         let mut call = Call::new(&builder, name, instruction.arguments(), ty, &self.meetings);
-        call.constraints = &constraints;
+        call.instruction = Some(instruction);
         let answer = lower(&call).ok_or_else(|| self.unknown(kind, name))?;
         let answer = (!ty.is_void()).then(|| answer.to(ty));
         if !call.fits() {

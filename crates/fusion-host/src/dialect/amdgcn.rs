@@ -1,6 +1,6 @@
 //! AMDGCN: `llvm.amdgcn.*` intrinsics, the HSA packets, and the OCML and OCKL libraries.
 
-use fusion_llvm::{Function, Place};
+use fusion_llvm::{Function, Opcode, Place};
 
 use super::opencl::{self, group, memory};
 use super::{Call, Dialect, Packet, Party, Query, Term, axis, find};
@@ -100,10 +100,73 @@ fn function<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
             .or_else(|| across_lanes(call, &name))
             .or_else(|| arithmetic(call, &name));
     }
+    if let Some(answer) = print(call) {
+        return Some(answer);
+    }
     match call.name().strip_prefix("__ocml_") {
         Some(name) => math_library(call, name),
         None => kernel_library(call, call.name().strip_prefix("__ockl_")?),
     }
+}
+
+/// What clang makes of `printf`, in HIP and in OpenCL C.
+fn print<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
+    match call.name() {
+        "__ockl_printf_begin" | "__ockl_fprintf_stderr_begin" | "__ockl_fprintf_stdout_begin" => {
+            call.service(Service::PrintBegin, &[]);
+        }
+        "__ockl_printf_append_string_n" | "__ockl_fprintf_append_string_n" => {
+            call.service(Service::PrintPiece, &[call.arg(1), call.int(32, 1)]);
+        }
+        "__ockl_printf_append_args" | "__ockl_fprintf_append_args" => {
+            for &number in call
+                .args()
+                .iter()
+                .skip(2)
+                .take(call.arg(1).constant()? as usize)
+            {
+                call.service(Service::PrintPiece, &[number, call.int(32, 0)]);
+            }
+        }
+        "__printf_alloc" => {
+            // The stores that fill the record claim alignments that they do not have.
+            let mut users = call.instruction?.users();
+            while let Some(user) = users.pop() {
+                match user.opcode() {
+                    Some(Opcode::Store) => user.set_alignment(1),
+                    Some(Opcode::GetElementPtr) => users.extend(user.users()),
+                    _ => {}
+                }
+            }
+            return Some(call.service(Service::PrintRecord, &[call.arg(0), formats(call)]));
+        }
+        _ => return None,
+    }
+    Some(call.nothing())
+}
+
+/// The module's `printf` formats as the lines of one string.
+fn formats<'a>(call: &'a Call<'a>) -> Term<'a> {
+    const SYMBOL: &str = "host.formats";
+    let (module, byte) = (call.builder.module(), call.ir().int(8));
+    let table = module.global(SYMBOL).unwrap_or_else(|| {
+        let lines: Vec<_> = module
+            .named_metadata("llvm.printf.fmts")
+            .into_iter()
+            .filter_map(|node| node.items()?.first()?.as_string())
+            .collect();
+        let bytes: Vec<_> = lines
+            .join("\n")
+            .bytes()
+            .chain([0])
+            .map(|letter| byte.constant(letter.into()))
+            .collect();
+        let table = module.add_global(SYMBOL, byte.array(bytes.len() as u64), 0);
+        table.set_initializer(table.content_type().aggregate(&bytes));
+        table.set_constant(true);
+        table
+    });
+    call.term(table.value())
 }
 
 fn intrinsic<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {

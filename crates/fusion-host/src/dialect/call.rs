@@ -33,7 +33,8 @@ pub enum Query {
 pub struct Call<'a> {
     pub(crate) builder: &'a Builder<'a, 'a>,
     name: &'a str,
-    pub(crate) constraints: &'a str,
+    /// The call that is replaced, if it is one.
+    pub(crate) instruction: Option<Value<'a>>,
     arguments: Vec<Value<'a>>,
     result: Type<'a>,
     meetings: &'a RefCell<Vec<Meeting>>,
@@ -51,7 +52,7 @@ impl<'a> Call<'a> {
         Self {
             builder,
             name,
-            constraints: "",
+            instruction: None,
             arguments,
             result,
             meetings,
@@ -65,8 +66,11 @@ impl<'a> Call<'a> {
     }
 
     /// The constraints of inline assembly.
-    pub fn constraints(&self) -> &'a str {
-        self.constraints
+    pub fn constraints(&self) -> String {
+        self.instruction
+            .and_then(Value::inline_assembly)
+            .unwrap_or_default()
+            .1
     }
 
     /// Where new instructions go.

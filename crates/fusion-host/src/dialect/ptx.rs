@@ -21,8 +21,8 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
         registers: HashMap::new(),
     };
     // An input that is tied to an output has that output's number as its constraint.
-    let constraints = call
-        .constraints
+    let constraints = call.constraints();
+    let constraints = constraints
         .split(',')
         .filter(|constraint| !constraint.starts_with(['=', '~']));
     for (index, (constraint, arg)) in constraints.zip(call.args()).enumerate() {

@@ -8,7 +8,7 @@ use fusion_llvm::{Attributes, Function, Ir, Module, Place};
 
 use super::fiber::{self, Pause};
 use super::meeting::Arrival;
-use super::print;
+use super::print::{self, Message};
 use super::worker::{Fault, current};
 
 macro_rules! services {
@@ -58,6 +58,13 @@ services! {
     Copy = copy("plplll") -> 'v';
     /// Takes a format and packed arguments.
     Print = print("pp") -> 'v';
+    /// Starts a message of which the kernel fills in this many bytes, and gives their address.
+    /// The second argument is the table of formats.
+    PrintRecord = print_record("lp") -> 'p';
+    /// Starts a message that comes in pieces.
+    PrintBegin = print_begin("") -> 'v';
+    /// Adds a number, or if the second argument is 1 the string at that address.
+    PrintPiece = print_piece("li") -> 'v';
     /// A number that grows.
     Clock = clock("") -> 'l';
 }
@@ -166,8 +173,42 @@ extern "C" fn copy(
 
 extern "C" fn print(format: usize, arguments: usize) {
     // SAFETY: as for `copy`. Nothing is locked or borrowed meanwhile.
-    let text = unsafe { print::format(format, arguments) };
-    current(|worker| worker.record.borrow_mut().printed.extend(text));
+    let text = unsafe { print::packed(format, arguments) };
+    current(|worker| {
+        worker.begin_message(Message::None);
+        worker.record.borrow_mut().printed.extend(text);
+    });
+}
+
+extern "C" fn print_record(size: usize, formats: usize) -> usize {
+    // SAFETY: as for `print`.
+    let formats = String::from_utf8_lossy(&unsafe { print::string(formats) }).into_owned();
+    // A null pointer tells the kernel that there is no room.
+    if size > 1 << 20 {
+        return 0;
+    }
+    let mut bytes = vec![0; size];
+    let address = bytes.as_mut_ptr() as usize;
+    current(|worker| worker.begin_message(Message::Record { bytes, formats }));
+    address
+}
+
+extern "C" fn print_begin() {
+    current(|worker| worker.begin_message(Message::Pieces(Vec::new())));
+}
+
+extern "C" fn print_piece(value: usize, is_string: u32) {
+    // SAFETY: as for `print`.
+    let piece = if is_string == 0 {
+        value.to_le_bytes().to_vec()
+    } else {
+        unsafe { print::string(value) }
+    };
+    current(|worker| {
+        if let Message::Pieces(pieces) = &mut *worker.message.borrow_mut() {
+            pieces.push(piece);
+        }
+    });
 }
 
 extern "C" fn clock() -> u64 {

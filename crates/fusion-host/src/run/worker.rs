@@ -10,6 +10,7 @@ use super::fiber::{self, Fiber, Pause};
 use super::job::Tiles;
 use super::memory::ALIGNMENT;
 use super::order::Turns;
+use super::print::Message;
 use super::{Job, Mapping, Record, Region, Style, group};
 use crate::range::{coordinates, volume};
 use crate::{Access, Mode, NdRange, Order, Packet};
@@ -60,6 +61,7 @@ pub(super) struct Worker<'a> {
     local_memory: Range<usize>,
     pub turns: RefCell<Turns>,
     pub record: RefCell<Record>,
+    pub message: RefCell<Message>,
     ticks: Cell<u32>,
 }
 
@@ -123,12 +125,14 @@ pub(super) fn work(job: &Job, tiles: &Tiles, batches: usize) -> (Record, Result<
             job.number,
         )),
         record: RefCell::default(),
+        message: RefCell::default(),
         ticks: Cell::new(0),
     };
     CURRENT.set((&raw const worker).cast());
     let outcome = worker.run().map_err(|fault| worker.describe(fault));
     CURRENT.set(std::ptr::null());
     SCRATCH.set(Some(scratch));
+    worker.begin_message(Message::None);
     (worker.record.into_inner(), outcome)
 }
 
@@ -252,6 +256,14 @@ impl Worker<'_> {
         }
     }
 
+    /// Prints the last message, which is complete by now, and starts on the next.
+    pub fn begin_message(&self, next: Message) {
+        self.record
+            .borrow_mut()
+            .printed
+            .extend(self.message.replace(next).text().unwrap_or_default());
+    }
+
     pub fn region(&self, address: usize) -> Region {
         match address {
             _ if self.local_memory.contains(&address) => Region::Local,
@@ -287,6 +299,7 @@ impl Worker<'_> {
             fiber::stack(),
             self.arguments.clone(),
             state,
+            self.message.borrow().span(),
         ];
         if !others
             .iter()
