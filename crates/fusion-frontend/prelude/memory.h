@@ -37,8 +37,15 @@ static __KFUSE_DEVICE void *memset(void *to, int byte, size_t bytes) {
 }
 #endif
 
+#ifdef __HIP__
+// With C++ linkage this stays a plain call. clang would expand C's into calls of ROCm's library.
+__device__ int printf(const char *format, ...) asm("printf");
+#else
+extern "C" __device__ int printf(const char *format, ...);
+#endif
+namespace std { using ::printf; }
+
 extern "C" {
-__device__ int printf(const char *format, ...);
 __device__ void *malloc(size_t bytes);
 __device__ void free(void *memory);
 static __KFUSE_DEVICE void __assert_fail(const char *, const char *, unsigned, const char *) {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use fusion_core::{Target, neutral};
-use fusion_llvm::{Context, Function, Module};
+use fusion_llvm::{Context, Function, Value};
+use fusion_plan::symbol::Name;
 use fusion_plan::{Plan, Source, SourceKind};
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
@@ -15,6 +16,8 @@ const HEADING: &str = "\
 # Put the launches in your program's order, correct the sizes and values, and give
 # `temporary = true` to each buffer that nobody reads after the last launch.
 ";
+
+const LONGEST_NAME: usize = 64;
 
 /// The guessed range and group for one, two and three dimensions. Each range has `n` items.
 const SHAPES: [(&[u64], &[u64]); 3] = [
@@ -48,12 +51,12 @@ pub fn plan_template(sources: &[Source], target: &dyn Target, arch: &str) -> Res
         let source = &sources[kernel.source.0];
         launches += &format!("\n[[launch]]\n{}", naming(&program, kernel, source));
         let as_grid = source.kind != SourceKind::OpenCl && target.name() != "spirv";
-        launches += &range(module, function, target, as_grid);
+        launches += &range(function, target, as_grid);
         launches += "args = [\n";
         let parameters =
             signature::parameters(function, kernel.name(), module.layout(), target.spaces());
         for index in 0..parameters.len() {
-            launches += &names.line(kernel.name().bare(), index, &parameters);
+            launches += &names.line(unqualified(kernel.name()), index, &parameters);
         }
         launches += "]\n";
     }
@@ -81,6 +84,7 @@ fn naming(program: &Program, kernel: &Kernel, source: &Source) -> String {
     let name = kernel.name();
     let spellings = [
         name.bare().to_owned(),
+        unqualified(name).to_owned(),
         name.qualified.clone(),
         name.whole(),
         kernel.symbol.clone(),
@@ -100,8 +104,14 @@ fn naming(program: &Program, kernel: &Kernel, source: &Source) -> String {
     }
 }
 
+/// With template arguments, but no namespaces before the name.
+fn unqualified(name: &Name) -> &str {
+    let start = name.qualified.find(&format!("{}<", name.bare()));
+    start.map_or(name.bare(), |start| &name.qualified[start..])
+}
+
 /// The keys that give a launch's range, with as many dimensions as the kernel asks about.
-fn range(module: &Module, kernel: Function, target: &dyn Target, as_grid: bool) -> String {
+fn range(kernel: Function, target: &dyn Target, as_grid: bool) -> String {
     let reached = kernel.with_callees().into_iter();
     // DPC++'s profiling hooks ask about everything.
     let code: Vec<_> = reached
@@ -133,11 +143,9 @@ fn range(module: &Module, kernel: Function, target: &dyn Target, as_grid: bool) 
         } else {
             list(&groups)
         };
-        let dynamic = module.globals().into_iter().any(|global| {
-            global.initializer().is_none()
-                && global.address_space() == target.spaces().local
-                && !global.value().users().is_empty()
-        });
+        let dynamic = code
+            .iter()
+            .any(|instruction| uses_dynamic_memory(*instruction, target.spaces().local));
         let shared = if dynamic {
             "shared = 4096 # bytes of `extern __shared__` memory\n"
         } else {
@@ -166,6 +174,16 @@ fn range(module: &Module, kernel: Function, target: &dyn Target, as_grid: bool) 
         String::new()
     };
     format!("global = {global}\n{local}")
+}
+
+/// Whether an instruction or constant refers to local memory that the launch sizes.
+fn uses_dynamic_memory(user: Value, local_space: u32) -> bool {
+    user.operands()
+        .into_iter()
+        .any(|operand| match operand.as_global() {
+            Some(global) => global.initializer().is_none() && global.address_space() == local_space,
+            None => operand.is_constant_expression() && uses_dynamic_memory(operand, local_space),
+        })
 }
 
 /// The buffers and scalars named so far. Parameters of one name and type share an entry.
@@ -253,14 +271,14 @@ impl Names {
 
     /// A plain name for something of a type, and whether it is new.
     fn claim(&mut self, wanted: &str, ty: &str) -> (String, bool) {
-        let plain = wanted.chars().take(64).map(|letter| {
-            if letter.is_ascii_alphanumeric() {
-                letter
-            } else {
-                '_'
-            }
-        });
-        let stem: String = plain.collect();
+        let words = wanted
+            .split(|letter: char| !letter.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let mut stem = words.collect::<Vec<_>>().join("_");
+        stem.truncate(LONGEST_NAME);
+        if !stem.starts_with(|letter: char| letter.is_ascii_alphabetic()) {
+            stem.insert(0, '_');
+        }
         let mut name = stem.clone();
         for number in 2.. {
             match self.types.get(&name) {

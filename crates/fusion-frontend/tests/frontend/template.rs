@@ -54,12 +54,12 @@ fn hip_gets_a_grid_and_shared_memory() {
     let text = template(&[example("hip/kernels.hip")]);
     for part in [
         "kernel = \"quantize\"\ngrid = [\"ceil_div(n, 64)\"]\nblock = [64]",
-        "\nshared = ",
         "# samples: float2 const*",
         "histogram = { type = \"u32\"",
     ] {
         assert_has(&text, part);
     }
+    assert_eq!(text.matches("\nshared = ").count(), 1, "{text}");
 }
 
 #[test]
@@ -80,6 +80,7 @@ fn plain_ir_is_typed_by_what_it_does() {
         assert_has(&numba, part);
     }
     let sycl = template(&[example("sycl/kernels.spv")]);
+    assert_has(&sycl, "kernel = \"__pf_kernel_wrapper<Shift>\"");
     assert_has(
         &sycl,
         "kernel = \"Reverse\"\nglobal = [\"n\"]\nlocal = [64]",
