@@ -18,6 +18,10 @@ pub fn apply<'ctx>(module: &Module<'ctx>, rewrites: Vec<Rewrite<'ctx>>) {
         let twin = declare(module, &rewrite.twin);
         let call = module.replace_call(call, twin, &arguments);
         call.set_call_convention(twin.convention());
+        // The twin reads the variable, which a claim made about the old call may deny.
+        if (rewrite.operands.iter()).any(|operand| matches!(operand, Operand::Variable(..))) {
+            call.call_attributes(Place::Function).remove("memory");
+        }
         if !rewrite.keeps_tail {
             call.clear_tail_marker();
         }
