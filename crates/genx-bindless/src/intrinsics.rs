@@ -189,12 +189,14 @@ pub const SAMPLER_VARIABLE: Variable = Variable {
 pub const READ_REGION: &str = "llvm.genx.rdregioni";
 
 /// Intrinsics that only move data, and how many of their first operands reach the result.
-const MOVES: [(&str, usize); 5] = [
+const MOVES: [(&str, usize); 7] = [
     (READ_REGION, 1),
     ("llvm.genx.wrregioni", 2),
     ("llvm.genx.wrconstregion", 2),
     ("llvm.genx.convert", 1),
     ("llvm.genx.constanti", 1),
+    ("llvm.genx.rdregionf", 1),
+    ("llvm.genx.wrregionf", 2),
 ];
 
 /// Parts of the names of intrinsics that are bindless already.

@@ -155,7 +155,7 @@ impl<'ctx> Planner<'_, 'ctx> {
         operands: &[Value<'ctx>],
         reason: &'static str,
     ) -> Result<(), Error> {
-        let handle = (operands.iter()).find_map(|&operand| self.tracer.origins(operand).handle);
+        let handle = (operands.iter()).find_map(|&operand| self.tracer.handle(operand));
         handle.map_or(Ok(()), |handle| {
             Err(Error::StaysStateful {
                 function: access.function(),

@@ -7,7 +7,7 @@ use crate::{assert_has, buffers, images, kernel, options, promote};
 const LOAD: &str = "call <8 x i32> @llvm.genx.oword.ld.v8i32(i32 0, i32 %s, i32 0)";
 
 /// Ways to get from `X` to `%s`.
-const TRAILS: [&str; 11] = [
+const TRAILS: [&str; 16] = [
     "%s = freeze i32 X",
     "%s = select i1 %c, i32 X, i32 undef",
     "%w = zext i32 X to i64\n %s = trunc i64 %w to i32",
@@ -19,6 +19,12 @@ const TRAILS: [&str; 11] = [
     "%u = insertelement <2 x i32> poison, i32 %sampler, i32 0\n %v = insertelement <2 x i32> %u, i32 X, i32 1\n %s = extractelement <2 x i32> %v, i32 1",
     "%v = bitcast i32 X to <1 x i32>\n %s = call i32 @llvm.genx.rdregioni.i32(<1 x i32> %v, i32 0, i32 1, i32 0, i16 0, i32 0)",
     "%s = call i32 @same(i32 X)",
+    "%f = select i1 %c, ptr @same, ptr null\n %s = call i32 %f(i32 X)",
+    "%p = alloca {i32, i32, i32}\n %q = getelementptr {i32, i32, i32}, ptr %p, i32 0, i32 1\n %r = getelementptr i8, ptr %q, i32 4
+     store i32 %a, ptr %p\n store i32 X, ptr %q\n store i32 %image, ptr %r\n %s = load i32, ptr %q",
+    "%p = alloca [4 x i32]\n %q = getelementptr i32, ptr %p, i32 %n\n store i32 X, ptr %q\n %s = load i32, ptr %p",
+    "%p = alloca i32\n call void @put(ptr %p, i32 X)\n %s = call i32 @get(ptr %p)",
+    "%p = alloca i32\n call void @llvm.genx.vstore.i32(i32 X, ptr %p)\n %s = call i32 @llvm.genx.vload.i32(ptr %p)",
 ];
 
 fn module(body: &str) -> String {
@@ -26,6 +32,10 @@ fn module(body: &str) -> String {
         + "@variable = global i32 0
            declare i32 @llvm.genx.rdregioni.i32(<1 x i32>, i32, i32, i32, i16, i32)
            declare void @llvm.genx.gather.scaled.v8i32(i32, i32)
+           declare void @llvm.genx.vstore.i32(i32, ptr)
+           declare i32 @llvm.genx.vload.i32(ptr)
+           define void @put(ptr %p, i32 %x) { store i32 %x, ptr %p\n ret void }
+           define i32 @get(ptr %p) { %x = load i32, ptr %p\n ret i32 %x }
            define i32 @same(i32 %x) { ret i32 %x }"
 }
 

@@ -3,10 +3,14 @@
 //! The trail is followed backwards through choices, casts, arithmetic, vectors, variables, and
 //! the parameters and results of functions.
 
+mod calls;
+mod memory;
+
 use std::collections::{HashMap, HashSet};
 
-use fusion_llvm::{Function, Module, Opcode, Value};
+use fusion_llvm::{Layout, Module, Opcode, Value};
 
+use self::calls::Calls;
 use crate::intrinsics::moved_operands;
 use crate::kernels::{Kernels, Passed};
 
@@ -34,28 +38,27 @@ type Step<'ctx> = (Value<'ctx>, Part);
 
 pub struct Tracer<'a, 'ctx> {
     kernels: &'a Kernels<'ctx>,
-    /// The function and position of each parameter.
-    params: HashMap<Value<'ctx>, (Function<'ctx>, usize)>,
+    calls: Calls<'ctx>,
+    layout: Layout<'ctx>,
     known: HashMap<Value<'ctx>, Origins<'ctx>>,
+    /// Steps from which no handle can be reached.
+    without_handles: HashSet<Step<'ctx>>,
 }
 
 impl<'a, 'ctx> Tracer<'a, 'ctx> {
     pub fn new(module: &Module<'ctx>, kernels: &'a Kernels<'ctx>) -> Self {
-        let mut params = HashMap::new();
-        for function in module.definitions() {
-            let numbered = function.params().into_iter().enumerate();
-            params.extend(numbered.map(|(position, param)| (param, (function, position))));
-        }
         Self {
             kernels,
-            params,
+            calls: Calls::new(module),
+            layout: module.layout(),
             known: HashMap::new(),
+            without_handles: HashSet::new(),
         }
     }
 
     /// Names a value for a message.
     pub fn describe(&self, value: Value<'ctx>) -> String {
-        match (self.params.get(&value), value.name().as_str()) {
+        match (self.calls.owner(value), value.name().as_str()) {
             (Some((function, position)), "") => format!("parameter {position} of {function:?}"),
             (Some((function, _)), name) => format!("parameter %{name} of {function:?}"),
             (None, _) => format!("`{value}`"),
@@ -66,9 +69,25 @@ impl<'a, 'ctx> Tracer<'a, 'ctx> {
         if let Some(&origins) = self.known.get(&start) {
             return origins;
         }
+        let origins = self.trace(start, &mut HashSet::new());
+        self.known.insert(start, origins);
+        origins
+    }
+
+    /// A bindless parameter that reaches `start`. Asking for every value of a module takes linear time.
+    pub fn handle(&mut self, start: Value<'ctx>) -> Option<Value<'ctx>> {
+        let mut seen = std::mem::take(&mut self.without_handles);
+        let handle = self.trace(start, &mut seen).handle;
+        if handle.is_none() {
+            self.without_handles = seen;
+        }
+        handle
+    }
+
+    /// What reaches `start` by steps that are not in `seen` yet.
+    fn trace(&self, start: Value<'ctx>, seen: &mut HashSet<Step<'ctx>>) -> Origins<'ctx> {
         let mut origins = Origins::default();
         let mut padding = None;
-        let mut seen = HashSet::new();
         let mut work = vec![(start, Part::Whole)];
         while let Some((value, part)) = work.pop() {
             // `undef` may stand for anything, so it agrees with whatever else arrives.
@@ -89,17 +108,22 @@ impl<'a, 'ctx> Tracer<'a, 'ctx> {
         if origins.handle.is_none() && origins.unknown.is_none() {
             origins.index = origins.index.or(padding);
         }
-        self.known.insert(start, origins);
         origins
     }
 
     /// Adds the values that `value` is made from, and says whether those are all.
     fn follow(&self, value: Value<'ctx>, part: Part, work: &mut Vec<Step<'ctx>>) -> bool {
-        if let Some(&(function, position)) = self.params.get(&value) {
-            let calls = function.calls();
-            let passed = (calls.iter()).filter_map(|call| call.arguments().get(position).copied());
-            work.extend(passed.map(|argument| (argument, part)));
-            return !calls.is_empty();
+        if let Some(arguments) = self.calls.arguments_for(value) {
+            work.extend(arguments.iter().map(|&argument| (argument, part)));
+            return !arguments.is_empty();
+        }
+        if let Some(pointer) = memory::loaded_pointer(value) {
+            let stored = memory::stored(value, pointer, &self.calls, self.layout);
+            // Where others write too, a constant may be no more than what the memory is cleared to.
+            let part = if stored.open { Part::Ingredient } else { part };
+            work.extend(stored.exactly.iter().map(|&value| (value, part)));
+            work.extend(stored.partly.iter().map(|&value| (value, Part::Ingredient)));
+            return !stored.open;
         }
         let Some(opcode) = value.opcode().filter(|_| value.is_instruction()) else {
             return false;
@@ -133,74 +157,36 @@ impl<'a, 'ctx> Tracer<'a, 'ctx> {
             | Opcode::Shl
             | Opcode::LShr
             | Opcode::AShr => (&operands[..], Part::Ingredient),
-            Opcode::Load => return follow_load(value, part, work),
-            Opcode::Call => return follow_call(value, part, work),
+            Opcode::Call => return self.follow_call(value, part, work),
             _ => return false,
         };
         work.extend(sources.iter().map(|&source| (source, part)));
         true
+    }
+
+    fn follow_call(&self, call: Value<'ctx>, part: Part, work: &mut Vec<Step<'ctx>>) -> bool {
+        if let Some(count) = call
+            .callee()
+            .and_then(|callee| moved_operands(&callee.name()))
+        {
+            let moved = call.arguments().into_iter().take(count);
+            work.extend(moved.map(|source| (source, Part::Ingredient)));
+            return true;
+        }
+        let targets = self.calls.targets(call);
+        let blocks = targets.iter().flat_map(|target| target.blocks());
+        let returns =
+            (blocks.filter_map(|block| block.terminator())).filter(|end| end.is(Opcode::Return));
+        work.extend(
+            returns
+                .flat_map(Value::operands)
+                .map(|result| (result, part)),
+        );
+        !targets.is_empty()
     }
 }
 
 /// Whether it is a number, or an aggregate of constants.
 fn is_literal(value: Value) -> bool {
     value.as_unsigned().is_some() || value.element(0).is_some()
-}
-
-fn follow_call<'ctx>(call: Value<'ctx>, part: Part, work: &mut Vec<Step<'ctx>>) -> bool {
-    let Some(callee) = call.callee() else {
-        return false;
-    };
-    if let Some(count) = moved_operands(&callee.name()) {
-        let moved = call.arguments().into_iter().take(count);
-        work.extend(moved.map(|source| (source, Part::Ingredient)));
-        return true;
-    }
-    let ends = (callee.blocks().into_iter()).filter_map(|block| block.terminator());
-    let results = ends
-        .filter(|end| end.is(Opcode::Return))
-        .flat_map(Value::operands);
-    work.extend(results.map(|result| (result, part)));
-    !callee.is_declaration()
-}
-
-/// Adds everything that is stored into the variable that `load` reads.
-fn follow_load<'ctx>(load: Value<'ctx>, part: Part, work: &mut Vec<Step<'ctx>>) -> bool {
-    const DERIVED: [Opcode; 3] = [
-        Opcode::GetElementPtr,
-        Opcode::BitCast,
-        Opcode::AddrSpaceCast,
-    ];
-    let is_derived = |pointer: Value| DERIVED.iter().any(|&opcode| pointer.is(opcode));
-
-    // Unreachable code may derive a pointer from itself, hence the sets.
-    let (mut variable, mut seen) = (load.operand(0), HashSet::new());
-    while is_derived(variable) && seen.insert(variable) {
-        variable = variable.operand(0);
-    }
-    let mut complete = variable.is(Opcode::Alloca);
-    if let Some(initializer) = variable.as_global().and_then(|global| global.initializer()) {
-        work.push((initializer, Part::Ingredient));
-        complete = true;
-    }
-    let (mut pointers, mut seen) = (vec![variable], HashSet::new());
-    while let Some(pointer) = pointers.pop() {
-        for user in pointer.users() {
-            if is_derived(user) {
-                pointers.extend(seen.insert(user).then_some(user));
-            } else if user.is(Opcode::Store) && user.operand(0) != pointer {
-                let same_place = pointer == load.operand(0) && user.operand(0).ty() == load.ty();
-                let part = if same_place { part } else { Part::Ingredient };
-                work.push((user.operand(0), part));
-            } else if !user.is(Opcode::Load) && !is_lifetime_marker(user) {
-                complete = false;
-            }
-        }
-    }
-    complete
-}
-
-fn is_lifetime_marker(user: Value) -> bool {
-    user.callee()
-        .is_some_and(|callee| callee.name().starts_with("llvm.lifetime."))
 }
