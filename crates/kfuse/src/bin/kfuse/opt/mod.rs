@@ -4,8 +4,9 @@ mod pipeline;
 mod request;
 
 use std::ffi::OsString;
-use std::fmt::Write;
-use std::io::{self, IsTerminal, Read};
+use std::fmt::Write as _;
+use std::fs;
+use std::io::{self, IsTerminal, Read, Write as _};
 use std::path::Path;
 use std::process::Command;
 
@@ -59,16 +60,37 @@ pub fn run(args: Args) -> Result<(), Failure> {
     };
     match &request.output {
         None => terminal::print(bytes),
-        Some(path) => std::fs::write(path, bytes)
-            .map_err(|error| Failure::broken(format!("cannot write {}: {error}", path.display()))),
+        Some(path) => write(path, &bytes).map_err(|error| {
+            let message = format!("cannot write {}: {error}", path.display());
+            match error.kind() {
+                io::ErrorKind::NotFound | io::ErrorKind::IsADirectory => Failure::input(message),
+                _ => Failure::broken(message),
+            }
+        }),
     }
+}
+
+/// A file that exists may be the input, so it is replaced only once its successor is whole.
+fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let Ok(old) = fs::metadata(path) else {
+        return fs::write(path, bytes).inspect_err(|_| drop(fs::remove_file(path)));
+    };
+    if !old.is_file() {
+        return fs::write(path, bytes);
+    }
+    let path = path.canonicalize()?;
+    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    new.write_all(bytes)?;
+    new.as_file().set_permissions(old.permissions())?;
+    new.persist(path)?;
+    Ok(())
 }
 
 fn read<'ctx>(context: &'ctx Context, path: Option<&Path>) -> Result<Module<'ctx>, Failure> {
     let name = path.map_or("<stdin>".into(), Path::to_string_lossy);
     let mut bytes = Vec::new();
     match path {
-        Some(path) => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+        Some(path) => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
         None => io::stdin().read_to_end(&mut bytes),
     }
     .map_err(|error| Failure::input(format!("cannot read {name}: {error}")))?;
@@ -115,5 +137,5 @@ Passes:
         let value = value.unwrap_or_default();
         let _ = writeln!(text, "  -{}{value}\n      {}", flag.name, flag.help);
     }
-    text + "\nExample:\n  kfuse opt kernel.ll --passes=igc-enqueue,instcombine -S"
+    text + "\nExample:\n  kfuse opt kernel.ll --passes=igc-enqueue,sroa -S"
 }
