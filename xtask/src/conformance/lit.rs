@@ -87,10 +87,9 @@ fn commands(text: &str) -> Result<Vec<(usize, String)>> {
 }
 
 fn substitute(command: &str) -> String {
-    let choice = regex(r"%if\s+(!?)([\w.+-]+)\s*%\{(.*?)%\}(?:\s*%else\s*%\{(.*?)%\})?");
+    let choice = regex(r"%if\s+([^%]+)%\{(.*?)%\}(?:\s*%else\s*%\{(.*?)%\})?");
     let command = choice.replace_all(command, |found: &Captures| {
-        let holds = has_feature(&found[2]) == found[1].is_empty();
-        let chosen = found.get(if holds { 3 } else { 4 });
+        let chosen = found.get(if holds(&found[1]) { 2 } else { 3 });
         chosen.map_or("", |text| text.as_str()).to_owned()
     });
     let mut pieces = String::new();
@@ -106,6 +105,15 @@ fn substitute(command: &str) -> String {
         rest = &after[name.len()..];
     }
     pieces + rest
+}
+
+/// Whether a condition such as `llvm-22-plus || !debug && cuda` is true here.
+fn holds(condition: &str) -> bool {
+    let is_true = |term: &str| match term.trim().strip_prefix('!') {
+        Some(name) => !has_feature(name),
+        None => has_feature(term.trim()),
+    };
+    (condition.split("||")).any(|terms| terms.split("&&").all(is_true))
 }
 
 fn has_feature(name: &str) -> bool {
@@ -199,7 +207,7 @@ mod tests {
     #[test]
     fn lines_are_joined_and_substituted() {
         let text = "; RUN: %opt_typed_ptrs %use_old_pass_manager% a%shlibext\\\n\
-                    ; RUN:   %s 5%% %if llvm-14-plus %{new%} %else %{old%}%if !cuda %{!%}\n\
+                    ; RUN:   %s 5%% %if llvm-14-plus %{new%} %else %{old%}%if hip || !cuda %{!%}\n\
                     ; RUN: %if llvm-99-plus %{never%}b %x";
         let expected = [
             (1, r#"opt  a.so "$TEST" 5% new!"#.into()),
