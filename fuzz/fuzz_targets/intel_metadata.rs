@@ -4,7 +4,7 @@
 //! The input is a list of edits to well-formed metadata, so that every module parses.
 //!
 //! ```text
-//! cargo fuzz run -s none intel_metadata -- -max_total_time=60 -max_len=64
+//! cargo fuzz run -s none intel_metadata -- -max_total_time=60 -max_len=18 -len_control=0
 //! ```
 #![no_main]
 

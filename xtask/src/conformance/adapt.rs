@@ -57,6 +57,7 @@ pub fn check_lines(file: &str, text: &str) -> (String, Vec<String>) {
 
 fn apply(rules: &[Rule], file: &str, text: &str) -> (String, Vec<String>) {
     let directive = regex(r"^\s*;+\s*([A-Z][A-Z0-9_-]*):");
+    let debug_call = regex(r"@llvm\.dbg\.|#dbg_");
     let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
     let mut notes = Vec::new();
     for rule in rules {
@@ -69,7 +70,7 @@ fn apply(rules: &[Rule], file: &str, text: &str) -> (String, Vec<String>) {
                 continue;
             };
             in_debug_call =
-                line.contains("@llvm.dbg.") || in_debug_call && found[1].ends_with("-SAME");
+                debug_call.is_match(line) || in_debug_call && found[1].ends_with("-SAME");
             let applies = match rule.scope {
                 Scope::All => true,
                 Scope::DebugCalls => in_debug_call,
