@@ -16,6 +16,8 @@ mod containment;
     feature = "host"
 ))]
 mod manual;
+#[cfg(all(feature = "cli", feature = "genx-bindless", feature = "igc-enqueue"))]
+mod opt;
 #[cfg(all(feature = "spirv", feature = "opencl"))]
 mod queue;
 mod support;
