@@ -382,6 +382,13 @@ impl<'ctx> Value<'ctx> {
         }
     }
 
+    /// Promises that a division leaves no remainder, if this is one.
+    pub fn set_exact(self) {
+        if self.is_instruction() && matches!(self.opcode(), Some(Opcode::SDiv | Opcode::UDiv)) {
+            llvm!(core::LLVMSetExact(self.raw, 1));
+        }
+    }
+
     /// Whether it is an `or` whose operands share no bit.
     pub fn is_disjoint(self) -> bool {
         self.is_instruction()

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fusion_plan::Step;
+
 use crate::EntryId;
 
 /// A failure to compile a plan. A fusion that cannot be proved is no failure, only a split.
@@ -28,5 +30,21 @@ pub enum Error {
 impl From<fusion_llvm::Error> for Error {
     fn from(error: fusion_llvm::Error) -> Self {
         Self::Core(error.into())
+    }
+}
+
+impl Error {
+    pub(crate) fn at(entry: EntryId, step: &Step, problem: String) -> Self {
+        let span = if let Step::Launch(launch) = step {
+            launch.span.clone()
+        } else {
+            None
+        };
+        Self::Launch {
+            entry,
+            kernel: crate::report::name_of(step).to_owned(),
+            problem,
+            span,
+        }
     }
 }

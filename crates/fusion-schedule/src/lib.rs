@@ -1,7 +1,22 @@
 //! Proves which kernel launches can be joined, and chooses what kfuse fuses.
+//!
+//! Each launch is specialized to a *stage* (`stage`), whose accesses are summarized as exact
+//! integer relations (`summary`, `symbolic`). The scheduler (`schedule`) asks isl (`prove`) where
+//! those can meet, and writes requests for the core (`emit`). What is not proved is not fused.
 
+mod compile;
+mod emit;
 mod error;
+mod prove;
 mod report;
+mod schedule;
+mod session;
+mod stage;
+mod summary;
+mod symbolic;
 
+pub use compile::{Compiled, Options, compile};
 pub use error::Error;
 pub use report::*;
+#[cfg(feature = "faults")]
+pub use session::Fault;

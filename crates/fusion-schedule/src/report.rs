@@ -1,5 +1,7 @@
 //! Every decision about a plan, with its reason.
 
+use fusion_plan::Step;
+
 /// What became of a plan's launches and temporaries.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
@@ -53,6 +55,24 @@ pub struct FusedLaunch {
     pub range: String,
     /// The entries that it runs, in order.
     pub entries: Vec<EntryId>,
+    /// Where each of them runs, for tests of the proofs. It is not stored.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub stages: Vec<Placement>,
+}
+
+/// Which items of a fused launch play an entry.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    pub entry: EntryId,
+    /// Its source range has no offset.
+    pub remapper: fusion_core::Remapper,
+    /// The barriers between stages so far, with the one before this stage.
+    pub barriers_before: usize,
+    /// Whether its items or accesses are not the original's: a loop is flattened, a store left out
+    /// or a producer recomputed.
+    pub rewritten: bool,
 }
 
 /// One decision.
@@ -103,4 +123,25 @@ pub struct Totals {
     /// Bytes of global memory that launches may read, plus those they may write, counting each
     /// byte once a launch.
     pub bytes: u64,
+}
+
+/// What messages call a step.
+pub(crate) fn name_of(step: &Step) -> &str {
+    match step {
+        Step::Launch(launch) => &launch.kernel,
+        Step::Fill { .. } => "fill",
+        Step::Copy { .. } => "copy",
+        Step::Repeat { .. } => "repeat",
+        Step::External { name, .. } => name,
+    }
+}
+
+impl Totals {
+    pub(crate) fn plus(self, times: u64, other: Self) -> Self {
+        let add = |sum: u64, more: u64| sum.saturating_add(more.saturating_mul(times));
+        Self {
+            launches: add(self.launches, other.launches),
+            bytes: add(self.bytes, other.bytes),
+        }
+    }
 }

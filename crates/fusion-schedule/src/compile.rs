@@ -1,0 +1,86 @@
+//! From a plan and the code of its kernels to the fused plan and its code.
+
+use fusion_core::Target;
+use fusion_llvm::{Function, Module};
+use fusion_plan::{Launch, Plan};
+
+use crate::session::Session;
+use crate::{Error, Report, emit, schedule, stage};
+
+/// How to compile a plan.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// The backend that the module is for.
+    pub target: &'a dyn Target,
+    /// Its architecture.
+    pub arch: &'a str,
+    /// With `false`, each entry is specialized just the same, and stays one launch.
+    pub fuse: bool,
+    /// Lets floating-point operations contract and reassociate across former kernel boundaries.
+    pub fast_math: bool,
+    /// A mistake to make on purpose.
+    #[cfg(feature = "faults")]
+    pub fault: Option<crate::Fault>,
+}
+
+impl<'a> Options<'a> {
+    /// Fuses, and keeps rounding as it is.
+    pub fn new(target: &'a dyn Target, arch: &'a str) -> Self {
+        Self {
+            target,
+            arch,
+            fuse: true,
+            fast_math: false,
+            #[cfg(feature = "faults")]
+            fault: None,
+        }
+    }
+}
+
+/// A fused plan, and why it is as it is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// It has no sources yet: the module is its one source.
+    pub plan: Plan,
+    /// Every decision.
+    pub report: Report,
+}
+
+/// Fuses a valid plan. `module` holds its prepared sources, in which `find_kernel` finds the kernel
+/// of a launch. Afterwards it holds only the fused kernels, lowered and finished.
+pub fn compile<'ctx>(
+    module: &Module<'ctx>,
+    plan: &Plan,
+    find_kernel: &dyn Fn(&Launch) -> Result<Function<'ctx>, String>,
+    options: &Options,
+) -> Result<Compiled, Error> {
+    #[cfg(feature = "faults")]
+    let fault = options.fault;
+    #[cfg(not(feature = "faults"))]
+    let fault = None;
+    let session = Session {
+        module,
+        plan,
+        target: options.target,
+        machine: options.target.machine(options.arch)?,
+        limits: options.target.limits(options.arch),
+        prover: Default::default(),
+        derived: Default::default(),
+        fuses: options.fuse,
+        fast_math: options.fast_math,
+        fault,
+    };
+    let specialized = stage::specialize(&session, find_kernel)?;
+    let program = schedule::Program::new(&session, &specialized)?;
+    let scheduled = schedule::schedule(&session, &program)?;
+    let (plan, report) = emit::emit(
+        &session,
+        options.arch,
+        &specialized.scalars,
+        &program,
+        scheduled,
+    )?;
+    Ok(Compiled { plan, report })
+}

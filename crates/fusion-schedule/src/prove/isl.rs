@@ -1,0 +1,218 @@
+//! A thin binding to isl, the integer set library.
+//!
+//! isl passes failure along as a null pointer, so operations chain freely and only the final
+//! question answers `None`. Running out of the operation budget is such a failure.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, c_char, c_int, c_long, c_ulong, c_void};
+use std::rc::Rc;
+
+type Raw = *mut c_void;
+
+#[link(name = "isl")]
+unsafe extern "C" {
+    fn isl_ctx_alloc() -> Raw;
+    fn isl_ctx_free(context: Raw);
+    fn isl_options_set_on_error(context: Raw, action: c_int) -> c_int;
+    fn isl_ctx_set_max_operations(context: Raw, operations: c_ulong);
+    fn isl_ctx_reset_operations(context: Raw);
+    fn isl_ctx_reset_error(context: Raw);
+    fn isl_ctx_last_error(context: Raw) -> c_int;
+    fn isl_map_read_from_str(context: Raw, text: *const c_char) -> Raw;
+    fn isl_map_copy(map: Raw) -> Raw;
+    fn isl_map_free(map: Raw) -> Raw;
+    fn isl_map_reverse(map: Raw) -> Raw;
+    fn isl_map_apply_range(first: Raw, second: Raw) -> Raw;
+    fn isl_map_intersect(left: Raw, right: Raw) -> Raw;
+    fn isl_map_union(left: Raw, right: Raw) -> Raw;
+    fn isl_map_subtract(left: Raw, right: Raw) -> Raw;
+    fn isl_map_deltas(map: Raw) -> Raw;
+    fn isl_map_range(map: Raw) -> Raw;
+    fn isl_map_from_range(set: Raw) -> Raw;
+    fn isl_map_is_empty(map: Raw) -> c_int;
+    fn isl_map_is_subset(left: Raw, right: Raw) -> c_int;
+    fn isl_set_dim_min_val(set: Raw, position: c_int) -> Raw;
+    fn isl_set_dim_max_val(set: Raw, position: c_int) -> Raw;
+    fn isl_val_is_int(value: Raw) -> c_int;
+    fn isl_val_cmp_si(value: Raw, number: c_long) -> c_int;
+    fn isl_val_get_num_si(value: Raw) -> c_long;
+    fn isl_val_free(value: Raw) -> Raw;
+}
+
+macro_rules! isl {
+    ($call:expr) => {
+        // SAFETY: every pointer is null, which isl accepts, or a live object of one context. An
+        // argument that isl takes over is a fresh copy or a fresh result.
+        unsafe { $call }
+    };
+}
+
+const ON_ERROR_CONTINUE: c_int = 1;
+
+/// Allocations and pivots for one question. Ordinary ones take a few thousand.
+const BUDGET: c_ulong = 1_000_000;
+
+struct Context(Raw);
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        isl!(isl_ctx_free(self.0));
+    }
+}
+
+/// An isl context. Relations keep it alive.
+#[derive(Clone)]
+pub(super) struct Isl(Rc<Context>);
+
+impl Isl {
+    pub(super) fn new() -> Self {
+        let raw = isl!(isl_ctx_alloc());
+        assert!(!raw.is_null(), "out of memory");
+        isl!(isl_options_set_on_error(raw, ON_ERROR_CONTINUE));
+        isl!(isl_ctx_set_max_operations(raw, BUDGET));
+        Self(Rc::new(Context(raw)))
+    }
+
+    /// Starts a question, with a whole budget.
+    pub(super) fn begin(&self) {
+        isl!(isl_ctx_reset_operations(self.0.0));
+        isl!(isl_ctx_reset_error(self.0.0));
+    }
+
+    /// A relation in isl's notation.
+    pub(super) fn relation(&self, text: &str) -> Relation {
+        let text = CString::new(text).unwrap_or_default();
+        self.own(isl!(isl_map_read_from_str(self.0.0, text.as_ptr())))
+    }
+
+    /// isl can swallow a failure in a step that only simplifies, so distrust whatever follows one.
+    fn has_failed(&self) -> bool {
+        isl!(isl_ctx_last_error(self.0.0)) != 0
+    }
+
+    fn own(&self, mut raw: Raw) -> Relation {
+        if self.has_failed() {
+            raw = isl!(isl_map_free(raw));
+        }
+        Relation {
+            raw,
+            isl: self.clone(),
+        }
+    }
+
+    fn answer(&self, answer: c_int) -> Option<bool> {
+        (answer >= 0 && !self.has_failed()).then_some(answer != 0)
+    }
+}
+
+/// A relation between integer tuples, or the failure to compute one.
+pub(super) struct Relation {
+    raw: Raw,
+    isl: Isl,
+}
+
+impl Drop for Relation {
+    fn drop(&mut self) {
+        isl!(isl_map_free(self.raw));
+    }
+}
+
+impl Clone for Relation {
+    fn clone(&self) -> Self {
+        self.isl.own(self.copy())
+    }
+}
+
+impl Relation {
+    fn copy(&self) -> Raw {
+        isl!(isl_map_copy(self.raw))
+    }
+
+    pub(super) fn reversed(&self) -> Self {
+        self.isl.own(isl!(isl_map_reverse(self.copy())))
+    }
+
+    /// This relation and then `next`.
+    pub(super) fn then(&self, next: &Self) -> Self {
+        self.isl
+            .own(isl!(isl_map_apply_range(self.copy(), next.copy())))
+    }
+
+    pub(super) fn intersection(&self, other: &Self) -> Self {
+        self.isl
+            .own(isl!(isl_map_intersect(self.copy(), other.copy())))
+    }
+
+    pub(super) fn union(&self, other: &Self) -> Self {
+        self.isl.own(isl!(isl_map_union(self.copy(), other.copy())))
+    }
+
+    pub(super) fn without(&self, other: &Self) -> Self {
+        self.isl
+            .own(isl!(isl_map_subtract(self.copy(), other.copy())))
+    }
+
+    /// From the empty tuple to everything that this relation leads to.
+    pub(super) fn image(&self) -> Self {
+        self.isl
+            .own(isl!(isl_map_from_range(isl_map_range(self.copy()))))
+    }
+
+    /// From the empty tuple to each output less its input.
+    pub(super) fn differences(&self) -> Self {
+        self.isl
+            .own(isl!(isl_map_from_range(isl_map_deltas(self.copy()))))
+    }
+
+    pub(super) fn is_empty(&self) -> Option<bool> {
+        self.isl.answer(isl!(isl_map_is_empty(self.raw)))
+    }
+
+    pub(super) fn is_subset(&self, other: &Self) -> Option<bool> {
+        self.isl
+            .answer(isl!(isl_map_is_subset(self.raw, other.raw)))
+    }
+
+    /// The least value of one output, over all values of the parameters.
+    pub(super) fn least(&self, output: u8) -> Option<i64> {
+        self.number(isl!(isl_set_dim_min_val(
+            isl_map_range(self.copy()),
+            output.into()
+        )))
+    }
+
+    /// The greatest value of one output, over all values of the parameters.
+    pub(super) fn greatest(&self, output: u8) -> Option<i64> {
+        self.number(isl!(isl_set_dim_max_val(
+            isl_map_range(self.copy()),
+            output.into()
+        )))
+    }
+
+    fn number(&self, value: Raw) -> Option<i64> {
+        let fits = self.isl.answer(isl!(isl_val_is_int(value))) == Some(true)
+            && isl!(isl_val_cmp_si(value, c_long::MAX)) < 0
+            && isl!(isl_val_cmp_si(value, c_long::MIN)) > 0;
+        let number = fits.then(|| isl!(isl_val_get_num_si(value)));
+        isl!(isl_val_free(value));
+        number
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spent_budget_is_no_answer_and_the_next_question_has_one() {
+        let isl = Isl::new();
+        let stride = isl.relation("{ [x] -> [b] : 0 <= x < 100 and b = 3x + 1 }");
+        isl!(isl_ctx_set_max_operations(isl.0.0, 5));
+        isl.begin();
+        assert_eq!(stride.then(&stride.reversed()).is_empty(), None);
+        isl!(isl_ctx_set_max_operations(isl.0.0, BUDGET));
+        isl.begin();
+        assert_eq!((stride.least(0), stride.greatest(0)), (Some(1), Some(298)));
+    }
+}

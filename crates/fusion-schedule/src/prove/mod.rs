@@ -1,0 +1,376 @@
+//! Questions about footprints, answered by isl and remembered.
+//!
+//! Each question has a safe answer, which it gives when isl runs out of its budget. Cheap tests on
+//! strides and intervals come first.
+
+mod footprint;
+mod isl;
+mod notation;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::ops::Range;
+use std::rc::Rc;
+
+use fusion_core::{Remapper, Tile};
+
+pub(crate) use footprint::Footprint;
+use isl::{Isl, Relation};
+use notation::Notation;
+
+use crate::symbolic::{Affine, Condition, Interval, Var};
+
+/// A footprint that a [`Prover`] knows. Equal footprints have equal ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct FootprintId(usize);
+
+/// The narrowest set of work-items within which two accesses can meet at one byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Scope {
+    None,
+    Item,
+    Group,
+    Grid,
+    /// isl ran out of its budget.
+    Unknown,
+}
+
+/// The size of the blocks of items that count as one: groups, or `[1, 1, 1]` for items.
+pub(crate) type Unit = [u64; 3];
+
+/// Remembered answers.
+pub(crate) struct Memo<K, V>(RefCell<HashMap<K, V>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub(crate) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        if let Some(known) = self.0.borrow().get(&key) {
+            return known.clone();
+        }
+        let value = compute();
+        self.0.borrow_mut().insert(key, value.clone());
+        value
+    }
+}
+
+struct Known {
+    footprint: Rc<Footprint>,
+    relation: OnceCell<Relation>,
+}
+
+#[derive(Default)]
+pub(crate) struct Prover {
+    isl: OnceCell<Isl>,
+    known: RefCell<Vec<Rc<Known>>>,
+    ids: Memo<Rc<Footprint>, FootprintId>,
+    remapped: Memo<(FootprintId, Remapper), FootprintId>,
+    hulls: Memo<FootprintId, Range<u64>>,
+    filled: Memo<Vec<FootprintId>, Option<Range<u64>>>,
+    scopes: Memo<(FootprintId, FootprintId, Option<Unit>), Scope>,
+    covers: Memo<(FootprintId, Vec<FootprintId>, Vec<FootprintId>, Unit), bool>,
+    strays: Memo<FootprintId, Option<i64>>,
+}
+
+impl Prover {
+    pub(crate) fn intern(&self, footprint: Footprint) -> FootprintId {
+        let footprint = Rc::new(footprint);
+        self.ids.get(footprint.clone(), || {
+            let mut known = self.known.borrow_mut();
+            known.push(Rc::new(Known {
+                footprint,
+                relation: OnceCell::new(),
+            }));
+            FootprintId(known.len() - 1)
+        })
+    }
+
+    pub(crate) fn footprint(&self, id: FootprintId) -> Rc<Footprint> {
+        self.known.borrow()[id.0].footprint.clone()
+    }
+
+    pub(crate) fn remapped(&self, id: FootprintId, remapper: &Remapper) -> FootprintId {
+        self.remapped.get((id, *remapper), || {
+            self.intern(self.footprint(id).remapped(remapper))
+        })
+    }
+
+    /// A range that holds every byte that may be touched.
+    pub(crate) fn hull(&self, id: FootprintId) -> Range<u64> {
+        self.hulls.get(id, || {
+            let footprint = self.footprint(id);
+            let mut bounds = footprint.rough_bounds();
+            if footprint.when == Condition::False {
+                return 0..0;
+            }
+            if footprint.when != Condition::True || !footprint.offset.is_linear() {
+                let bytes = self.relation(id);
+                if bytes.is_empty() == Some(true) {
+                    return 0..0;
+                }
+                bounds = Interval::new(
+                    bytes.least(0).map_or(bounds.low, i128::from),
+                    bytes.greatest(0).map_or(bounds.high, i128::from),
+                );
+            }
+            let clip = |byte: i128| byte.clamp(0, footprint.limit.into()) as u64;
+            clip(bounds.low)..clip(bounds.high + 1)
+        })
+    }
+
+    /// The range that these writes fill for sure, if they fill their whole hull.
+    pub(crate) fn filled(&self, writes: &[FootprintId]) -> Option<Range<u64>> {
+        self.filled.get(writes.to_vec(), || {
+            let hull = writes
+                .iter()
+                .map(|&id| self.hull(id))
+                .reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))?;
+            if let [only] = writes
+                && let footprint = self.footprint(*only)
+                && footprint.when == Condition::True
+                && let Some(dense) = footprint.tiling()
+            {
+                return dense.then_some(hull);
+            }
+            let written = self.certain_union(writes)?.image();
+            let all = self.isl().relation(&format!(
+                "{{ [] -> [b] : {} <= b < {} }}",
+                hull.start, hull.end
+            ));
+            all.is_subset(&written)?.then_some(hull)
+        })
+    }
+
+    /// A byte outside the buffer that is touched for sure, whatever the scalars are.
+    pub(crate) fn stray_byte(&self, id: FootprintId) -> Option<i64> {
+        self.strays.get(id, || {
+            let footprint = self.footprint(id).certain();
+            let inside = Interval::new(0, i128::from(footprint.limit) - 1);
+            if inside.contains(footprint.rough_bounds())
+                || footprint.when == Condition::False
+                || footprint.mentions(&|var| matches!(var, Var::Scalar(_)))
+            {
+                return None;
+            }
+            let bytes = self.parse(&footprint, false);
+            bytes
+                .greatest(0)
+                .filter(|&byte| i128::from(byte) > inside.high)
+                .or_else(|| bytes.least(0).filter(|&byte| byte < 0))
+        })
+    }
+
+    /// Where two accesses of one launch can meet. `group` is its group size, if it has one.
+    pub(crate) fn scope(
+        &self,
+        first: FootprintId,
+        second: FootprintId,
+        group: Option<Unit>,
+    ) -> Scope {
+        self.scopes
+            .get((first.min(second), first.max(second), group), || {
+                let (left, right) = (self.footprint(first), self.footprint(second));
+                if left.offset == right.offset
+                    && left.length == right.length
+                    && left.tiling().is_some()
+                {
+                    return Scope::Item;
+                }
+                let (left, right) = (self.relation(first), self.relation(second));
+                let meetings = left.then(&right.reversed());
+                let within = |unit| meetings.intersection(&self.strangers(unit)).is_empty();
+                let scope = || {
+                    Some(match group {
+                        _ if meetings.is_empty()? => Scope::None,
+                        _ if within([1; 3])? => Scope::Item,
+                        Some(group) if within(group)? => Scope::Group,
+                        _ => Scope::Grid,
+                    })
+                };
+                scope().unwrap_or(Scope::Unknown)
+            })
+    }
+
+    /// Whether each byte that an item may read is surely written by that item in `own`, or by some
+    /// item of its unit in `shared`.
+    pub(crate) fn is_covered(
+        &self,
+        read: FootprintId,
+        own: &[FootprintId],
+        shared: &[FootprintId],
+        unit: Unit,
+    ) -> bool {
+        self.covers
+            .get((read, own.to_vec(), shared.to_vec(), unit), || {
+                if own.iter().chain(shared).any(|&write| write == read)
+                    && !self
+                        .footprint(read)
+                        .mentions(&|var| matches!(var, Var::Opaque(_)))
+                {
+                    return true;
+                }
+                let (own, shared, mut rest) = (
+                    self.certain_union(own),
+                    self.certain_union(shared),
+                    self.relation(read),
+                );
+                if let Some(own) = own {
+                    rest = rest.without(&own);
+                }
+                let members = self.members(unit);
+                shared.map_or_else(
+                    || rest.is_empty(),
+                    |shared| members.then(&rest).is_subset(&members.then(&shared)),
+                ) == Some(true)
+            })
+    }
+
+    /// Whether each byte that one launch may read is surely written by another.
+    pub(crate) fn is_written(&self, read: FootprintId, write: FootprintId) -> bool {
+        self.certain_union(&[write]).is_some_and(|written| {
+            self.relation(read).image().is_subset(&written.image()) == Some(true)
+        })
+    }
+
+    /// The smallest tile of this pitch in which no two bytes of one unit land on each other.
+    pub(crate) fn tile(
+        &self,
+        accesses: &[FootprintId],
+        unit: Unit,
+        pitch: Option<u64>,
+    ) -> Option<Tile> {
+        let bytes = self.union(accesses)?;
+        let place = pitch.map_or("{ [b] -> [0, b] }".to_owned(), |pitch| {
+            format!("{{ [b] -> [r, c] : b = {pitch}r + c and 0 <= c < {pitch} }}")
+        });
+        let places = self
+            .members(unit)
+            .then(&bytes)
+            .then(&self.isl().relation(&place));
+        let distances = places.reversed().then(&places).differences();
+        let [rows, width] =
+            [0, 1].map(|output| u64::try_from(distances.greatest(output)? + 1).ok());
+        Some(Tile {
+            pitch,
+            rows: rows?,
+            width: width?,
+        })
+    }
+
+    /// The least and the greatest value of an expression, for the items of `shape` for which `when` holds.
+    pub(crate) fn bounds(
+        &self,
+        shape: [u64; 3],
+        when: &Condition,
+        value: &Affine,
+    ) -> Option<Interval> {
+        let values = self.parse(
+            &Footprint {
+                shape,
+                when: when.clone(),
+                offset: value.clone(),
+                length: 1.into(),
+                limit: 0,
+            },
+            false,
+        );
+        Some(Interval::new(
+            values.least(0)?.into(),
+            values.greatest(0)?.into(),
+        ))
+    }
+
+    /// Whether the items for which `key` is equal all agree on a condition.
+    pub(crate) fn is_uniform(&self, shape: [u64; 3], condition: &Condition, key: &Affine) -> bool {
+        let keys = |when| {
+            self.parse(
+                &Footprint {
+                    shape,
+                    when,
+                    offset: key.clone(),
+                    length: 1.into(),
+                    limit: 0,
+                },
+                false,
+            )
+            .image()
+        };
+        keys(condition.clone())
+            .intersection(&keys(condition.not()))
+            .is_empty()
+            == Some(true)
+    }
+
+    fn isl(&self) -> &Isl {
+        self.isl.get_or_init(Isl::new)
+    }
+
+    /// From items to bytes. This starts a new budget, so a question fetches its relations first.
+    fn relation(&self, id: FootprintId) -> Relation {
+        let known = self.known.borrow()[id.0].clone();
+        let relation = known
+            .relation
+            .get_or_init(|| self.parse(&known.footprint, true));
+        self.isl().begin();
+        relation.clone()
+    }
+
+    fn parse(&self, footprint: &Footprint, in_bounds: bool) -> Relation {
+        let mut notation = Notation::default();
+        let (when, start, end) = (
+            notation.condition(&footprint.when),
+            notation.affine(&footprint.offset),
+            notation.affine(&footprint.offset.plus(&footprint.length)),
+        );
+        let bounds = if in_bounds {
+            format!(" and 0 <= b < {}", footprint.limit)
+        } else {
+            String::new()
+        };
+        self.isl().begin();
+        self.isl().relation(&notation.relation(
+            footprint.shape,
+            &format!("{when} and {start} <= b < {end}{bounds}"),
+        ))
+    }
+
+    fn union(&self, ids: &[FootprintId]) -> Option<Relation> {
+        let relations: Vec<_> = ids.iter().map(|&id| self.relation(id)).collect();
+        relations.into_iter().reduce(|all, one| all.union(&one))
+    }
+
+    fn certain_union(&self, ids: &[FootprintId]) -> Option<Relation> {
+        let certain = ids
+            .iter()
+            .map(|&id| self.footprint(id).certain())
+            .filter(|footprint| footprint.when != Condition::False);
+        self.union(
+            &certain
+                .map(|footprint| self.intern(footprint))
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// From each unit to its items.
+    fn members(&self, [x, y, z]: Unit) -> Relation {
+        self.isl().relation(&format!("{{ [i, j, k] -> [x, y, z] : 0 <= x - {x}i < {x} and 0 <= y - {y}j < {y} and 0 <= z - {z}k < {z} }}"))
+    }
+
+    /// The pairs of items that are in different units.
+    fn strangers(&self, unit: Unit) -> Relation {
+        let members = self.members(unit);
+        members
+            .reversed()
+            .then(
+                &self
+                    .isl()
+                    .relation("{ [i, j, k] -> [u, v, w] : i != u or j != v or k != w }"),
+            )
+            .then(&members)
+    }
+}

@@ -1,0 +1,393 @@
+//! Decides which bytes of a launch never reach global memory, and where they live instead.
+//!
+//! A span of a buffer is promoted if nobody reads it after the launch, every read in the launch is
+//! covered by earlier writes, and each byte belongs to one item (private) or one group (local).
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use fusion_core::{Owner, Slot, Tile};
+use fusion_plan::BufferId;
+
+use super::layout::{Layout, UseId};
+use super::live::Live;
+use super::wording;
+use crate::prove::{FootprintId, Scope, Unit};
+use crate::session::Session;
+use crate::summary::{Access, Memory};
+use crate::symbolic::{Affine, Var, gcd};
+
+/// Uses whose bytes overlap, from the first write among them on.
+pub(crate) struct Span {
+    pub buffer: BufferId,
+    pub bytes: Range<u64>,
+    /// In order, so the first is a write or in a loop with one.
+    pub uses: Vec<UseId>,
+}
+
+/// Where a span lives instead.
+pub(crate) struct Home<'ctx> {
+    pub owner: Owner,
+    pub bytes: u64,
+    /// One for each of the span's uses.
+    pub slots: Vec<Slot<'ctx>>,
+}
+
+/// The spans that a launch writes.
+pub(super) fn spans(layout: &Layout) -> Vec<Span> {
+    let mut by_buffer: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for id in layout.use_ids() {
+        if let Some(buffer) = layout.used(id).buffer() {
+            by_buffer.entry(buffer).or_default().push(id);
+        }
+    }
+    let mut spans: Vec<Span> = Vec::new();
+    for (buffer, mut ids) in by_buffer {
+        ids.sort_by_key(|&id| layout.used(id).bytes.start);
+        for (id, bytes) in ids
+            .into_iter()
+            .map(|id| (id, &layout.used(id).bytes))
+            .filter(|(_, bytes)| !bytes.is_empty())
+        {
+            match spans.last_mut() {
+                Some(span) if span.buffer == buffer && bytes.start < span.bytes.end => {
+                    span.bytes.end = span.bytes.end.max(bytes.end);
+                    span.uses.push(id);
+                }
+                _ => spans.push(Span {
+                    buffer,
+                    bytes: bytes.clone(),
+                    uses: vec![id],
+                }),
+            }
+        }
+    }
+    // Reads that come before every write see the buffer as it was, and go on reading it there.
+    spans.retain_mut(|span| {
+        span.uses.sort_unstable();
+        let writes: Vec<_> = span
+            .uses
+            .iter()
+            .copied()
+            .filter(|&id| layout.used(id).writes)
+            .collect();
+        span.uses.retain(|&id| {
+            layout.used(id).writes || !writes.iter().all(|&write| precedes(layout, id, write))
+        });
+        !writes.is_empty()
+    });
+    spans
+}
+
+fn access<'l, 'ctx>(layout: &'l Layout<'_, 'ctx>, id: UseId) -> Option<&'l Access<'ctx>> {
+    layout.stages[id.stage].node.access(layout.used(id))
+}
+
+/// Whether an item has made all of the first use before it starts on the second.
+fn precedes(layout: &Layout, first: UseId, second: UseId) -> bool {
+    let in_order = || {
+        let (left, right) = (access(layout, first)?, access(layout, second)?);
+        let summary = &layout.stages[first.stage].node.kernel().summary;
+        Some(
+            summary.is_structured
+                && !summary.synchronizes
+                && left.instruction != right.instruction
+                && (left.loops.is_empty() || left.loops.last() != right.loops.last()),
+        )
+    };
+    first.stage < second.stage || (first < second && in_order() == Some(true))
+}
+
+/// The places where a span could live, the best first, or the reason why it must stay.
+pub(super) fn homes<'ctx>(
+    session: &Session<'_, 'ctx>,
+    layout: &Layout<'_, 'ctx>,
+    span: &Span,
+    after: &Live,
+) -> Result<Vec<Home<'ctx>>, String> {
+    let describe =
+        |id: UseId| wording::deed(session, &layout.stages[id.stage].node, layout.used(id));
+    let (writes, reads): (Vec<_>, Vec<_>) =
+        span.uses.iter().partition(|&&id| layout.used(id).writes);
+    if writes.iter().any(|&id| after.holds(layout.used(id))) {
+        return Err(after.readers.get(&span.buffer).map_or_else(
+            || "the next round of the loop may read it".to_owned(),
+            |reader| format!("launch {reader} may read it later"),
+        ));
+    }
+    if let Some(&id) = span.uses.iter().find(|&&id| !layout.used(id).is_plain) {
+        return Err(format!(
+            "{} in a way that cannot be rewritten: atomically, in a builtin, or through a pointer that may lead elsewhere",
+            describe(id)
+        ));
+    }
+    let mut unit = [1; 3];
+    for (&write, &other) in writes
+        .iter()
+        .flat_map(|write| span.uses.iter().map(move |other| (write, other)))
+    {
+        let same_stage = write.stage == other.stage;
+        match (
+            session.prover.scope(
+                layout.footprint(write),
+                layout.footprint(other),
+                layout.frame.local(),
+            ),
+            layout.frame.local(),
+        ) {
+            (Scope::None | Scope::Item, _) => {}
+            // A stage's own barriers may order global memory only.
+            (Scope::Group, Some(group))
+                if !same_stage
+                    || !layout.stages[write.stage]
+                        .node
+                        .kernel()
+                        .summary
+                        .synchronizes =>
+            {
+                unit = group
+            }
+            _ => {
+                return Err(format!(
+                    "{}, and {}, perhaps from another work-item",
+                    describe(write),
+                    describe(other)
+                ));
+            }
+        }
+    }
+    for &read in &reads {
+        let footprints = |wanted: &dyn Fn(UseId) -> bool| {
+            distinct(
+                writes
+                    .iter()
+                    .copied()
+                    .filter(|&write| wanted(write))
+                    .map(|write| layout.footprint(write)),
+            )
+        };
+        let own = footprints(&|write| {
+            precedes(layout, write, read) && (unit == [1; 3] || write.stage == read.stage)
+        });
+        let shared = footprints(&|write| unit != [1; 3] && write.stage < read.stage);
+        if !session
+            .prover
+            .is_covered(layout.footprint(read), &own, &shared, unit)
+        {
+            return Err(format!(
+                "{}, which may not have been written in this launch, so its earlier contents count",
+                describe(read)
+            ));
+        }
+    }
+    let mut homes = Vec::new();
+    if unit == [1; 3] {
+        homes.extend(
+            counted(session, layout, span)
+                .filter(|home| home.bytes <= session.limits.private_bytes)
+                .or_else(|| wrapped(session, layout, span, unit, Owner::Item)),
+        );
+    }
+    if homes
+        .iter()
+        .all(|home| home.bytes > session.limits.private_bytes)
+    {
+        homes.extend(
+            layout
+                .frame
+                .local()
+                .and_then(|group| wrapped(session, layout, span, group, Owner::Group)),
+        );
+    }
+    Ok(homes)
+}
+
+fn distinct(footprints: impl Iterator<Item = FootprintId>) -> Vec<FootprintId> {
+    let mut footprints: Vec<_> = footprints.collect();
+    footprints.sort_unstable();
+    footprints.dedup();
+    footprints
+}
+
+/// A private array whose index depends on loop counters alone, so that unrolling makes registers.
+fn counted<'ctx>(
+    session: &Session<'_, 'ctx>,
+    layout: &Layout<'_, 'ctx>,
+    span: &Span,
+) -> Option<Home<'ctx>> {
+    let is_counter = |var| matches!(var, Var::Counter(_));
+    let origin = session
+        .prover
+        .footprint(layout.footprint(span.uses[0]))
+        .offset
+        .without(is_counter);
+    // Each use's distance from the origin, with its length.
+    let mut distances = Vec::new();
+    for &id in &span.uses {
+        let footprint = session.prover.footprint(layout.footprint(id));
+        let fixed = footprint.offset.without(is_counter);
+        if fixed.mentions(&|var| is_counter(var) || matches!(var, Var::Opaque(_))) {
+            return None;
+        }
+        let gap = fixed.minus(&origin);
+        let gap = gap.as_constant().or_else(|| {
+            session
+                .prover
+                .bounds(footprint.shape, &footprint.when, &gap)
+                .filter(|gap| gap.width() == 0)
+                .map(|gap| gap.low)
+        })?;
+        distances.push((
+            footprint.offset.minus(&fixed).shifted(gap),
+            footprint.length.interval().high,
+        ));
+    }
+    let low = distances
+        .iter()
+        .map(|(distance, _)| distance.interval().low)
+        .min()?;
+    distances
+        .iter_mut()
+        .for_each(|(distance, _)| *distance = distance.shifted(-low));
+
+    // Where the uses are short runs at a regular pitch, the gaps between them are left out.
+    let by_loops = distances
+        .iter()
+        .fold(0, |pitch, (distance, _)| gcd(pitch, distance.step()));
+    let by_all = distances.iter().fold(by_loops, |pitch, (distance, _)| {
+        gcd(pitch, distance.constant_term())
+    });
+    let packed = |pitch: i128| {
+        let width = distances
+            .iter()
+            .map(|(distance, length)| distance.constant_term().rem_euclid(pitch) + length)
+            .max()
+            .filter(|&width| width <= pitch)?;
+        Some(
+            distances
+                .iter()
+                .map(|(distance, _)| {
+                    distance
+                        .floor(pitch)
+                        .times(width)
+                        .shifted(distance.constant_term().rem_euclid(pitch))
+                })
+                .collect::<Vec<_>>(),
+        )
+    };
+    let size = |slots: &Vec<Affine>| {
+        slots
+            .iter()
+            .zip(&distances)
+            .map(|(slot, (_, length))| slot.interval().high.saturating_add(*length))
+            .max()
+    };
+    let plain = distances
+        .iter()
+        .map(|(distance, _)| distance.clone())
+        .collect();
+    let slots = [by_loops, by_all]
+        .into_iter()
+        .filter(|&pitch| pitch > 0)
+        .filter_map(packed)
+        .chain([plain])
+        .min_by_key(size)?;
+
+    let slot = |(slot, &id): (&Affine, &UseId)| {
+        let summary = &layout.stages[id.stage].node.kernel().summary;
+        let strides = access(layout, id)?.loops.iter().map(|&each| {
+            Some((
+                summary.loops[each].blocks,
+                i64::try_from(slot.coefficient(Var::Counter(each))).ok()?,
+            ))
+        });
+        let loops = strides
+            .filter(|stride| stride.is_none_or(|(_, stride)| stride != 0))
+            .collect::<Option<Vec<_>>>()?;
+        (loops.len() == slot.terms().len()).then_some(Slot::Counted {
+            start: i64::try_from(slot.constant_term()).ok()?,
+            loops,
+        })
+    };
+    Some(Home {
+        owner: Owner::Item,
+        bytes: u64::try_from(size(&slots)?).ok()?,
+        slots: slots
+            .iter()
+            .zip(&span.uses)
+            .map(slot)
+            .collect::<Option<_>>()?,
+    })
+}
+
+/// An array onto which the offsets into the buffer are folded.
+fn wrapped<'ctx>(
+    session: &Session<'_, 'ctx>,
+    layout: &Layout<'_, 'ctx>,
+    span: &Span,
+    unit: Unit,
+    owner: Owner,
+) -> Option<Home<'ctx>> {
+    let ids = distinct(span.uses.iter().map(|&id| layout.footprint(id)));
+    let footprints: Vec<_> = ids.iter().map(|&id| session.prover.footprint(id)).collect();
+    // Folding must not cut an access in two, so it goes by cells that hold each access whole.
+    let holds_all = |&cell: &i128| {
+        cell > 0
+            && footprints.iter().all(|each| {
+                let step = gcd(each.offset.step(), cell);
+                each.offset.constant_term().rem_euclid(step) + each.length.interval().high <= step
+            })
+    };
+    let longest = footprints
+        .iter()
+        .map(|each| each.length.interval().high)
+        .max()?;
+    let cell = u64::try_from(
+        [
+            longest,
+            footprints
+                .iter()
+                .fold(0, |step, each| gcd(step, each.offset.step())),
+        ]
+        .into_iter()
+        .find(holds_all)?,
+    )
+    .ok()?;
+
+    let fold = |pitch| {
+        let tile = session.prover.tile(&ids, unit, pitch)?;
+        Some(Tile {
+            width: tile.width.checked_next_multiple_of(cell)?,
+            ..tile
+        })
+    };
+    let size = |tile: &Tile| tile.rows.saturating_mul(tile.width);
+    let line = fold(None).filter(|line| size(line) <= unit.iter().product::<u64>() * cell);
+    let tile = line.or_else(|| {
+        let strides = span
+            .uses
+            .iter()
+            .filter_map(|&id| access(layout, id))
+            .flat_map(|access| access.footprint.offset.terms());
+        let mut pitches: Vec<_> = strides
+            .filter_map(|(_, stride)| u64::try_from(stride.abs()).ok())
+            .filter(|&pitch| pitch > cell && pitch.is_multiple_of(cell))
+            .collect();
+        pitches.sort_unstable();
+        pitches.dedup();
+        [None]
+            .into_iter()
+            .chain(pitches.into_iter().take(4).map(Some))
+            .filter_map(fold)
+            .min_by_key(size)
+    })?;
+    let slot = |&id: &UseId| match access(layout, id)?.memory {
+        Memory::Param(base) => Some(Slot::Wrapped { base, tile }),
+        _ => None,
+    };
+    Some(Home {
+        owner,
+        bytes: size(&tile),
+        slots: span.uses.iter().map(slot).collect::<Option<_>>()?,
+    })
+}

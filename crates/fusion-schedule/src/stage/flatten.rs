@@ -1,0 +1,163 @@
+//! Turns a stage that is one loop into one whose work-items are that loop's rounds.
+//!
+//! Grid-stride and row loops of equal shape then fuse like element-wise kernels: their loops are
+//! merged, and what one hands to the next stays in a register. The caller proves that the rounds
+//! are independent.
+
+use fusion_core::neutral::Query;
+use fusion_core::{Axis, Error, NdRange, rewrite_queries};
+use fusion_llvm::Opcode;
+
+use super::indices::{self, Writer};
+use super::{MaybeStage, Recipe, Stage};
+use crate::session::Session;
+use crate::summary::GroupUse;
+use crate::symbolic::{Affine, AnyItem, Condition, Var};
+
+impl<'ctx> Stage<'ctx> {
+    /// The stage with one work-item for each round of its loop, if it has such a form.
+    pub(crate) fn flattened(&self, session: &Session<'_, 'ctx>) -> Result<MaybeStage<'ctx>, Error> {
+        if self.summary.loops.is_empty() {
+            return Ok(None);
+        }
+        self.derive(session, Recipe::Flattened, || {
+            let Some(numbering) = self.numbering(session) else {
+                return Ok(None);
+            };
+            let copy = self.copy(session, &[]).function;
+            if numbering.apply(session, self, copy).is_none() {
+                copy.erase();
+                return Ok(None);
+            }
+            indices::simplify(session, copy, numbering.range);
+            Stage::new(session, copy, numbering.range, self.modes.clone()).map(Some)
+        })
+    }
+
+    /// Numbers the rounds in the order of the memory that they write.
+    fn numbering(&self, session: &Session<'_, 'ctx>) -> Option<Numbering> {
+        let (summary, items) = (&self.summary, self.range.items());
+        let store = summary.accesses.iter().find(|access| access.writes)?;
+        let outer = *store.loops.last()?;
+        let header = summary.loops[outer].blocks.header;
+        let blocks = session.values(self.function, self.range).flow;
+        let is_before = |access: &crate::summary::Access| {
+            blocks.position(access.instruction.block()) < blocks.position(header)
+        };
+        let suits = summary.group_use <= GroupUse::Ids
+            && !summary.synchronizes
+            && self.why_alone().is_none()
+            && self.range.global()[0] == items
+            && summary.accesses.iter().all(|access| {
+                access.loops.last() == Some(&outer) || (!access.writes && is_before(access))
+            })
+            && !self
+                .function
+                .instructions()
+                .iter()
+                .any(|instruction| instruction.is(Opcode::Alloca));
+        let offset = &store.footprint.offset;
+        let (by_item, by_round) = (
+            offset.coefficient(Var::Id(Axis::X)),
+            offset.coefficient(Var::Counter(outer)),
+        );
+        if !suits || by_round <= 0 || by_item < 0 {
+            return None;
+        }
+        // This many neighbouring items take one round side by side.
+        let abreast = Some(by_item)
+            .filter(|&by_item| by_item > 0 && by_round % by_item == 0)
+            .map(|by_item| by_round / by_item);
+        let abreast = abreast
+            .filter(|abreast| i128::from(items) % abreast == 0)
+            .unwrap_or(1);
+        let rounds = summary.loops[outer].most_rounds;
+        let whole = NdRange::new(&[items.checked_mul(rounds)?], None, &[]).ok()?;
+        Some(Numbering {
+            outer,
+            abreast,
+            rounds: rounds.into(),
+            range: whole,
+        })
+    }
+}
+
+/// New item `(block * rounds + round) * abreast + lane` is a round of old item `block * abreast + lane`.
+struct Numbering {
+    outer: usize,
+    abreast: i128,
+    rounds: i128,
+    range: NdRange,
+}
+
+impl Numbering {
+    fn apply<'ctx>(
+        &self,
+        session: &Session<'_, 'ctx>,
+        stage: &Stage<'ctx>,
+        function: fusion_llvm::Function<'ctx>,
+    ) -> Option<()> {
+        let (module, id) = (session.module, AnyItem(self.range).id(Axis::X));
+        let item = id
+            .floor(self.abreast * self.rounds)
+            .times(self.abreast)
+            .plus(&id.modulo(self.abreast));
+        let round = id.floor(self.abreast).modulo(self.rounds);
+
+        let values = session.values(function, stage.range);
+        let (each, rounds) = (
+            values.flow.loops.get(self.outer)?,
+            &values.rounds[self.outer],
+        );
+        let [header, latch, preheader] =
+            [each.header, each.latch, each.preheader].map(|block| values.flow.blocks[block]);
+        if header.phis().len() != rounds.inductions.len()
+            || rounds
+                .started
+                .mentions(&|var| matches!(var, Var::Opaque(_) | Var::Scalar(_)))
+        {
+            return None;
+        }
+        let started: Condition = rounds.started.substituted(&|var, _| {
+            Some(if var == Var::Counter(self.outer) {
+                round.clone()
+            } else {
+                item.clone()
+            })
+        });
+
+        // The old queries go first, since what follows asks new ones.
+        let group = i128::from(stage.range.local().map_or(1, |local| local[0]));
+        rewrite_queries(module, function, &|builder, query, axis| {
+            Writer::new(builder, self.range).affine(&match (query, axis) {
+                (Query::GlobalId, Axis::X) => item.clone(),
+                (Query::LocalId, Axis::X) => item.modulo(group),
+                (Query::GroupId, Axis::X) => item.floor(group),
+                _ => Affine::default(),
+            })
+        });
+        let (guard, done) = (
+            function.append_block("round"),
+            function.append_block("done"),
+        );
+        let builder = module.build_at_end(guard);
+        let writer = Writer::new(&builder, self.range);
+        for &(phi, step) in &rounds.inductions {
+            let (start, _) = phi
+                .incoming()
+                .into_iter()
+                .find(|&(_, from)| from == preheader)?;
+            let distance = writer.affine(&round.times(step))?;
+            phi.replace_and_erase(match phi.ty().address_space() {
+                Some(_) => builder.byte_offset(start, distance),
+                None => builder.add(start, builder.resize(distance, phi.ty())),
+            });
+        }
+        builder.branch(writer.condition(&started)?, header, done);
+        builder.move_to_end(done);
+        builder.ret(None);
+        preheader.redirect(header, guard);
+        latch.redirect(header, done);
+        Some(())
+    }
+}

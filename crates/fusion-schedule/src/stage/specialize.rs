@@ -1,0 +1,341 @@
+//! Makes a stage of every entry of a plan.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use fusion_core::{Mapping, NdRange, Remapper, optimize, remap_queries, seams};
+use fusion_llvm::{CallingConvention, Function, Linkage, Opcode, Place};
+use fusion_plan::{ElementType, Launch, Step};
+
+use super::arguments::{self, Filling, Given};
+use super::{Binding, Modes, Stage, locals, wrapper};
+use crate::session::Session;
+use crate::{EntryId, Error};
+
+pub(crate) struct Specialized<'ctx> {
+    /// One for each entry. An external step has none.
+    pub entries: Vec<Option<(Rc<Stage<'ctx>>, Vec<Binding>)>>,
+    /// The type of each scalar in the fused plan.
+    pub scalars: Vec<ElementType>,
+}
+
+/// All that a stage depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Order<'ctx> {
+    code: Code<'ctx>,
+    range: NdRange,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Code<'ctx> {
+    Kernel {
+        kernel: Function<'ctx>,
+        given: Vec<Given<'ctx>>,
+        subgroup: Option<u32>,
+        shared: u64,
+    },
+    /// Elements of this size are set to these bits, or else copied.
+    Elementwise(u64, Option<u64>),
+}
+
+type Ordered<'ctx> = Option<(Order<'ctx>, Vec<Binding>)>;
+
+pub(crate) fn specialize<'ctx>(
+    session: &Session<'_, 'ctx>,
+    find_kernel: &dyn Fn(&Launch) -> Result<Function<'ctx>, String>,
+) -> Result<Specialized<'ctx>, Error> {
+    let steps: Vec<_> = session.plan.entries().collect();
+    let blame = |index: usize, problem| Error::at(EntryId(index + 1), steps[index], problem);
+    let orders = steps.iter().enumerate().map(|(index, step)| {
+        order(session, step, find_kernel).map_err(|problem| blame(index, problem))
+    });
+    let mut orders = orders.collect::<Result<Vec<_>, _>>()?;
+    let scalars = type_scalars(session, &mut orders);
+
+    let mut seen = HashSet::new();
+    let distinct = orders
+        .iter()
+        .enumerate()
+        .filter_map(|(index, order)| Some((index, &order.as_ref()?.0)))
+        .filter(|(_, order)| seen.insert(*order));
+    let distinct: Vec<_> = distinct
+        .map(|(index, order)| (index, order, modes(session, order)))
+        .collect();
+    release_sources(session);
+    let wrappers: Vec<_> = distinct
+        .iter()
+        .map(|(_, order, modes)| wrap(session, order, modes))
+        .collect();
+    optimize::inline(session.module, &session.machine)?;
+    for function in session.module.definitions() {
+        seams::commit_to_fma(session.module, function);
+    }
+
+    let mut stages = HashMap::new();
+    for ((index, order, modes), function) in distinct.into_iter().zip(wrappers) {
+        let stage = finish(session, function, order, modes).map_err(|error| match error {
+            fusion_core::Error::BadInput(problem) | fusion_core::Error::Unsupported(problem) => {
+                blame(index, problem)
+            }
+            other => other.into(),
+        })?;
+        stages.insert(order, stage);
+    }
+    let entries = orders.iter().map(|order| {
+        order.as_ref().map(|(order, bindings)| {
+            (
+                stages[order].0.clone(),
+                [&bindings[..], &stages[order].1].concat(),
+            )
+        })
+    });
+    Ok(Specialized {
+        entries: entries.collect(),
+        scalars,
+    })
+}
+
+fn order<'ctx>(
+    session: &Session<'_, 'ctx>,
+    step: &Step,
+    find_kernel: &dyn Fn(&Launch) -> Result<Function<'ctx>, String>,
+) -> Result<Ordered<'ctx>, String> {
+    let (plan, target) = (session.plan, session.target);
+    let elementwise = |size: u64, bits, buffers: &[fusion_plan::BufferId]| {
+        let range = NdRange::new(&[plan.buffers[buffers[0].0].bytes() / size], None, &[])
+            .map_err(|error| error.to_string())?;
+        Ok(Some((
+            Order {
+                code: Code::Elementwise(size, bits),
+                range,
+            },
+            buffers.iter().copied().map(Binding::Buffer).collect(),
+        )))
+    };
+    let launch = match *step {
+        Step::Launch(ref launch) => launch,
+        Step::Fill { buffer, value } => {
+            let ty = plan.buffers[buffer.0].ty;
+            return elementwise(
+                ty.size(),
+                Some(
+                    value
+                        .to_bits(ty)
+                        .ok_or_else(|| format!("{value} is not a {ty}"))?,
+                ),
+                &[buffer],
+            );
+        }
+        Step::Copy { from, to } => {
+            return elementwise(
+                plan.buffers[to.0]
+                    .ty
+                    .size()
+                    .min(plan.buffers[from.0].ty.size()),
+                None,
+                &[to, from],
+            );
+        }
+        _ => return Ok(None),
+    };
+    let kernel = find_kernel(launch)?;
+    let dimensions = launch.global.len().min(3);
+    let required = target.required_group(kernel);
+    let local = launch
+        .local
+        .as_deref()
+        .or(required.as_ref().map(|required| &required[..dimensions]));
+    let range =
+        NdRange::new(&launch.global, local, &launch.offset).map_err(|error| error.to_string())?;
+    if let Some([x, y, z]) = required.filter(|&required| Some(required) != range.local()) {
+        return Err(format!(
+            "the kernel requires groups of {x}x{y}x{z}, but the launch is {range}"
+        ));
+    }
+    let subgroup = match (launch.subgroup, target.required_subgroup(kernel)) {
+        (Some(stated), Some(required)) if stated != required => {
+            return Err(format!(
+                "the kernel requires sub-groups of {required}, but the launch states {stated}"
+            ));
+        }
+        (stated, required) => stated.or(required),
+    };
+    if kernel.ty().is_variadic() {
+        return Err("a kernel cannot take a variable number of arguments".to_owned());
+    }
+    let (given, bindings) = arguments::bind(
+        plan,
+        kernel,
+        &launch.args,
+        session.module.layout(),
+        target.spaces(),
+    )?;
+    Ok(Some((
+        Order {
+            code: Code::Kernel {
+                kernel,
+                given,
+                subgroup,
+                shared: launch.shared,
+            },
+            range,
+        },
+        bindings,
+    )))
+}
+
+/// Gives each scalar one type that serves all its uses.
+fn type_scalars(session: &Session, orders: &mut [Ordered]) -> Vec<ElementType> {
+    let scalars = &session.plan.scalars;
+    let mut uses = Vec::new();
+    for (order, bindings) in orders.iter_mut().flatten() {
+        let Code::Kernel { given, .. } = &mut order.code else {
+            continue;
+        };
+        let holes = given
+            .iter_mut()
+            .filter_map(|given| {
+                if let Given::Value { holes, .. } = given {
+                    Some(holes)
+                } else {
+                    None
+                }
+            })
+            .flatten();
+        let types = holes.filter_map(|hole| {
+            if let Filling::Scalar(ty) = &mut hole.filling {
+                Some(ty)
+            } else {
+                None
+            }
+        });
+        let ids = bindings.iter().filter_map(|binding| {
+            if let Binding::Scalar(id) = binding {
+                Some(id.0)
+            } else {
+                None
+            }
+        });
+        uses.extend(ids.zip(types));
+    }
+    let mut types: Vec<_> = scalars.iter().map(|scalar| scalar.value.ty).collect();
+    for (id, wanted) in &uses {
+        types[*id] = Some(types[*id].map_or(**wanted, |ty| {
+            arguments::common_type(ty, **wanted, scalars[*id].value.number)
+        }));
+    }
+    let unused = |number: fusion_plan::Number| {
+        if matches!(number, fusion_plan::Number::Int(_))
+            && number.to_bits(ElementType::I64).is_some()
+        {
+            ElementType::I64
+        } else {
+            ElementType::F64
+        }
+    };
+    let types: Vec<_> = types
+        .into_iter()
+        .zip(scalars)
+        .map(|(ty, scalar)| ty.unwrap_or_else(|| unused(scalar.value.number)))
+        .collect();
+    uses.into_iter().for_each(|(id, ty)| *ty = types[id]);
+    types
+}
+
+fn modes(session: &Session, order: &Order) -> Modes {
+    match order.code {
+        Code::Kernel {
+            kernel, subgroup, ..
+        } => Modes {
+            attributes: session.target.modes(kernel),
+            subgroup,
+            shared: 0,
+        },
+        Code::Elementwise(..) => Modes::default(),
+    }
+}
+
+/// Turns everything in the sources into plain internal helpers, which go once they are inlined.
+fn release_sources(session: &Session) {
+    for global in session.module.globals() {
+        if global.name().starts_with("llvm.") {
+            global.erase();
+        } else if global.initializer().is_some()
+            && (global.is_constant() || global.address_space() == session.target.spaces().local)
+        {
+            global.set_linkage(Linkage::Internal);
+        }
+    }
+    session
+        .module
+        .erase_named_metadata("opencl.enable.FP_CONTRACT");
+    for function in session.module.definitions() {
+        if session.target.is_kernel(function) {
+            function.set_convention(CallingConvention::C);
+        }
+        optimize::mark_for_inlining(function);
+        seams::forget_memory_facts(function);
+    }
+}
+
+fn wrap<'ctx>(session: &Session<'_, 'ctx>, order: &Order<'ctx>, modes: &Modes) -> Function<'ctx> {
+    let function = match &order.code {
+        Code::Kernel { kernel, given, .. } => wrapper::call(session, *kernel, given),
+        Code::Elementwise(size, bits) => wrapper::elementwise(session, *size, *bits),
+    };
+    modes
+        .attributes
+        .iter()
+        .for_each(|(key, value)| function.attributes(Place::Function).set_string(key, value));
+    function
+}
+
+/// Makes a stage of a wrapper whose kernel is inlined. Returns the bindings that this adds too.
+fn finish<'ctx>(
+    session: &Session<'_, 'ctx>,
+    mut function: Function<'ctx>,
+    order: &Order,
+    mut modes: Modes,
+) -> Result<(Rc<Stage<'ctx>>, Vec<Binding>), fusion_core::Error> {
+    let (module, spaces, range) = (
+        session.module,
+        session.target.spaces(),
+        order.range.without_offset(),
+    );
+    let functions = function.with_callees();
+    for &each in &functions {
+        session.target.raise(module, each)?;
+    }
+    let mapping = if range.local().is_some() {
+        Mapping::Groups
+    } else {
+        Mapping::Items
+    };
+    if let Some(remapper) = Remapper::new(order.range, range, mapping, 0) {
+        remap_queries(module, function, &remapper, range);
+    }
+    let to_constant = |cast: fusion_llvm::Value| {
+        cast.is(Opcode::AddrSpaceCast) && cast.ty().address_space() == Some(spaces.constant)
+    };
+    if function.instructions().into_iter().any(to_constant) {
+        [spaces.global, spaces.private]
+            .into_iter()
+            .for_each(|home| seams::leave_constant_space(module, function, spaces, home));
+    }
+
+    let shared = if let Code::Kernel { shared, .. } = order.code {
+        shared
+    } else {
+        0
+    };
+    // Functions that were not inlined would still use the arrays themselves.
+    let mut bindings = Vec::new();
+    match (functions.len() == 1)
+        .then(|| locals::as_parameters(session, function, shared))
+        .flatten()
+    {
+        Some(replaced) => (function, bindings) = replaced,
+        None => modes.shared = shared,
+    }
+    Ok((Stage::new(session, function, range, modes)?, bindings))
+}

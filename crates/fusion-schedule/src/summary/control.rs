@@ -1,0 +1,171 @@
+//! Walks a function once, and finds when each block runs and what its phis hold.
+
+use std::collections::HashMap;
+
+use fusion_core::NdRange;
+use fusion_llvm::{Function, Layout, Opcode, Value};
+
+use super::flow::Flow;
+use super::values::{HEAVIEST, Values, flag, width};
+use crate::symbolic::{Affine, Condition, Interval, Var};
+
+impl<'ctx> Values<'ctx> {
+    /// Evaluates a function that is launched over `range`, which has no offset.
+    pub(crate) fn new(
+        function: Function<'ctx>,
+        layout: Layout<'ctx>,
+        range: NdRange,
+        ignores_wrap: bool,
+    ) -> Self {
+        let mut values = Self {
+            flow: Flow::new(function),
+            rounds: Vec::new(),
+            range,
+            known: HashMap::new(),
+            conditions: Vec::new(),
+            layout,
+            ignores_wrap,
+            opaques: 0,
+            depth: 0,
+        };
+        for (index, param) in function.params().into_iter().enumerate() {
+            if param.ty().address_space().is_some() {
+                values.known.insert(param, Affine::base(index));
+            } else if let Some(bits) = width(param) {
+                values.known.insert(
+                    param,
+                    Affine::var(Var::Scalar(index), Interval::of_width(bits, true)),
+                );
+            }
+        }
+        for block in 0..values.flow.blocks.len() {
+            let condition = values.enter(block);
+            let condition = if condition.weight() > HEAVIEST {
+                values.opaque_condition()
+            } else {
+                condition
+            };
+            values.conditions.push(condition);
+            for instruction in values.flow.blocks[block]
+                .instructions()
+                .into_iter()
+                .filter(|&instruction| width(instruction).is_some())
+            {
+                values.of(instruction);
+            }
+        }
+        values
+    }
+
+    /// When a block runs, by item and by the rounds of the loops around it.
+    pub(crate) fn condition(&self, block: usize) -> Condition {
+        self.between(0, block)
+    }
+
+    /// When `block` runs, given that `above`, one of its anchors, does.
+    fn between(&self, above: usize, block: usize) -> Condition {
+        let chain = std::iter::successors(Some(block), |&block| Some(self.flow.anchor(block)))
+            .take_while(|&block| block > above);
+        Condition::all(chain.map(|block| self.conditions[block].clone()))
+    }
+
+    /// Defines a block's phis, and says when it runs, given that its anchor does.
+    fn enter(&mut self, block: usize) -> Condition {
+        if block == 0 {
+            return Condition::True;
+        }
+        if !self.flow.is_structured {
+            return self.opaque_condition();
+        }
+        if let Some(id) = self.flow.headed_by(block) {
+            return self.enter_loop(id);
+        }
+        let anchor = self.flow.anchor(block);
+        let mut edges = Vec::new();
+        for from in self.flow.predecessors[block].clone() {
+            let outside = self.flow.seen_from(from, block);
+            let taken = if outside == from {
+                self.edge(from, block)
+            } else {
+                self.opaque_condition()
+            };
+            edges.push((from, self.between(anchor, outside).and(taken)));
+        }
+        for phi in self.flow.blocks[block]
+            .phis()
+            .into_iter()
+            .filter(|&phi| width(phi).is_some())
+        {
+            let merged = self.merge(phi, block, &edges);
+            self.define(phi, merged);
+        }
+        if self.flow.always_reaches(anchor, block) {
+            Condition::True
+        } else {
+            Condition::any(edges.into_iter().map(|(_, taken)| taken))
+        }
+    }
+
+    fn merge(
+        &mut self,
+        phi: Value<'ctx>,
+        block: usize,
+        edges: &[(usize, Condition)],
+    ) -> Option<Affine> {
+        let incoming = phi.incoming();
+        let mut merged: Option<Affine> = None;
+        for (from, taken) in edges {
+            let (value, _) = *incoming
+                .iter()
+                .find(|(_, each)| *each == self.flow.blocks[*from])?;
+            let value = if width(phi) == Some(1) {
+                flag(self.truth(value, block))
+            } else {
+                self.at(value, block)
+            };
+            merged = Some(match merged {
+                Some(others) => Affine::choice(taken.clone(), value, others),
+                None => value,
+            });
+            if merged.as_ref()?.weight() > 4 * HEAVIEST {
+                return None;
+            }
+        }
+        merged
+    }
+
+    /// When `from` goes on to `to`, given that it runs.
+    pub(super) fn edge(&mut self, from: usize, to: usize) -> Condition {
+        let Some(end) = self.flow.blocks[from].terminator() else {
+            return Condition::True;
+        };
+        let Some(selector) = end.condition() else {
+            return Condition::True;
+        };
+        let ways = if end.is(Opcode::Switch) {
+            let Some(selector) = self.number_at(selector, from, false) else {
+                return self.opaque_condition();
+            };
+            let cases = end.switch_cases().into_iter().map(|case| {
+                Condition::equal(
+                    &selector,
+                    &i128::from(case.as_unsigned().unwrap_or(0)).into(),
+                )
+            });
+            let cases: Vec<_> = cases.collect();
+            [Condition::any(cases.clone()).not()]
+                .into_iter()
+                .chain(cases)
+                .collect()
+        } else {
+            let holds = self.truth(selector, from);
+            vec![holds.clone(), holds.not()]
+        };
+        Condition::any(
+            ways.into_iter()
+                .zip(&self.flow.successors[from])
+                .filter(|(_, next)| **next == to)
+                .map(|(way, _)| way),
+        )
+    }
+}

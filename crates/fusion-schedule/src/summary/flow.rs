@@ -1,0 +1,208 @@
+//! The blocks of a function in order, with their dominators and loops.
+
+use std::collections::{HashMap, HashSet};
+
+use fusion_llvm::{Block, Function, Opcode};
+
+/// A natural loop. Blocks are given by their position in [`Flow::blocks`].
+pub(crate) struct NaturalLoop {
+    pub header: usize,
+    pub latch: usize,
+    pub preheader: usize,
+    pub parent: Option<usize>,
+}
+
+pub(crate) struct Flow<'ctx> {
+    /// The reachable blocks, each after those that lead to it, but for the ways back in loops.
+    pub blocks: Vec<Block<'ctx>>,
+    pub successors: Vec<Vec<usize>>,
+    pub predecessors: Vec<Vec<usize>>,
+    /// Outer loops come before their inner ones.
+    pub loops: Vec<NaturalLoop>,
+    /// The innermost loop of each block.
+    pub loop_of: Vec<Option<usize>>,
+    /// Whether each cycle is one of `loops`. If not, `loops` is empty and no branch is understood.
+    pub is_structured: bool,
+    positions: HashMap<Block<'ctx>, usize>,
+    dominators: Vec<usize>,
+}
+
+impl<'ctx> Flow<'ctx> {
+    pub(crate) fn new(function: Function<'ctx>) -> Self {
+        let blocks = reverse_postorder(function);
+        let positions: HashMap<_, _> = blocks
+            .iter()
+            .enumerate()
+            .map(|(position, &block)| (block, position))
+            .collect();
+        let successors: Vec<Vec<_>> = blocks
+            .iter()
+            .map(|block| {
+                block
+                    .successors()
+                    .iter()
+                    .map(|next| positions[next])
+                    .collect()
+            })
+            .collect();
+        let mut predecessors = vec![Vec::new(); blocks.len()];
+        for (from, all) in successors.iter().enumerate() {
+            for &to in all {
+                if predecessors[to].last() != Some(&from) {
+                    predecessors[to].push(from);
+                }
+            }
+        }
+        let mut flow = Self {
+            loop_of: vec![None; blocks.len()],
+            dominators: vec![0; blocks.len()],
+            blocks,
+            successors,
+            predecessors,
+            loops: Vec::new(),
+            is_structured: true,
+            positions,
+        };
+        flow.find_dominators();
+        let plain = |block: &Block| {
+            matches!(
+                block.terminator().and_then(|end| end.opcode()),
+                Some(Opcode::Br | Opcode::Switch | Opcode::Return | Opcode::Unreachable)
+            )
+        };
+        if !flow.blocks.iter().all(plain) || flow.find_loops().is_none() {
+            (flow.is_structured, flow.loops) = (false, Vec::new());
+            flow.loop_of.fill(None);
+        }
+        flow
+    }
+
+    /// One pass is exact when every way back leads to a dominator, which `find_loops` checks.
+    fn find_dominators(&mut self) {
+        for block in 1..self.blocks.len() {
+            let common = |mut left: usize, mut right: usize| {
+                while left != right {
+                    (left, right) = (left.min(right), self.dominators[left.max(right)]);
+                }
+                left
+            };
+            self.dominators[block] = self.predecessors[block]
+                .iter()
+                .copied()
+                .filter(|&from| from < block)
+                .reduce(common)
+                .unwrap_or(0);
+        }
+    }
+
+    fn find_loops(&mut self) -> Option<()> {
+        for header in 0..self.blocks.len() {
+            let (latches, entries): (Vec<_>, Vec<_>) = self.predecessors[header]
+                .iter()
+                .partition(|&&from| from >= header);
+            if latches.is_empty() {
+                continue;
+            }
+            let (&[latch], &[preheader]) = (&latches[..], &entries[..]) else {
+                return None;
+            };
+            if !self.dominates(header, latch)
+                || self.successors[preheader].len() != 1
+                || self.loop_of[preheader] != self.loop_of[header]
+            {
+                return None;
+            }
+            let id = Some(self.loops.len());
+            self.loops.push(NaturalLoop {
+                header,
+                latch,
+                preheader,
+                parent: self.loop_of[header],
+            });
+            self.loop_of[header] = id;
+            let mut work = vec![latch];
+            while let Some(block) = work.pop() {
+                if std::mem::replace(&mut self.loop_of[block], id) != id {
+                    work.extend(&self.predecessors[block]);
+                }
+            }
+        }
+        Some(())
+    }
+
+    pub(crate) fn position(&self, block: Block<'ctx>) -> Option<usize> {
+        self.positions.get(&block).copied()
+    }
+
+    pub(crate) fn dominates(&self, above: usize, mut block: usize) -> bool {
+        while block > above {
+            block = self.dominators[block];
+        }
+        block == above
+    }
+
+    /// The loops around a block, innermost first.
+    pub(crate) fn loops_around(&self, block: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.loop_of[block], |&inner| self.loops[inner].parent)
+    }
+
+    pub(crate) fn contains(&self, id: usize, block: usize) -> bool {
+        self.loops_around(block).any(|each| each == id)
+    }
+
+    /// The loop that a block starts.
+    pub(crate) fn headed_by(&self, block: usize) -> Option<usize> {
+        self.loop_of[block].filter(|&id| self.loops[id].header == block)
+    }
+
+    /// `block`, or if it is in loops that `from` is not in, the block just before those.
+    pub(crate) fn seen_from(&self, block: usize, from: usize) -> usize {
+        self.loops_around(block)
+            .take_while(|&id| !self.contains(id, from))
+            .last()
+            .map_or(block, |id| self.loops[id].preheader)
+    }
+
+    /// The nearest block that every way to this one passes, in no loop that this one is not in.
+    pub(crate) fn anchor(&self, block: usize) -> usize {
+        self.seen_from(self.dominators[block], block)
+    }
+
+    /// Whether every way from `from` comes to `goal` within the same round of `goal`'s loop.
+    /// Loops on the way are taken to end.
+    pub(crate) fn always_reaches(&self, from: usize, goal: usize) -> bool {
+        let (mut seen, mut work) = (HashSet::from([goal, from]), vec![from]);
+        while let Some(block) = work.pop() {
+            let leaves = |&next: &usize| {
+                self.loop_of[goal]
+                    .is_some_and(|id| next == self.loops[id].header || !self.contains(id, next))
+            };
+            if self.successors[block].is_empty() || self.successors[block].iter().any(leaves) {
+                return false;
+            }
+            work.extend(
+                self.successors[block]
+                    .iter()
+                    .filter(|&&next| seen.insert(next)),
+            );
+        }
+        true
+    }
+}
+
+fn reverse_postorder(function: Function) -> Vec<Block> {
+    let (mut order, mut seen) = (Vec::new(), HashSet::from([function.entry()]));
+    let mut stack = vec![(function.entry(), function.entry().successors())];
+    while let Some((block, pending)) = stack.last_mut() {
+        match pending.pop() {
+            Some(next) if seen.insert(next) => stack.push((next, next.successors())),
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                stack.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}

@@ -1,0 +1,174 @@
+//! Which memory a pointer can lead to, and whose addresses get out of sight.
+
+use std::collections::HashSet;
+
+use fusion_core::{Effect, Spaces, Target, effect_of};
+use fusion_llvm::{Global, Opcode, Value};
+
+/// Where a pointer comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Root<'ctx> {
+    Param(Value<'ctx>),
+    Variable(Global<'ctx>),
+    /// Local memory.
+    Group,
+    /// It was read from memory or made from a number.
+    Unknown,
+}
+
+/// The roots of a pointer, leaving out the item's private memory, constants and null.
+pub(super) fn roots<'ctx>(pointer: Value<'ctx>, spaces: Spaces) -> Vec<Root<'ctx>> {
+    let (mut roots, mut seen, mut work) = (Vec::new(), HashSet::new(), vec![pointer]);
+    while let Some(value) = work.pop() {
+        if !seen.insert(value) {
+            continue;
+        }
+        let space = value
+            .ty()
+            .address_space()
+            .filter(|&space| space != spaces.generic);
+        let root = match value.opcode() {
+            _ if space == Some(spaces.local) => Root::Group,
+            _ if space == Some(spaces.private)
+                || value.is_undefined()
+                || (value.is_constant() && value.is_zero()) =>
+            {
+                continue;
+            }
+            _ if value.is_parameter() && value.ty().address_space().is_some() => Root::Param(value),
+            _ if let Some(global) = value.as_global() => match global.initializer() {
+                None => Root::Unknown,
+                Some(_) if global.is_constant() => continue,
+                Some(_) => Root::Variable(global),
+            },
+            Some(Opcode::Alloca) => continue,
+            _ => {
+                let from = carriers(value);
+                work.extend(&from);
+                if !from.is_empty() {
+                    continue;
+                }
+                Root::Unknown
+            }
+        };
+        if !roots.contains(&root) {
+            roots.push(root);
+        }
+    }
+    roots
+}
+
+/// Whether `pointer` can come from nothing but `origin`: not even from null or private memory.
+pub(super) fn only_reaches<'ctx>(pointer: Value<'ctx>, origin: Value<'ctx>) -> bool {
+    let (mut seen, mut work) = (HashSet::from([origin]), vec![pointer]);
+    while let Some(value) = work.pop() {
+        if seen.insert(value) {
+            let from = carriers(value);
+            if from.is_empty() {
+                return false;
+            }
+            work.extend(from);
+        }
+    }
+    true
+}
+
+/// The operands from which a pointer, or an address held in an integer, can come.
+fn carriers(value: Value) -> Vec<Value> {
+    match value.opcode() {
+        Some(Opcode::GetElementPtr) if value.operand(0).is_zero() => Vec::new(),
+        Some(
+            Opcode::GetElementPtr
+            | Opcode::AddrSpaceCast
+            | Opcode::Freeze
+            | Opcode::IntToPtr
+            | Opcode::PtrToInt,
+        ) => vec![value.operand(0)],
+        Some(Opcode::Select) => value.operands()[1..].to_vec(),
+        Some(Opcode::Phi) => value.operands(),
+        Some(Opcode::Add | Opcode::Sub | Opcode::And | Opcode::Or | Opcode::Xor) => value
+            .operands()
+            .into_iter()
+            .filter(|&operand| holds_address(operand))
+            .collect(),
+        Some(Opcode::Call)
+            if value
+                .callee()
+                .is_some_and(|callee| callee.name().starts_with("llvm.ptrmask.")) =>
+        {
+            vec![value.operand(0)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn holds_address(value: Value) -> bool {
+    let (mut seen, mut work) = (HashSet::new(), vec![value]);
+    while let Some(value) = work.pop() {
+        match value.opcode() {
+            Some(Opcode::PtrToInt) => return true,
+            Some(
+                Opcode::Add
+                | Opcode::Sub
+                | Opcode::And
+                | Opcode::Or
+                | Opcode::Xor
+                | Opcode::Select
+                | Opcode::Phi
+                | Opcode::Freeze,
+            ) if seen.insert(value) => work.extend(value.operands()),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Whether an address derived from `pointer` may be stored, printed or given to unknown code.
+pub(super) fn escapes(target: &dyn Target, pointer: Value) -> bool {
+    let (mut seen, mut work) = (HashSet::from([pointer]), vec![pointer]);
+    while let Some(value) = work.pop() {
+        for user in value.users() {
+            if let Some((index, _)) = user.memory_operand() {
+                if user
+                    .operands()
+                    .into_iter()
+                    .enumerate()
+                    .any(|(each, operand)| {
+                        operand == value
+                            && each != index
+                            && value.ty().int_bits().is_none_or(|bits| bits >= 32)
+                    })
+                {
+                    return true;
+                }
+                continue;
+            }
+            match effect_of(target, user) {
+                Some(Effect::Memory(_)) => continue,
+                Some(Effect::Pure) => {}
+                _ if user.is(Opcode::Call) => return true,
+                // What is left of an address here says too little to find the buffer by.
+                _ if user.is(Opcode::ICmp) || is_distance(user) => continue,
+                _ => {}
+            }
+            if seen.insert(user) {
+                work.push(user);
+            }
+        }
+    }
+    false
+}
+
+/// Whether it is the difference of two pointers that are stepped from one.
+fn is_distance(value: Value) -> bool {
+    let origin = |index| {
+        let mut pointer = Some(value.operand(index))
+            .filter(|side| side.is(Opcode::PtrToInt))?
+            .operand(0);
+        while pointer.is(Opcode::GetElementPtr) {
+            pointer = pointer.operand(0);
+        }
+        Some(pointer)
+    };
+    value.is(Opcode::Sub) && origin(0).is_some() && origin(0) == origin(1)
+}

@@ -1,0 +1,531 @@
+//! Sums of variables, rounded-down quotients and choices: what isl can reason about exactly.
+
+use std::fmt;
+use std::rc::Rc;
+
+use fusion_core::Axis;
+
+use super::{Condition, Interval};
+
+/// An unknown of an expression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Var {
+    /// The work-item's global id, from 0.
+    Id(Axis),
+    /// The rounds that a loop has completed.
+    Counter(usize),
+    /// A run-time scalar: by parameter within a stage, and by the plan's number after that.
+    Scalar(usize),
+    /// A value that is not understood, such as one read from memory.
+    Opaque(usize),
+    /// The address in a pointer parameter. It may be added to, and nothing else.
+    Base(usize),
+}
+
+/// What a coefficient multiplies. The intervals hold wherever the expression is used.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Atom {
+    Var(Var, Interval),
+    /// A quotient by a number above 1, rounded down.
+    Floor(Rc<Affine>, i128, Interval),
+    /// The first value if the condition holds, else the second.
+    Choice(Rc<(Condition, Affine, Affine)>, Interval),
+}
+
+impl Atom {
+    fn interval(&self) -> Interval {
+        match self {
+            Self::Var(_, interval) | Self::Floor(_, _, interval) | Self::Choice(_, interval) => {
+                *interval
+            }
+        }
+    }
+}
+
+/// A sum in a normal form: sorted atoms with coefficients that are not 0, and a constant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Affine {
+    terms: Vec<(Atom, i128)>,
+    constant: i128,
+}
+
+impl From<i128> for Affine {
+    fn from(constant: i128) -> Self {
+        Self {
+            terms: Vec::new(),
+            constant,
+        }
+    }
+}
+
+impl From<Atom> for Affine {
+    fn from(atom: Atom) -> Self {
+        let interval = atom.interval();
+        let is_number = interval.width() == 0 && !matches!(atom, Atom::Var(Var::Base(_), _));
+        if is_number {
+            interval.low.into()
+        } else {
+            Self {
+                terms: vec![(atom, 1)],
+                constant: 0,
+            }
+        }
+    }
+}
+
+pub(crate) fn gcd(left: i128, right: i128) -> i128 {
+    if right == 0 {
+        left.abs()
+    } else {
+        gcd(right, left % right)
+    }
+}
+
+impl Affine {
+    pub(crate) fn var(var: Var, interval: Interval) -> Self {
+        Atom::Var(var, interval).into()
+    }
+
+    /// One atom as it is.
+    pub(crate) fn from_term(atom: &Atom) -> Self {
+        Self {
+            terms: vec![(atom.clone(), 1)],
+            constant: 0,
+        }
+    }
+
+    pub(crate) fn base(param: usize) -> Self {
+        Self::var(Var::Base(param), Interval::point(0))
+    }
+
+    pub(crate) fn terms(&self) -> &[(Atom, i128)] {
+        &self.terms
+    }
+
+    pub(crate) fn constant_term(&self) -> i128 {
+        self.constant
+    }
+
+    pub(crate) fn as_constant(&self) -> Option<i128> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    /// The coefficient of a variable itself, leaving aside its uses within other atoms.
+    pub(crate) fn coefficient(&self, wanted: Var) -> i128 {
+        self.terms
+            .iter()
+            .find(|(atom, _)| matches!(atom, Atom::Var(var, _) if *var == wanted))
+            .map_or(0, |&(_, factor)| factor)
+    }
+
+    /// The sum without the variables that `unwanted` picks. Their uses within other atoms stay.
+    pub(crate) fn without(&self, unwanted: impl Fn(Var) -> bool) -> Self {
+        let terms = self
+            .terms
+            .iter()
+            .filter(|(atom, _)| !matches!(atom, Atom::Var(var, _) if unwanted(*var)));
+        Self {
+            terms: terms.cloned().collect(),
+            constant: self.constant,
+        }
+    }
+
+    /// Whether it is a sum of variables alone.
+    pub(crate) fn is_linear(&self) -> bool {
+        self.terms
+            .iter()
+            .all(|(atom, _)| matches!(atom, Atom::Var(..)))
+    }
+
+    /// A number that divides the difference of any two of its values, or 0 for a constant.
+    pub(crate) fn step(&self) -> i128 {
+        self.terms
+            .iter()
+            .fold(0, |step, &(_, factor)| gcd(step, factor))
+    }
+
+    pub(crate) fn is_multiple_of(&self, divisor: i128) -> bool {
+        gcd(self.step(), self.constant) % divisor == 0
+    }
+
+    pub(crate) fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
+        self.terms.iter().any(|(atom, _)| match atom {
+            Atom::Var(var, _) => wanted(*var),
+            Atom::Floor(value, ..) => value.mentions(wanted),
+            Atom::Choice(choice, _) => {
+                choice.0.mentions(wanted) || choice.1.mentions(wanted) || choice.2.mentions(wanted)
+            }
+        })
+    }
+
+    pub(crate) fn has_base(&self) -> bool {
+        self.mentions(&|var| matches!(var, Var::Base(_)))
+    }
+
+    pub(crate) fn has_opaque(&self) -> bool {
+        self.mentions(&|var| matches!(var, Var::Opaque(_)))
+    }
+
+    /// The number of atoms, at any depth.
+    pub(crate) fn weight(&self) -> usize {
+        let weigh = |(atom, _): &(Atom, i128)| match atom {
+            Atom::Var(..) => 1,
+            Atom::Floor(value, ..) => 1 + value.weight(),
+            Atom::Choice(choice, _) => {
+                1 + choice.0.weight() + choice.1.weight() + choice.2.weight()
+            }
+        };
+        self.terms.iter().map(weigh).sum()
+    }
+
+    // Coefficients wrap at 2^128. That is exact modulo 2^64, which is all that machine integers
+    // need, and values that are read as numbers are far smaller.
+
+    pub(crate) fn plus(&self, other: &Self) -> Self {
+        let mut terms = self.terms.clone();
+        for (atom, factor) in &other.terms {
+            match terms.binary_search_by(|(each, _)| each.cmp(atom)) {
+                Ok(at) => terms[at].1 = terms[at].1.wrapping_add(*factor),
+                Err(at) => terms.insert(at, (atom.clone(), *factor)),
+            }
+        }
+        terms.retain(|&(_, factor)| factor != 0);
+        Self {
+            terms,
+            constant: self.constant.wrapping_add(other.constant),
+        }
+    }
+
+    pub(crate) fn minus(&self, other: &Self) -> Self {
+        self.plus(&other.times(-1))
+    }
+
+    pub(crate) fn shifted(&self, by: i128) -> Self {
+        Self {
+            terms: self.terms.clone(),
+            constant: self.constant.wrapping_add(by),
+        }
+    }
+
+    pub(crate) fn times(&self, factor: i128) -> Self {
+        self.map_numbers(|number| number.wrapping_mul(factor))
+    }
+
+    /// An expression that is equal modulo `2^bits`, with small coefficients.
+    pub(crate) fn truncated(&self, bits: u32) -> Self {
+        self.map_numbers(|number| match number << (128 - bits) >> (128 - bits) {
+            // Half the modulus is its own negative, and the positive one keeps sums in range.
+            half if half == -(1 << (bits - 1)) && number > 0 => -half,
+            small => small,
+        })
+    }
+
+    fn map_numbers(&self, change: impl Fn(i128) -> i128) -> Self {
+        let terms = self
+            .terms
+            .iter()
+            .map(|(atom, factor)| (atom.clone(), change(*factor)))
+            .filter(|&(_, factor)| factor != 0);
+        Self {
+            terms: terms.collect(),
+            constant: change(self.constant),
+        }
+    }
+
+    /// The quotient by a positive number, rounded down.
+    pub(crate) fn floor(&self, divisor: i128) -> Self {
+        let (whole, rest): (Vec<_>, Vec<_>) = self
+            .terms
+            .iter()
+            .cloned()
+            .partition(|(_, factor)| factor % divisor == 0);
+        let whole = Self {
+            terms: whole,
+            constant: self.constant - self.constant.rem_euclid(divisor),
+        }
+        .map_numbers(|number| number / divisor);
+        let rest = Self {
+            terms: rest,
+            constant: self.constant.rem_euclid(divisor),
+        };
+        let quotient = |interval: Interval| {
+            Interval::new(
+                interval.low.div_euclid(divisor),
+                interval.high.div_euclid(divisor),
+            )
+        };
+        if let exact = quotient(self.interval())
+            && exact.width() == 0
+        {
+            return exact.low.into();
+        }
+        let (interval, common) = (quotient(rest.interval()), gcd(rest.step(), divisor));
+        let (rest, divisor) = (
+            rest.map_numbers(|number| number.div_euclid(common)),
+            divisor / common,
+        );
+        whole.plus(&match (&rest.terms[..], rest.constant) {
+            ([], _) => Self::default(),
+            ([(Atom::Floor(inner, first, _), 1)], 0) if first.checked_mul(divisor).is_some() => {
+                inner.floor(first * divisor)
+            }
+            _ => Atom::Floor(Rc::new(rest), divisor, interval).into(),
+        })
+    }
+
+    /// The remainder by a positive number, from 0.
+    pub(crate) fn modulo(&self, divisor: i128) -> Self {
+        self.minus(&self.floor(divisor).times(divisor))
+    }
+
+    /// The value within `range`, whose size is a power of two, that is equal modulo that size.
+    pub(crate) fn wrapped(&self, range: Interval) -> Self {
+        self.shifted(-range.low)
+            .modulo(range.width() + 1)
+            .shifted(range.low)
+    }
+
+    pub(crate) fn choice(condition: Condition, then: Self, otherwise: Self) -> Self {
+        let interval = then.interval().hull(otherwise.interval());
+        Self::bounded_choice(condition, then, otherwise, interval)
+    }
+
+    fn bounded_choice(
+        condition: Condition,
+        then: Self,
+        otherwise: Self,
+        interval: Interval,
+    ) -> Self {
+        match condition {
+            Condition::True => then,
+            Condition::False => otherwise,
+            _ if then == otherwise => then,
+            // Bases stay outside, where they can be taken off. Their interval would hide them.
+            _ if then.has_base() || otherwise.has_base() => {
+                let base = then.minus(&then.without(|var| matches!(var, Var::Base(_))));
+                let (left, right) = (then.minus(&base), otherwise.minus(&base));
+                if left.has_base() || right.has_base() {
+                    return Self::from_term(&Atom::Choice(
+                        Rc::new((condition, then, otherwise)),
+                        interval,
+                    ));
+                }
+                base.plus(&Self::choice(condition, left, right))
+            }
+            _ => {
+                let common = [&then, &otherwise].iter().fold(0, |common, side| {
+                    gcd(gcd(common, side.step()), side.constant)
+                });
+                let [then, otherwise] =
+                    [then, otherwise].map(|side| side.map_numbers(|number| number / common));
+                let interval = Interval::new(
+                    interval.low.div_euclid(common),
+                    interval.high.div_euclid(common),
+                );
+                Self::from(Atom::Choice(
+                    Rc::new((condition, then, otherwise)),
+                    interval,
+                ))
+                .times(common)
+            }
+        }
+    }
+
+    pub(crate) fn minimum(&self, other: &Self) -> Self {
+        let (left, right) = (self.interval(), other.interval());
+        let interval = Interval::new(left.low.min(right.low), left.high.min(right.high));
+        if left.low >= right.high {
+            return other.clone();
+        }
+        Self::bounded_choice(
+            Condition::at_least(other, self),
+            self.clone(),
+            other.clone(),
+            interval,
+        )
+    }
+
+    pub(crate) fn maximum(&self, other: &Self) -> Self {
+        self.times(-1).minimum(&other.times(-1)).times(-1)
+    }
+
+    /// Bounds on its values.
+    pub(crate) fn interval(&self) -> Interval {
+        let plain = |sum: &Self| {
+            sum.terms
+                .iter()
+                .fold(Interval::point(sum.constant), |total, (atom, factor)| {
+                    total.plus(atom.interval().times(*factor))
+                })
+        };
+        let mut best = plain(self);
+        // In `x - d * floor(x / d)` the parts vary widely and the sum does not. So try each
+        // `d * floor(x / d)` as `x` less a remainder.
+        let mut floors: Vec<_> = self
+            .terms
+            .iter()
+            .filter(|(atom, _)| matches!(atom, Atom::Floor(..)))
+            .collect();
+        floors.sort_by_key(|(atom, factor)| {
+            std::cmp::Reverse(atom.interval().times(*factor).width())
+        });
+        let (mut sum, mut slack) = (None, Interval::point(0));
+        for (atom, _) in floors {
+            let current: &Self = sum.as_ref().unwrap_or(self);
+            let (Atom::Floor(value, divisor, _), Some(&(_, factor))) =
+                (atom, current.terms.iter().find(|(each, _)| each == atom))
+            else {
+                continue;
+            };
+            if factor % divisor != 0 {
+                continue;
+            }
+            let quotient = Self::from_term(atom).times(factor);
+            let trial = current
+                .minus(&quotient)
+                .plus(&value.times(factor / divisor));
+            let trial_slack = slack.plus(Interval::new(0, divisor - 1).times(-factor / divisor));
+            let interval = plain(&trial).plus(trial_slack);
+            let is_better = interval.width() <= plain(current).plus(slack).width();
+            best = best.intersection(interval);
+            if is_better {
+                (sum, slack) = (Some(trial), trial_slack);
+            }
+        }
+        best
+    }
+
+    /// The expression with the variables for which `value` gives something replaced by that.
+    pub(crate) fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Self>) -> Self {
+        self.terms
+            .iter()
+            .fold(self.constant.into(), |sum: Self, (atom, factor)| {
+                let replaced = match atom {
+                    Atom::Var(var, interval) => {
+                        value(*var, *interval).unwrap_or_else(|| atom.clone().into())
+                    }
+                    Atom::Floor(inner, divisor, _) => inner.substituted(value).floor(*divisor),
+                    Atom::Choice(choice, _) => Self::choice(
+                        choice.0.substituted(value),
+                        choice.1.substituted(value),
+                        choice.2.substituted(value),
+                    ),
+                };
+                sum.plus(&replaced.times(*factor))
+            })
+    }
+}
+
+/// For people: `x`, `y` and `z` are the ids, and `?` is what is not understood.
+impl fmt::Display for Affine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (atom, factor)) in self.terms.iter().enumerate() {
+            f.write_str(match (index, *factor < 0) {
+                (0, false) => "",
+                (0, true) => "-",
+                (_, false) => " + ",
+                (_, true) => " - ",
+            })?;
+            if factor.abs() != 1 {
+                write!(f, "{}*", factor.abs())?;
+            }
+            match atom {
+                Atom::Var(Var::Id(axis), _) => f.write_str(axis.name())?,
+                Atom::Var(Var::Counter(number), _) => write!(f, "round{number}")?,
+                Atom::Var(Var::Scalar(_), _) => f.write_str("scalar")?,
+                Atom::Var(..) => f.write_str("?")?,
+                Atom::Floor(value, divisor, _) if value.terms.len() == 1 && value.constant == 0 => {
+                    write!(f, "({value}/{divisor})")?
+                }
+                Atom::Floor(value, divisor, _) => write!(f, "(({value})/{divisor})")?,
+                Atom::Choice(choice, _) => write!(f, "({} or {})", choice.1, choice.2)?,
+            }
+        }
+        match (self.constant, self.terms.is_empty()) {
+            (constant, true) => write!(f, "{constant}"),
+            (0, false) => Ok(()),
+            (constant, false) => write!(
+                f,
+                " {} {}",
+                if constant < 0 { '-' } else { '+' },
+                constant.abs()
+            ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const SIDE: i128 = 12;
+
+    /// An expression over two ids, with its value at each of their points.
+    fn expression() -> impl Strategy<Value = (Affine, Vec<i128>)> {
+        let id = |axis: Axis| {
+            let values = (0..SIDE * SIDE).map(|point| {
+                if axis == Axis::X {
+                    point % SIDE
+                } else {
+                    point / SIDE
+                }
+            });
+            (
+                Affine::var(Var::Id(axis), Interval::new(0, SIDE - 1)),
+                values.collect::<Vec<_>>(),
+            )
+        };
+        let leaf = prop_oneof![
+            Just(id(Axis::X)),
+            Just(id(Axis::Y)),
+            (-20..20i128).prop_map(|n| (n.into(), vec![n; (SIDE * SIDE) as usize]))
+        ];
+        leaf.prop_recursive(5, 24, 2, |inner| {
+            (0..8, inner.clone(), inner, 1..13i128).prop_map(
+                |(operation, (a, left), (b, right), n)| {
+                    let (expression, value): (_, &dyn Fn(i128, i128) -> i128) = match operation {
+                        0 => (a.plus(&b), &|a, b| a + b),
+                        1 => (a.minus(&b.times(n)), &|a, b| a - b * n),
+                        2 => (a.floor(n), &|a, _| a.div_euclid(n)),
+                        3 => (a.modulo(n), &|a, _| a.rem_euclid(n)),
+                        4 => (a.minimum(&b), &|a, b| a.min(b)),
+                        5 => (a.maximum(&b), &|a, b| a.max(b)),
+                        6 => (
+                            a.times(n).truncated(4).wrapped(Interval::of_width(4, true)),
+                            &|a, _| (a * n + 8).rem_euclid(16) - 8,
+                        ),
+                        _ => (
+                            Affine::choice(Condition::equal(&a, &b).not(), a.times(n), b.times(2)),
+                            &|a, b| if a == b { b * 2 } else { a * n },
+                        ),
+                    };
+                    (
+                        expression,
+                        left.iter().zip(right).map(|(&a, b)| value(a, b)).collect(),
+                    )
+                },
+            )
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn simplified_expressions_keep_their_values_and_bounds((expression, values) in expression()) {
+            let interval = expression.interval();
+            for (point, value) in (0..).zip(values) {
+                let at = expression.substituted(&|var, _| Some(Affine::from(if var == Var::Id(Axis::X) { point % SIDE } else { point / SIDE })));
+                prop_assert_eq!(at.as_constant(), Some(value));
+                prop_assert!(interval.contains(Interval::point(value)));
+            }
+        }
+    }
+
+    #[test]
+    fn group_and_lane_add_up_to_the_id() {
+        let id = Affine::var(Var::Id(Axis::X), Interval::new(0, 4095));
+        assert_eq!(id.floor(64).times(64).plus(&id.modulo(64)), id);
+        assert_eq!(id.modulo(64).interval(), Interval::new(0, 63));
+    }
+}

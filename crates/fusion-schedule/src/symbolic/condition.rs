@@ -1,0 +1,156 @@
+//! Conditions over [`Affine`] expressions, with negations pushed down to the comparisons.
+
+use super::{Affine, Interval, Var};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Condition {
+    True,
+    False,
+    NotNegative(Affine),
+    Zero(Affine),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+impl Condition {
+    pub(crate) fn at_least(left: &Affine, right: &Affine) -> Self {
+        Self::not_negative(left.minus(right))
+    }
+
+    pub(crate) fn less(left: &Affine, right: &Affine) -> Self {
+        Self::not_negative(right.minus(left).shifted(-1))
+    }
+
+    pub(crate) fn equal(left: &Affine, right: &Affine) -> Self {
+        Self::zero(left.minus(right))
+    }
+
+    fn not_negative(value: Affine) -> Self {
+        match value.interval() {
+            Interval { low: 0.., .. } => Self::True,
+            Interval { high: ..0, .. } => Self::False,
+            _ => Self::NotNegative(value),
+        }
+    }
+
+    fn zero(value: Affine) -> Self {
+        match value.interval() {
+            Interval { low: 1.., .. } | Interval { high: ..0, .. } => Self::False,
+            // One side is enough, and its negation is then no disjunction.
+            Interval { low: 0, .. } => Self::not_negative(value.times(-1)),
+            Interval { high: 0, .. } => Self::not_negative(value),
+            _ => Self::Zero(value),
+        }
+    }
+
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self::all([self, other])
+    }
+
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self::any([self, other])
+    }
+
+    pub(crate) fn all(parts: impl IntoIterator<Item = Self>) -> Self {
+        let parts = parts.into_iter().flat_map(|part| {
+            if let Self::All(inner) = part {
+                inner
+            } else {
+                vec![part]
+            }
+        });
+        Self::join(parts, Self::True, Self::All)
+    }
+
+    pub(crate) fn any(parts: impl IntoIterator<Item = Self>) -> Self {
+        let parts = parts.into_iter().flat_map(|part| {
+            if let Self::Any(inner) = part {
+                inner
+            } else {
+                vec![part]
+            }
+        });
+        Self::join(parts, Self::False, Self::Any)
+    }
+
+    fn join(parts: impl Iterator<Item = Self>, neutral: Self, make: fn(Vec<Self>) -> Self) -> Self {
+        let mut parts: Vec<_> = parts.filter(|part| *part != neutral).collect();
+        parts.sort();
+        parts.dedup();
+        let decisive = neutral.not();
+        if parts.contains(&decisive)
+            || (parts.len() > 1
+                && parts
+                    .iter()
+                    .any(|part| parts.binary_search(&part.not()).is_ok()))
+        {
+            return decisive;
+        }
+        if parts.len() > 1 {
+            make(parts)
+        } else {
+            parts.pop().unwrap_or(neutral)
+        }
+    }
+
+    pub(crate) fn not(&self) -> Self {
+        match self {
+            Self::True => Self::False,
+            Self::False => Self::True,
+            Self::NotNegative(value) => Self::NotNegative(value.times(-1).shifted(-1)),
+            Self::Zero(value) => Self::Any(sorted(
+                [value.shifted(-1), value.times(-1).shifted(-1)].map(Self::NotNegative),
+            )),
+            Self::All(parts) => Self::Any(sorted(parts.iter().map(Self::not))),
+            Self::Any(parts) => Self::All(sorted(parts.iter().map(Self::not))),
+        }
+    }
+
+    /// A condition that implies this one whatever the opaque values are.
+    pub(crate) fn certain(&self) -> Self {
+        self.map(&|value, make| {
+            if value.has_opaque() {
+                Self::False
+            } else {
+                make(value.clone())
+            }
+        })
+    }
+
+    pub(crate) fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
+        self.map(&|inner, make| make(inner.substituted(value)))
+    }
+
+    /// Rebuilds it, with each comparison given to `change` as its expression and its constructor.
+    fn map(&self, change: &impl Fn(&Affine, fn(Affine) -> Self) -> Self) -> Self {
+        match self {
+            Self::True | Self::False => self.clone(),
+            Self::NotNegative(value) => change(value, Self::not_negative),
+            Self::Zero(value) => change(value, Self::zero),
+            Self::All(parts) => Self::all(parts.iter().map(|part| part.map(change))),
+            Self::Any(parts) => Self::any(parts.iter().map(|part| part.map(change))),
+        }
+    }
+
+    pub(crate) fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
+        match self {
+            Self::True | Self::False => false,
+            Self::NotNegative(value) | Self::Zero(value) => value.mentions(wanted),
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.mentions(wanted)),
+        }
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        match self {
+            Self::True | Self::False => 0,
+            Self::NotNegative(value) | Self::Zero(value) => value.weight(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::weight).sum(),
+        }
+    }
+}
+
+fn sorted(parts: impl IntoIterator<Item = Condition>) -> Vec<Condition> {
+    let mut parts: Vec<_> = parts.into_iter().collect();
+    parts.sort();
+    parts
+}
