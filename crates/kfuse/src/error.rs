@@ -99,6 +99,19 @@ impl From<fusion_frontend::Error> for Error {
     }
 }
 
+impl From<fusion_schedule::Error> for Error {
+    fn from(error: fusion_schedule::Error) -> Self {
+        let message = error.to_string();
+        match error {
+            fusion_schedule::Error::Launch { span, .. } => {
+                Self::new(ErrorKind::Input, message).at(span)
+            }
+            fusion_schedule::Error::Core(error) => error.into(),
+            _ => Self::new(ErrorKind::Internal, message),
+        }
+    }
+}
+
 impl From<DeviceError> for Error {
     fn from(error: DeviceError) -> Self {
         let kind = match error {

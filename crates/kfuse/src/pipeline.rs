@@ -4,7 +4,7 @@ use std::time::{Instant, SystemTime};
 
 use fusion_frontend::{Backend, Program};
 use fusion_llvm::Context;
-use fusion_plan::{Plan, Source, SourceKind, Step};
+use fusion_plan::{Launch, Plan, Source, SourceKind, Step};
 
 use crate::cache::{Entry, Headers};
 use crate::{Emit, Error, Options, Timings};
@@ -21,7 +21,11 @@ pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings)
     let headers = Headers::record(&plan.sources, program.includes(), started);
     let load = lap();
 
-    let compiled = schedule()?;
+    let mut choices = fusion_schedule::Options::new(target, &arch);
+    choices.fuse = !options.unfused;
+    choices.fast_math = options.fast_math;
+    let find_kernel = |launch: &Launch| program.kernel(launch).map_err(|error| error.to_string());
+    let compiled = fusion_schedule::compile(program.module(), plan, &find_kernel, &choices)?;
     let fuse = lap();
 
     let module = program.into_module();
@@ -34,7 +38,7 @@ pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings)
     };
     let emit = lap();
 
-    let entry = Entry::new(compiled.0, extension, code, compiled.1, headers);
+    let entry = Entry::new(compiled.plan, extension, code, compiled.report, headers);
     Ok((entry, Timings { load, fuse, emit }))
 }
 
@@ -67,9 +71,4 @@ fn name_linked_kernels(steps: &mut [Step], program: &Program) -> Result<(), Erro
         }
     }
     Ok(())
-}
-
-fn schedule() -> Result<(Plan, crate::Report), Error> {
-    let message = "this build has no scheduler";
-    Err(Error::new(crate::ErrorKind::Internal, message))
 }
