@@ -4,6 +4,7 @@
 
 mod conformance;
 mod demo;
+mod random;
 mod setup;
 mod shell;
 mod test;
@@ -22,6 +23,10 @@ enum Chore {
     Demo,
     /// Run upstream's tests, and compare with recorded output of upstream's compiler.
     Conformance(conformance::Args),
+    /// Fuse random plans for every target, and check the results and the proofs.
+    Fuzz(random::FuzzOptions),
+    /// Run the index remapping of random ranges on every target, against plain enumeration.
+    Proptest(random::Options),
     /// Install everything that the tests need.
     Setup,
     /// Set up, then print the tests' environment, for `eval "$(cargo xtask env)"`.
@@ -33,6 +38,12 @@ fn main() -> ExitCode {
         Chore::Test => test::run(),
         Chore::Demo => demo::run(),
         Chore::Conformance(args) => conformance::run(&args),
+        #[cfg(feature = "llvm")]
+        Chore::Fuzz(options) => random::fuzz::run(&options),
+        #[cfg(feature = "llvm")]
+        Chore::Proptest(options) => random::ranges::run(&options),
+        #[cfg(not(feature = "llvm"))]
+        Chore::Fuzz(_) | Chore::Proptest(_) => again_with_llvm(),
         Chore::Setup => setup::for_testing().map(drop),
         Chore::Env => setup::for_testing().map(|environment| environment.print()),
     };
@@ -43,4 +54,18 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Hands the command line to an optimized build of this program that links LLVM.
+#[cfg(not(feature = "llvm"))]
+fn again_with_llvm() -> anyhow::Result<()> {
+    use std::os::unix::process::CommandExt;
+
+    setup::for_building()?;
+    let xtask = shell::build(
+        "xtask",
+        &["--package=xtask", "--features=llvm", "--release"],
+    )?;
+    let mut command = std::process::Command::new(xtask);
+    Err(command.args(std::env::args_os().skip(1)).exec().into())
 }

@@ -4,7 +4,9 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 
+use crate::random::Fault;
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
 
@@ -34,6 +36,7 @@ pub fn run() -> Result<()> {
         "doc tests",
         cargo().args(["test", "--doc"]).args(EVERYTHING),
     );
+    run_seeded(&mut steps)?;
 
     ensure!(
         steps.failed.is_empty(),
@@ -41,6 +44,30 @@ pub fn run() -> Result<()> {
         steps.failed.join(", ")
     );
     eprintln!("Everything passed.");
+    Ok(())
+}
+
+/// The randomized checks, each with a fixed seed.
+fn run_seeded(steps: &mut Steps) -> Result<()> {
+    // With `--tests` the dependencies have the features that they were just built with.
+    let xtask = shell::build("xtask", &[&EVERYTHING[..], &["--bins", "--tests"]].concat())?;
+    let mut run = |arguments: &[&str]| {
+        steps.run(&arguments.join(" "), Command::new(&xtask).args(arguments));
+    };
+    run(&["proptest", "--cases=1000"]);
+    run(&["fuzz", "--cases=200"]);
+    for fault in Fault::value_variants()
+        .iter()
+        .filter_map(Fault::to_possible_value)
+    {
+        run(&[
+            "fuzz",
+            "--cases=2000",
+            "--target=spirv",
+            "--fault",
+            fault.get_name(),
+        ]);
+    }
     Ok(())
 }
 

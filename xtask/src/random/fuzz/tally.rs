@@ -1,0 +1,106 @@
+//! What the fuzzer has seen, so that a scheduler that splits everything cannot pass.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use fusion_plan::{Plan, Temporary};
+use fusion_schedule::{Compiled, DecisionKind};
+
+/// Below this many plans, shares say little.
+const ENOUGH_PLANS: u64 = 100;
+/// The least percentage of plans in which two entries share a launch.
+const LEAST_FUSED: u64 = 50;
+/// The least percentage of temporaries that are gone from memory.
+const LEAST_GONE: u64 = 25;
+
+/// The decisions that are counted, with their headings.
+const DECISIONS: [(DecisionKind, &str); 5] = [
+    (DecisionKind::Split, "split"),
+    (DecisionKind::Barrier, "barrier"),
+    (DecisionKind::Local, "local"),
+    (DecisionKind::Recomputed, "recomputed"),
+    (DecisionKind::Dropped, "dropped"),
+];
+
+#[derive(Default)]
+pub struct Tally {
+    plans: u64,
+    hazards: u64,
+    targets: BTreeMap<&'static str, Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    plans: u64,
+    fused: u64,
+    temporaries: u64,
+    gone: u64,
+    /// Plans with each of [`DECISIONS`].
+    decisions: [u64; DECISIONS.len()],
+}
+
+impl Tally {
+    pub fn add_plan(&mut self, has_hazard: bool) {
+        self.plans += 1;
+        self.hazards += u64::from(has_hazard);
+    }
+
+    pub fn add_fused(&mut self, target: &'static str, plan: &Plan, compiled: &Compiled) {
+        let (counts, report) = (self.targets.entry(target).or_default(), &compiled.report);
+        counts.plans += 1;
+        counts.fused += u64::from(
+            report
+                .launches
+                .iter()
+                .any(|launch| launch.entries.len() > 1),
+        );
+        for buffer in (plan.buffers.iter()).filter(|buffer| buffer.temporary == Temporary::Whole) {
+            counts.temporaries += 1;
+            counts.gone += u64::from(compiled.plan.buffer_named(&buffer.name).is_none());
+        }
+        for (count, (kind, _)) in counts.decisions.iter_mut().zip(DECISIONS) {
+            *count += u64::from(
+                report
+                    .decisions
+                    .iter()
+                    .any(|decision| decision.kind == kind),
+            );
+        }
+    }
+
+    pub fn print(&self) {
+        let Self { plans, hazards, .. } = self;
+        println!("{plans} plans, {hazards} with a dependence between different work-items");
+        for (target, counts) in &self.targets {
+            let Counts {
+                plans,
+                fused,
+                temporaries,
+                gone,
+                ..
+            } = counts;
+            let decisions = DECISIONS.iter().zip(counts.decisions);
+            let decisions: Vec<_> = decisions
+                .map(|((_, name), count)| format!("{name} {count}"))
+                .collect();
+            println!(
+                "{target:>8}: {plans} agree, {fused} fused, {gone} of {temporaries} temporaries gone; {}",
+                decisions.join(", ")
+            );
+        }
+    }
+
+    pub fn require_fusion(&self) -> Result<()> {
+        for (target, counts) in self.targets.iter().filter(|_| self.plans >= ENOUGH_PLANS) {
+            ensure!(
+                counts.fused * 100 >= counts.plans * LEAST_FUSED,
+                "fewer than {LEAST_FUSED}% of the plans fused on {target}"
+            );
+            ensure!(
+                counts.gone * 100 >= counts.temporaries * LEAST_GONE,
+                "fewer than {LEAST_GONE}% of the temporaries went on {target}"
+            );
+        }
+        Ok(())
+    }
+}

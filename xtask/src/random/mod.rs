@@ -1,0 +1,62 @@
+//! The two randomized checks. Their options are always known, but running them takes LLVM.
+
+#[cfg(feature = "llvm")]
+mod backend;
+#[cfg(feature = "llvm")]
+pub mod fuzz;
+#[cfg(feature = "llvm")]
+mod items;
+#[cfg(feature = "llvm")]
+pub mod ranges;
+#[cfg(feature = "llvm")]
+mod search;
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How many cases to try.
+    #[arg(long, default_value_t = 1000)]
+    cases: u64,
+    /// The same seed gives the same cases, whatever the number of jobs.
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// The number of the first case.
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+    /// Threads. The default is one for each core.
+    #[arg(long)]
+    jobs: Option<NonZero<usize>>,
+    /// Only this target. The default is every registered one.
+    #[arg(long)]
+    target: Option<String>,
+    /// Print each case's number as it starts, to find one that ends the process.
+    #[arg(long)]
+    verbose: bool,
+}
+
+#[derive(clap::Args)]
+pub struct FuzzOptions {
+    #[command(flatten)]
+    search: Options,
+    /// Break the scheduler on purpose, and succeed only if that is found out.
+    #[arg(long)]
+    fault: Option<Fault>,
+    /// Emit native code in place of IR, and run the SPIR-V on the first OpenCL device.
+    #[arg(long)]
+    native: bool,
+    /// Go on until this many plans have failed.
+    #[arg(long, default_value = "1")]
+    failures: NonZero<usize>,
+    /// Check the saved plan in this folder, and no random ones.
+    #[arg(long, value_name = "FOLDER")]
+    replay: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Fault {
+    IgnoreWriteAfterRead,
+    DropBarrier,
+    IgnoreWrapAround,
+}
