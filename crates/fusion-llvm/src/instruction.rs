@@ -158,6 +158,38 @@ impl<'ctx> Value<'ctx> {
         ))
     }
 
+    /// Makes a call of inline assembly volatile, with a `memory` clobber.
+    pub fn make_assembly_opaque(self) {
+        let (text, mut constraints) = self.inline_assembly().expect("inline assembly");
+        if !constraints.contains("~{memory}") {
+            constraints += if constraints.is_empty() {
+                "~{memory}"
+            } else {
+                ",~{memory}"
+            };
+        }
+        let index = self.operand_count() - 1;
+        let old = self.operand(index).raw;
+        let (aligns, dialect, unwinds) = (
+            llvm!(core::LLVMGetInlineAsmNeedsAlignedStack(old)),
+            llvm!(core::LLVMGetInlineAsmDialect(old)),
+            llvm!(core::LLVMGetInlineAsmCanUnwind(old)),
+        );
+        let ty = self.called_type().raw;
+        let new = llvm!(core::LLVMGetInlineAsm(
+            ty,
+            text.as_ptr().cast(),
+            text.len(),
+            constraints.as_ptr().cast(),
+            constraints.len(),
+            1,
+            aligns,
+            dialect,
+            unwinds
+        ));
+        self.set_operand(index, Self::wrap(new));
+    }
+
     /// A phi's values with the blocks they come from.
     pub fn incoming(self) -> Vec<(Self, Block<'ctx>)> {
         self.expect(&[Opcode::Phi]);

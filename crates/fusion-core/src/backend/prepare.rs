@@ -63,7 +63,11 @@ fn distrust_attributes(target: &dyn Target, module: &Module) {
             Effect::Pure if call.callee().is_some() => mark_pure(call),
             Effect::Pure => {}
             effect => {
-                lied |= call.callee().is_none();
+                if effect == Effect::Unknown && call.inline_assembly().is_some() {
+                    // A target's alias analysis may look at the clobbers, not at the attributes.
+                    call.make_assembly_opaque();
+                    lied = true;
+                }
                 forget_memory(call);
                 if matches!(effect, Effect::SubGroup | Effect::WorkGroup) {
                     call.call_attributes(Place::Function).set_flag("convergent");

@@ -263,15 +263,7 @@ impl<'ctx> Splitter<'_, 'ctx> {
                 builder.cast(opcode, self.limbs(math, value)?[0], ty)
             }
             Opcode::SIToFP => builder.cast(opcode, self.signed(math, value, 1)?[0], ty),
-            Opcode::Switch => {
-                let (selector, blocks) = (self.limbs(math, value)?[0], user.block().successors());
-                let cases = user
-                    .switch_cases()
-                    .into_iter()
-                    .map(|it| builder.resize(it, selector.ty()));
-                let cases: Vec<_> = cases.zip(blocks[1..].iter().copied()).collect();
-                builder.switch(selector, blocks[0], &cases)
-            }
+            Opcode::Switch => super::switch_on(builder, user, self.limbs(math, value)?[0]),
             _ => return None,
         })
     }

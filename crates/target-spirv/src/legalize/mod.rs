@@ -10,7 +10,7 @@ mod limbs;
 use std::collections::HashSet;
 
 use fusion_core::Error;
-use fusion_core::backend::{replace_call, shaped_like};
+use fusion_core::backend::{from_lanes, replace_call, shaped_like};
 use fusion_llvm::{Builder, CallingConvention, Function, Module, Opcode, Type, TypeKind, Value};
 
 pub(crate) fn legalize(module: &Module) -> Result<(), Error> {
@@ -42,6 +42,7 @@ pub(crate) fn legalize(module: &Module) -> Result<(), Error> {
                 function.name()
             )));
         }
+        mask_truncations(module, function);
     }
     Ok(())
 }
@@ -85,11 +86,54 @@ fn rewrite<'ctx>(builder: &Builder<'_, 'ctx>, instruction: Value<'ctx>) -> Optio
             Some(builder.binary(Opcode::Xor, operand(0), operand(1)))
         }
         Opcode::Mul if are_bools() => Some(builder.and(operand(0), operand(1))),
+        Opcode::Switch if are_bools() => Some(switch_on(
+            builder,
+            instruction,
+            builder.resize(operand(0), ir.int(32)),
+        )),
         Opcode::BitCast => integers::regroup_lanes(builder, operand(0), ty),
         Opcode::Select if field_count(ty).is_some() => {
             Some(select_fields(builder, operand(0), operand(1), operand(2)))
         }
         _ => None,
+    }
+}
+
+/// A copy of a `switch`, on a zero-extended selector.
+fn switch_on<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    switch: Value<'ctx>,
+    selector: Value<'ctx>,
+) -> Value<'ctx> {
+    let blocks = switch.block().successors();
+    let constants = switch
+        .switch_cases()
+        .into_iter()
+        .map(|it| builder.resize(it, selector.ty()));
+    let cases: Vec<_> = constants.zip(blocks[1..].iter().copied()).collect();
+    builder.switch(selector, blocks[0], &cases)
+}
+
+/// The backend turns `zext (trunc x)` into a mask of `x`, and forgets to narrow an `x` that is
+/// wider than the result.
+fn mask_truncations<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
+    for extension in function
+        .instructions()
+        .into_iter()
+        .filter(|it| it.is(Opcode::ZExt))
+    {
+        let (ty, narrow) = (extension.ty(), extension.operand(0));
+        let mut wide = narrow;
+        while wide.is(Opcode::Trunc) {
+            wide = wide.operand(0);
+        }
+        let bits = |ty: Type| ty.scalar().int_bits().unwrap_or(64);
+        if bits(wide.ty()) > bits(ty) {
+            let builder = &module.build_before(extension);
+            let mask = ty.scalar().constant((1 << bits(narrow.ty())) - 1);
+            let masked = builder.and(builder.resize(wide, ty), from_lanes(builder, ty, |_| mask));
+            extension.replace_and_erase(masked);
+        }
     }
 }
 

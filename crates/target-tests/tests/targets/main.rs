@@ -1,3 +1,9 @@
-//! The three backends, from source to code that their validators accept.
+//! The three backends, from source to code that their validators accept and that runs right.
 
+mod amdgcn;
+mod groups;
+mod nvptx;
+mod opencl;
 mod pipeline;
+mod run;
+mod spirv;

@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use fusion_core::{Child, Error, NdRange, Target, Tool, backend, optimize, seams};
+use fusion_core::{
+    Child, Effect, Error, NdRange, Target, Tool, backend, effect_of, neutral, optimize, seams,
+};
 use fusion_frontend::Program;
 use fusion_llvm::{Context, Module};
 use fusion_plan::{Source, SourceKind};
@@ -76,6 +78,26 @@ impl Job {
         Ok(module)
     }
 
+    /// What the calls that raising has left do, in order.
+    pub fn effects(&self) -> Vec<Effect> {
+        let context = Context::new();
+        let module = self.raised(&context).unwrap();
+        let mut calls = backend::outside_calls(module.function("k").unwrap());
+        calls.retain(|&call| neutral::as_query(call).is_none());
+        calls
+            .into_iter()
+            .filter_map(|call| effect_of(self.target, call))
+            .collect()
+    }
+
+    pub fn raised_text(&self) -> String {
+        self.raised(&Context::new()).unwrap().to_string()
+    }
+
+    pub fn finished_text(&self) -> String {
+        self.finished(&Context::new()).unwrap().to_string()
+    }
+
     pub fn finished<'ctx>(&self, context: &'ctx Context) -> Result<Module<'ctx>, Error> {
         let (target, machine) = (self.target, self.target.machine(self.arch)?);
         let module = self.raised(context)?;
@@ -131,4 +153,31 @@ impl Job {
             }
         }
     }
+}
+
+/// Whether this process cannot find the tool that `variable` points at. If it can, the current
+/// test is run again in one that cannot, and must pass there.
+pub fn lacks_tool(variable: &str) -> bool {
+    const NOWHERE: &str = "not-installed";
+    if std::env::var(variable).is_ok_and(|path| path == NOWHERE) {
+        return true;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .env(variable, NOWHERE);
+    let output = command.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains("ok. 1 passed"), "{printed}");
+    false
+}
+
+#[track_caller]
+pub fn assert_in_order(text: &str, parts: &[&str]) {
+    parts
+        .iter()
+        .fold(text, |rest, part| match rest.split_once(part) {
+            Some((_, rest)) => rest,
+            None => panic!("`{part}` is missing or too early in:\n{text}"),
+        });
 }
