@@ -66,7 +66,7 @@ impl<D: Driver> Executable<D> {
     }
 
     /// Gives a value to each of the plan's scalars and memory to each of its buffers, in order.
-    /// The memory must be as [`Disjoint`](crate::Disjoint) leaves it.
+    /// The memory must be as [`Disjoint`](crate::Disjoint) leaves it, with no flaw if kfuse compiled the plan.
     pub fn bind(&mut self, scalars: &[Number], buffers: Vec<Memory<D>>) -> Result<Ready<'_, D>> {
         if scalars.len() != self.plan.scalars.len() || buffers.len() != self.plan.buffers.len() {
             let (scalars, buffers) = (self.plan.scalars.len(), self.plan.buffers.len());

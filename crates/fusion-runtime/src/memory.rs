@@ -7,6 +7,9 @@ use fusion_plan::BufferId;
 use crate::args::Address;
 use crate::driver::Backend;
 
+/// What OpenCL guarantees of the buffers that it allocates itself.
+const HOST_ALIGNMENT: u64 = 128;
+
 /// A range of device memory. `OpenCl::memory` and `Cuda::memory` make one from your own buffer.
 #[derive(Clone)]
 pub struct Memory<D: Backend> {
@@ -14,6 +17,8 @@ pub struct Memory<D: Backend> {
     /// Ranges in different spaces never overlap.
     pub(crate) space: usize,
     pub(crate) bytes: Range<u64>,
+    /// The address of the allocation, if it wraps an array of the caller's. A CPU uses that in place.
+    pub(crate) host: Option<u64>,
 }
 
 impl<D: Backend> Memory<D> {
@@ -73,5 +78,24 @@ impl<D: Backend> Disjoint<D> {
         };
         let views = ranges.iter().zip(homes).map(view).collect();
         Self { buffers, views }
+    }
+
+    /// Why compiled plans cannot rely on these buffers being aligned and apart, if they cannot.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let on_host = |buffer: &Memory<D>| {
+            Some(buffer.host? + buffer.bytes.start..buffer.host? + buffer.bytes.end)
+        };
+        let mut arrays: Vec<_> = self.buffers.iter().filter_map(on_host).collect();
+        arrays.sort_by_key(|array| array.start);
+        if arrays.windows(2).any(|pair| pair[1].start < pair[0].end) {
+            Some("two buffers wrap host arrays that overlap; make them sub-buffers of one")
+        } else if arrays
+            .iter()
+            .any(|array| !array.start.is_multiple_of(HOST_ALIGNMENT))
+        {
+            Some("a buffer wraps a host array that is not aligned to 128 bytes")
+        } else {
+            None
+        }
     }
 }

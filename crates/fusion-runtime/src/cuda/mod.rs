@@ -107,6 +107,7 @@ fn borrowed(bytes: std::ops::Range<u64>) -> Memory<Cuda> {
     Memory {
         allocation: None,
         space: 0,
+        host: None,
         bytes,
     }
 }

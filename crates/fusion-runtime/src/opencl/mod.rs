@@ -98,10 +98,12 @@ impl OpenCl {
             // SAFETY: `buffer` keeps `root` alive, and the wrapper releases the reference taken here.
             unsafe { retain_mem_object(root)? };
             let allocation = Arc::new(Buffer::new(root));
+            let host = allocation.host_ptr()?;
             let start = buffer.offset()? as u64;
             Ok(Some(Memory {
                 allocation,
                 space: root.addr(),
+                host: (host != 0).then_some(host as u64),
                 bytes: start..start + buffer.size()? as u64,
             }))
         };

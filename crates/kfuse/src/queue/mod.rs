@@ -148,6 +148,9 @@ impl<D: Driver> Queue<D> {
         way: Way,
         recorded: &Resolved<D>,
     ) -> Result<(Ready<'_, D>, Outcome), Error> {
+        if let Some(flaw) = recorded.flaw.filter(|_| way != Way::Direct) {
+            return Err(Error::new(ErrorKind::Input, flaw));
+        }
         let key = (way, recorded.shape.clone());
         if !self.built.contains(&key) {
             match self.build(way, &recorded.plan) {

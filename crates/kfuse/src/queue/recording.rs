@@ -26,6 +26,8 @@ pub(super) struct Resolved<D: Driver> {
     pub plan: Plan,
     /// One for each of the plan's buffers.
     pub memory: Vec<Memory<D>>,
+    /// Why code that kfuse compiles must not run on this memory.
+    pub flaw: Option<&'static str>,
     pub shape: Shape,
 }
 
@@ -95,10 +97,8 @@ fn add_bytes(plan: &mut Plan, size: u64) -> BufferId {
 }
 
 fn resolve<D: Driver>(mut plan: Plan, given: &[Memory<D>]) -> Resolved<D> {
-    let Disjoint {
-        buffers: memory,
-        views,
-    } = Disjoint::new(given);
+    let disjoint = Disjoint::new(given);
+    let (flaw, memory, views) = (disjoint.flaw(), disjoint.buffers, disjoint.views);
     let mut uses = vec![Vec::new(); memory.len()];
     for (view, buffer) in views.iter().zip(std::mem::take(&mut plan.buffers)) {
         uses[view.buffer.0].push((view.offset..view.offset + buffer.bytes(), buffer.temporary));
@@ -119,6 +119,7 @@ fn resolve<D: Driver>(mut plan: Plan, given: &[Memory<D>]) -> Resolved<D> {
     Resolved {
         plan,
         memory,
+        flaw,
         shape: Shape(shape.into()),
     }
 }

@@ -14,7 +14,7 @@ use kfuse::runtime::opencl3::command_queue::{
 };
 use kfuse::runtime::opencl3::context::Context;
 use kfuse::runtime::opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
-use kfuse::runtime::opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
+use kfuse::runtime::opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use kfuse::runtime::opencl3::types::CL_BLOCKING;
 use kfuse::runtime::{Memory, OpenCl};
 use kfuse::{Compiler, Launch, Options, Origin, Plan, Source, SourceKind};
@@ -31,7 +31,7 @@ struct Pool {
     floats: Buffer<f32>,
     device: OpenCl,
     commands: CommandQueue,
-    _context: Context,
+    context: Context,
 }
 
 impl Pool {
@@ -55,7 +55,7 @@ impl Pool {
             floats,
             device: OpenCl::on(&commands).unwrap(),
             commands,
-            _context: context,
+            context,
         }
     }
 
@@ -212,6 +212,36 @@ fn launches_run_as_recorded_when_fusion_fails_or_is_cancelled() {
         .unwrap();
     assert_eq!(pool.read(N), scaled(0..N, 6.0));
     assert_eq!(pool.read(2 * N), scaled(0..N, 3.0));
+}
+
+#[test]
+fn host_arrays_fuse_only_if_they_are_aligned_and_apart() {
+    let mut floats = vec![0f32; 4 * N];
+    let aligned = floats.as_ptr().align_offset(128);
+    let pool = Pool::new();
+    let mut queue = pool.queue(scale(), Options::default());
+    for (start, flaw) in [
+        (N, None),
+        (N + 1, Some("not aligned")),
+        (32, Some("overlap")),
+    ] {
+        let [x, y] = [0, start].map(|start| {
+            let array = floats.as_mut_ptr().wrapping_add(aligned + start).cast();
+            // SAFETY: `floats` outlives the buffers, and the host leaves it alone.
+            let buffer =
+                unsafe { Buffer::<f32>::create(&pool.context, CL_MEM_USE_HOST_PTR, N, array) };
+            pool.device.memory(&buffer.unwrap()).unwrap()
+        });
+        let mut recording = queue.record();
+        let (x, y) = (recording.buffer(&x), recording.buffer(&y));
+        recording.launch(Launch::new("scale", [32]).arg(y).arg(x).arg(3f32));
+        match (recording.complete().unwrap(), flaw) {
+            (Outcome::Fused { .. }, None) => {}
+            (Outcome::Fallback(why), Some(flaw)) => assert_has(why.message(), &[flaw]),
+            unexpected => panic!("{unexpected:?}"),
+        }
+        pool.commands.finish().unwrap();
+    }
 }
 
 #[test]
