@@ -97,6 +97,12 @@ fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, Devi
         }
         (Arg::Null, Pointer | Word | Opaque(Some(POINTER_BYTES))) => Bound::Null,
         (Arg::Local(bytes), Local) => Bound::Local(*bytes),
+        // Some ABIs pass a struct of one field as that field.
+        (Arg::Fields(fields), Parameter::Number(_) | Integer(_) | Pointer | Word)
+            if fields.len() == 1 =>
+        {
+            bind_one(plan, &fields[0], parameter)?
+        }
         (_, Pointer | Local | Handle) | (Arg::Local(_), _) => {
             return Err(mismatch(plan, arg, parameter));
         }
@@ -116,9 +122,7 @@ fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, Devi
                 &natural.fields,
             )?
         }
-        (Arg::Fields(fields), Parameter::Number(_) | Integer(_)) if fields.len() == 1 => {
-            bind_one(plan, &fields[0], parameter)?
-        }
+
         _ => match value_of(plan, arg) {
             Some(value) => plain(encode(value, parameter)?),
             None => return Err(mismatch(plan, arg, parameter)),
@@ -199,7 +203,7 @@ fn pack(
     size: u64,
     fields: &[(u64, Parameter)],
 ) -> Result<Bound, DeviceError> {
-    if args.len() != fields.len() {
+    if args.len() != fields.len() && !ends_in_padding(fields, args.len(), size) {
         let (wanted, given) = (fields.len(), args.len());
         return Err(DeviceError::BadPlan(format!(
             "the kernel takes an aggregate of {wanted} fields, but the launch gives {given}"
@@ -225,6 +229,25 @@ fn pack(
         bytes: packed,
         pointers,
     })
+}
+
+/// Whether the fields after the first `given` can be tail padding, which clang spells as bytes.
+fn ends_in_padding(fields: &[(u64, Parameter)], given: usize, size: u64) -> bool {
+    let Some((given, rest)) = fields.split_at_checked(given) else {
+        return false;
+    };
+    let widest = given
+        .iter()
+        .filter_map(|(_, field)| field.bytes())
+        .max()
+        .unwrap_or(0);
+    let count = rest.len() as u64;
+    count < widest
+        && size.is_multiple_of(widest)
+        && rest
+            .iter()
+            .cloned()
+            .eq((size - count..size).map(|offset| (offset, Parameter::Integer(1))))
 }
 
 /// The layout that C gives a struct of these fields, where a nested list is a nested struct.

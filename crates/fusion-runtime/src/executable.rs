@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cpp_demangle::{DemangleOptions, Symbol};
+use fusion_plan::symbol::Name;
 use fusion_plan::{Launch, Number, Plan, Step, nearest};
 
 use crate::args::{self, Parameter};
@@ -190,20 +190,23 @@ fn find<'a, D: Driver>(
         .filter(|(_, symbol)| *symbol == launch.kernel)
         .collect();
     if found.is_empty() {
-        found.extend(
-            kernels
-                .iter()
-                .filter(|(_, symbol)| demangles_to(symbol, &launch.kernel)),
-        );
+        let fit = |symbol| Name::of(symbol).fit(&launch.kernel);
+        if let Some(best) = kernels.iter().filter_map(|(_, symbol)| fit(symbol)).min() {
+            found.extend(
+                kernels
+                    .iter()
+                    .filter(|(_, symbol)| fit(symbol) == Some(best)),
+            );
+        }
     }
     match found[..] {
         [&kernel] => Ok(kernel),
-        // The compiler knows more ways to spell a mangled name.
-        [] if kernels.iter().any(|(_, symbol)| symbol.starts_with("_Z")) => Err(
-            DeviceError::NeedsCompiling("there is no such kernel; use its symbol".into()),
-        ),
         [] => {
-            let nearest = nearest(&launch.kernel, kernels.iter().map(|(_, symbol)| *symbol));
+            let names: Vec<_> = kernels
+                .iter()
+                .map(|(_, symbol)| Name::of(symbol).qualified)
+                .collect();
+            let nearest = nearest(&launch.kernel, names.iter().map(String::as_str));
             let help = nearest
                 .map(|name| format!("; did you mean `{name}`?"))
                 .unwrap_or_default();
@@ -215,16 +218,4 @@ fn find<'a, D: Driver>(
             "several kernels have this name; use the symbol, or pick one with `source`".into(),
         )),
     }
-}
-
-fn demangles_to(symbol: &str, name: &str) -> bool {
-    let Ok(symbol) = Symbol::new(symbol) else {
-        return false;
-    };
-    let squeezed = |text: &str| text.replace(' ', "");
-    let full = DemangleOptions::new().no_return_type();
-    [full, full.no_params()]
-        .iter()
-        .filter_map(|options| symbol.demangle_with_options(options).ok())
-        .any(|text| squeezed(&text) == squeezed(name))
 }

@@ -13,6 +13,10 @@ const HOST_ALIGNMENT: u64 = 128;
 /// A range of device memory. `OpenCl::memory` and `Cuda::memory` make one from your own buffer.
 #[derive(Clone)]
 pub struct Memory<D: Backend> {
+    #[cfg_attr(
+        not(feature = "opencl"),
+        allow(dead_code, reason = "CUDA only keeps it alive")
+    )]
     pub(crate) allocation: D::Allocation,
     /// Ranges in different spaces never overlap.
     pub(crate) space: usize,

@@ -99,6 +99,36 @@ fn a_number_is_never_reinterpreted() {
 }
 
 #[test]
+fn a_struct_of_one_pointer_may_be_passed_as_that_pointer() {
+    assert_eq!(
+        bound("{ fields = ['x'] }", Parameter::Pointer),
+        bound("'x'", Parameter::Pointer)
+    );
+}
+
+#[test]
+fn tail_padding_may_be_left_out_but_not_fields() {
+    let with_bytes = |count: u64| {
+        let mut fields = vec![(0, Parameter::Integer(4)), (4, Parameter::Integer(2))];
+        fields.extend((6..6 + count).map(|offset| (offset, Parameter::Integer(1))));
+        Parameter::Aggregate {
+            bytes: 6 + count,
+            fields,
+        }
+    };
+    assert_eq!(
+        bound("{ fields = [1, 2] }", with_bytes(2)),
+        plain(&[1, 0, 0, 0, 2, 0, 0, 0])
+    );
+    assert_eq!(
+        bound("{ fields = [1, 2, 3, 4] }", with_bytes(2)),
+        plain(&[1, 0, 0, 0, 2, 0, 3, 4])
+    );
+    assert!(bound("{ fields = [1] }", with_bytes(2)).is_err());
+    assert!(bound("{ fields = [1, 2] }", with_bytes(6)).is_err());
+}
+
+#[test]
 fn fields_of_an_unseen_type_are_laid_out_as_c_would() {
     let fields = "{ fields = [{ u8 = 1 }, [{ u8 = 2 }, { u32 = 3 }], { u16 = 4 }, { buffer = 'x', offset = 2 }] }";
     let mut bytes = vec![0; 24];
