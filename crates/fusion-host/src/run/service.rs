@@ -87,6 +87,8 @@ impl Service {
             attributes.set_flag("nounwind");
             match self {
                 Self::State | Self::GroupState => mark_pure(attributes, ir),
+                // A copy in each branch would count as another barrier.
+                Self::Meet => attributes.set_flag("convergent"),
                 Self::Trap | Self::Unreachable => ["noreturn", "cold"]
                     .into_iter()
                     .for_each(|flag| attributes.set_flag(flag)),
