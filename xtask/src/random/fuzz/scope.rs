@@ -135,12 +135,9 @@ impl Dependences {
 
     pub fn check(&self, plan: &Plan, report: &Report) -> Result<(), String> {
         for launch in &report.launches {
-            let stage = |actor: Actor| {
-                launch
-                    .stages
-                    .iter()
-                    .find(|stage| stage.entry == actor.entry)
-            };
+            // The trace does not tell what a rewritten stage accesses.
+            let stages = || launch.stages.iter().filter(|stage| !stage.rewritten);
+            let stage = |actor: Actor| stages().find(|stage| stage.entry == actor.entry);
             for dependence in &self.found {
                 let Dependence {
                     earlier,
@@ -156,7 +153,7 @@ impl Dependences {
                 let has_barrier = from.barriers_before < to.barriers_before;
                 let is_ordered = first == second || (has_barrier && first.group == second.group);
                 let buffer = &plan.buffers[buffer.0].name;
-                if !is_ordered && !is_removed(dependence, buffer, report) {
+                if !is_ordered && remains(dependence, buffer, report) {
                     return Err(format!(
                         "`{}` does not order the {kind:?} dependence on `{buffer}` from item {:?} \
                          of entry {} to item {:?} of entry {}",
@@ -188,28 +185,22 @@ impl Dependences {
     }
 }
 
-/// Whether the report says that the fused code no longer has this dependence.
-fn is_removed(dependence: &Dependence, buffer: &str, report: &Report) -> bool {
-    let Dependence {
-        earlier,
-        later,
-        kind,
-        ..
-    } = *dependence;
-    report.decisions.iter().any(|decision| {
-        let is_here = decision.buffer.as_deref() == Some(buffer);
-        let concerns = |actor: Actor| decision.entries.contains(&actor.entry);
-        match decision.kind {
-            // Each item or group has its own copy, so only the flow of values is left.
-            DecisionKind::Private | DecisionKind::Local => is_here && kind != Kind::Flow,
-            DecisionKind::Recomputed => is_here && concerns(earlier),
-            // The loads that fed a dropped store go with it.
-            DecisionKind::Dropped => match kind {
-                Kind::Flow => concerns(later),
-                Kind::Anti => concerns(earlier) || (is_here && concerns(later)),
-                Kind::Output => is_here && (concerns(earlier) || concerns(later)),
-            },
-            _ => false,
-        }
-    })
+/// Whether the fused code still has this dependence. A wrong "no" shows in the results.
+fn remains(dependence: &Dependence, buffer: &String, report: &Report) -> bool {
+    // The optimizer deletes loads whose values go nowhere, and stores that change nothing.
+    let [earlier, later] =
+        [dependence.earlier, dependence.later].map(|actor| &report.entries[actor.entry.0 - 1]);
+    let (first, second) = match dependence.kind {
+        Kind::Flow => (&earlier.writes, &later.reads),
+        Kind::Anti => (&earlier.reads, &later.writes),
+        Kind::Output => (&earlier.writes, &later.writes),
+    };
+    // Where each item or group has its own copy, only the flow of values is left.
+    let is_copied = report.decisions.iter().any(|decision| {
+        matches!(decision.kind, DecisionKind::Private | DecisionKind::Local)
+            && decision.buffer.as_ref() == Some(buffer)
+    });
+    first.contains(buffer)
+        && second.contains(buffer)
+        && (dependence.kind == Kind::Flow || !is_copied)
 }

@@ -162,7 +162,7 @@ pub enum Route {
 pub enum Write {
     Store,
     Atomic(Atomic),
-    /// `memmove` from the section's first read.
+    /// `memmove` from the section's read, if it has just one.
     Move,
     /// `memset`
     Clear,

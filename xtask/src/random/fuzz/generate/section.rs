@@ -60,7 +60,7 @@ impl Writer<'_> {
                 }
             }
         }
-        let reads = (sources.iter())
+        let mut reads: Vec<_> = (sources.iter())
             .map(|(from, cell)| value.set(value.get().mix(from.clone().load(*cell))))
             .collect();
 
@@ -75,13 +75,13 @@ impl Writer<'_> {
                 true => self.address(&site, &self.number.get()),
                 false => self.locate(&site, &at, stepped, &mut stepping),
             };
-            writes.push(match (*write, sources.first()) {
+            writes.push(match (*write, &sources[..]) {
                 (Write::Atomic(atomic), _) if section.carries => {
                     let bin = Pointer::Scatter(to.into(), cell, value.get(), 3);
                     Statement::Atomic(atomic, bin, value.get())
                 }
                 (Write::Atomic(atomic), _) => Statement::Atomic(atomic, to, value.get()),
-                (Write::Move, Some((from, source))) if !reduces => Statement::Move {
+                (Write::Move, [(from, source)]) if !reduces => Statement::Move {
                     to,
                     from: from.clone(),
                     bytes: cell.bytes().min(source.bytes()),
@@ -89,6 +89,13 @@ impl Writer<'_> {
                 (Write::Clear, _) => Statement::Clear(to, cell.bytes(), value.get()),
                 _ => Statement::Store(to, cell, value.get()),
             });
+        }
+        if writes
+            .iter()
+            .all(|write| matches!(write, Statement::Move { .. }))
+        {
+            // Their values would go nowhere.
+            reads.clear();
         }
         let afterwards = if reduces {
             std::mem::take(&mut writes)
