@@ -37,9 +37,13 @@ pub fn canonicalize<'ctx>(
     function: Function<'ctx>,
     machine: &Machine,
 ) -> Result<(), Error> {
-    let pipeline = format!(
-        "sroa<modify-cfg>,infer-address-spaces,early-cse<memssa>,{COMBINE},simplifycfg<sink-common-insts>,adce,loop-simplify"
+    let mut pipeline = format!(
+        "sroa<modify-cfg>,infer-address-spaces,early-cse<memssa>,{COMBINE},simplifycfg<sink-common-insts>,adce"
     );
+    if has_loop(function) {
+        // With its test at the end, a loop's counter is never one past its last round.
+        pipeline += &format!(",loop(loop-rotate),{COMBINE},simplifycfg,loop-simplify");
+    }
     Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
 }
 

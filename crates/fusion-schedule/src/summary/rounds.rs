@@ -9,6 +9,9 @@ use crate::symbolic::{Affine, Condition, Interval, Var};
 /// No loop is taken to make more rounds than this.
 const MOST_ROUNDS: i128 = 1 << 62;
 
+/// More rounds than a 32-bit variable can count.
+const FEW_ROUNDS: i128 = 1 << 33;
+
 /// What is known of a loop. Its counter is `Var::Counter` with the loop's number.
 pub(crate) struct Rounds<'ctx> {
     /// The counter never passes this.
@@ -93,7 +96,7 @@ impl<'ctx> Values<'ctx> {
             .into_iter()
             .filter(|&phi| width(phi).is_some())
             .collect();
-        let inductions: Vec<_> = phis
+        let mut inductions: Vec<_> = phis
             .iter()
             .filter_map(|&phi| self.on_trial(|this| this.induction(id, phi)))
             .collect();
@@ -105,21 +108,18 @@ impl<'ctx> Values<'ctx> {
             .min()
             .unwrap_or(MOST_ROUNDS);
 
-        let (exits, is_exact) = self.on_trial(|this| {
-            let limits = Limits {
-                rounds: cap,
-                opaques: this.opaques,
-            };
-            this.define_inductions(
-                &inductions,
-                &Affine::var(Var::Counter(id), Interval::new(0, MOST_ROUNDS)),
-            );
-            this.exits(id, limits)
-        });
-        let last = exits
-            .iter()
-            .map(Exit::round)
-            .reduce(|earliest, round| earliest.minimum(&round));
+        // What holds for the first rounds holds for all if the loop ends within them, and small
+        // counters keep more of its arithmetic from wrapping.
+        let mut found = self.exits_within(id, &inductions, cap.min(FEW_ROUNDS), cap);
+        if found
+            .2
+            .as_ref()
+            .is_none_or(|last| last.interval().high > FEW_ROUNDS)
+            && cap > FEW_ROUNDS
+        {
+            found = self.exits_within(id, &inductions, cap, cap);
+        }
+        let (exits, is_exact, last) = found;
         let highest = last
             .as_ref()
             .map_or(cap, |last| last.interval().high.clamp(0, cap));
@@ -132,6 +132,7 @@ impl<'ctx> Values<'ctx> {
             );
             self.opaque_within(Interval::new(0, highest))
         });
+        self.widen(id, &mut inductions, &counter);
         self.define_inductions(&inductions, &counter);
         let whole = inductions
             .iter()
@@ -145,6 +146,50 @@ impl<'ctx> Values<'ctx> {
                 .collect(),
         });
         started
+    }
+
+    /// The ways out, as seen in the first `rounds` rounds; whether that is all; and the last round.
+    fn exits_within(
+        &mut self,
+        id: usize,
+        inductions: &[Induction<'ctx>],
+        rounds: i128,
+        cap: i128,
+    ) -> (Vec<Exit>, bool, Option<Affine>) {
+        let (exits, is_exact) = self.on_trial(|this| {
+            let limits = Limits {
+                rounds: cap,
+                opaques: this.opaques,
+            };
+            this.define_inductions(
+                inductions,
+                &Affine::var(Var::Counter(id), Interval::new(0, rounds)),
+            );
+            this.exits(id, limits)
+        });
+        let last = exits
+            .iter()
+            .map(Exit::round)
+            .reduce(|earliest, round| earliest.minimum(&round));
+        (exits, is_exact, last)
+    }
+
+    /// Finds the variables whose high bits follow too, now that the rounds are bounded.
+    fn widen(&mut self, id: usize, inductions: &mut [Induction<'ctx>], counter: &Affine) {
+        let latch = self.flow.loops[id].latch;
+        for induction in inductions
+            .iter_mut()
+            .filter(|induction| Some(induction.bits) < width(induction.phi))
+        {
+            let before = induction.start.plus(&counter.times(induction.step));
+            let after = self.on_trial(|this| {
+                this.known.insert(induction.phi, before.clone());
+                Some(this.at(this.incoming(induction.phi, latch)?, latch))
+            });
+            if after == Some(before.shifted(induction.step)) {
+                induction.bits = width(induction.phi).unwrap_or(induction.bits);
+            }
+        }
     }
 
     /// Looks ahead into a loop, and forgets the expressions that this gave.
