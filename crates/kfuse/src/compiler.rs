@@ -81,17 +81,7 @@ impl Compiler {
     ///
     /// A plan that differs from an earlier one only in its scalars' values compiles nothing.
     pub fn fuse(&self, plan: &Plan, options: &Options) -> Result<Fused, Error> {
-        catching_panics(|| {
-            let (entry, origin, timings) = self.find_or_compile(plan, options)?;
-            let plan = entry.plan_for(plan);
-            Ok(Fused {
-                plan: plan.map_err(|problem| Error::new(ErrorKind::Input, problem))?,
-                code: entry.code.clone(),
-                report: entry.report.clone(),
-                origin,
-                timings,
-            })
-        })
+        catching_panics(|| self.find_or_compile(plan, options))
     }
 
     /// Loads a plan on a device as it is written. Nothing is fused, and of `options` only the target
@@ -128,38 +118,55 @@ impl Compiler {
         Ok((plan, session))
     }
 
-    fn find_or_compile(
-        &self,
-        plan: &Plan,
-        options: &Options,
-    ) -> Result<(Arc<Entry>, Origin, Timings), Error> {
+    fn find_or_compile(&self, plan: &Plan, options: &Options) -> Result<Fused, Error> {
         let key = Key::new(plan, options);
+        // An untyped scalar got its type from the first request's value, and may need another.
+        let hit = |entry: &Entry, origin| {
+            let fused = entry.is_current().then(|| Fused::new(entry, plan, origin));
+            fused?.ok()
+        };
         let remembered = key.as_ref().and_then(|key| self.memory.get(key));
-        if let Some(entry) = remembered.filter(|entry| entry.is_current()) {
-            return Ok((entry, Origin::Memory, Timings::default()));
+        if let Some(fused) = remembered.and_then(|entry| hit(&entry, Origin::Memory)) {
+            return Ok(fused);
         }
+
         let disk = self.disk.as_ref();
         let place = disk.and_then(|disk| Some((disk, key.as_ref()?.lasting()?)));
-        let stored = place.as_ref().and_then(|(disk, key)| disk.read(key));
-        let stored = stored.and_then(|bytes| Entry::decode(&bytes));
-        let (entry, origin, timings) = match stored.filter(Entry::is_current) {
-            Some(entry) => (entry, Origin::Disk, Timings::default()),
+        let stored = place.as_ref().and_then(|(disk, key)| {
+            let entry = Entry::decode(&disk.read(key)?)?;
+            Some((hit(&entry, Origin::Disk)?, entry))
+        });
+        let (fused, entry) = match stored {
+            Some(found) => found,
             None => {
                 let (entry, timings) = pipeline::compile(plan, options)?;
-                (entry, Origin::Compiled, timings)
+                let fused = Fused::new(&entry, plan, Origin::Compiled)?;
+                (Fused { timings, ..fused }, entry)
             }
         };
-        let entry = Arc::new(entry);
+
         // A source may have been saved while it was being compiled.
         if let Some(key) = key.filter(|key| Some(key) == Key::new(plan, options).as_ref()) {
-            if let Some((disk, key)) = place.filter(|_| origin == Origin::Compiled)
+            if let Some((disk, key)) = place.filter(|_| fused.origin == Origin::Compiled)
                 && let Some(bytes) = entry.encode()
             {
                 disk.write(&key, &bytes);
             }
-            self.memory.put(key, entry.clone());
+            self.memory.put(key, Arc::new(entry));
         }
-        Ok((entry, origin, timings))
+        Ok(fused)
+    }
+}
+
+impl Fused {
+    fn new(entry: &Entry, request: &Plan, origin: Origin) -> Result<Self, Error> {
+        Ok(Self {
+            plan: entry.plan_for(request)?,
+            code: entry.code.clone(),
+            report: entry.report.clone(),
+            origin,
+            timings: Timings::default(),
+        })
     }
 }
 

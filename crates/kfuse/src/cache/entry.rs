@@ -8,6 +8,7 @@ use fusion_plan::{Content, Init, Number, Plan, Source, SourceKind, Step};
 use fusion_schedule::Report;
 
 use super::Headers;
+use crate::{Error, ErrorKind};
 
 /// The name of a fused plan's one source.
 const SOURCE_NAME: &str = "fused";
@@ -63,7 +64,7 @@ impl Entry {
 
     /// The fused plan, with the scalars' values and the data files of a request with this entry's
     /// key. The error is a scalar that the fused kernels' type for it cannot hold.
-    pub fn plan_for(&self, request: &Plan) -> Result<Plan, String> {
+    pub fn plan_for(&self, request: &Plan) -> Result<Plan, Error> {
         let mut plan = self.plan.clone();
         let values = request.scalars.iter().map(|it| (&it.name, it.value.number));
         let values: HashMap<_, _> = values.collect();
@@ -72,8 +73,8 @@ impl Entry {
                 continue;
             };
             if let Some(ty) = scalar.value.ty.filter(|&ty| number.to_bits(ty).is_none()) {
-                let name = &scalar.name;
-                return Err(format!("scalar `{name}`: {ty} cannot hold {number}"));
+                let message = format!("scalar `{}`: {ty} cannot hold {number}", scalar.name);
+                return Err(Error::new(ErrorKind::Input, message));
             }
             scalar.value.number = number;
         }

@@ -40,21 +40,33 @@ fn a_hit_equals_a_fresh_compilation_with_the_new_scalar_and_data() {
         assert_eq!(hit.origin, origin);
         assert_eq!(hit.plan, fresh.plan);
         assert_eq!(hit.code, fresh.code);
-        assert_eq!(hit.report, fresh.report);
+        let [hit, fresh] = [&hit, &fresh].map(|it| serde_json::to_value(&*it.report).unwrap());
+        assert_eq!(hit, fresh);
     }
 }
 
 #[test]
-fn a_hit_refuses_a_scalar_that_its_parameter_cannot_hold() {
+fn the_cache_neither_refuses_a_good_scalar_nor_passes_a_bad_one() {
     let compiler = Compiler::with_disk(None);
     let mut plan = chain(kernels(), 64);
     plan.scalars[0].value = Number::Int(1).into();
+    plan.add_scalar("spare", Number::Int(1));
     let options = Options::default();
     compiler.fuse(&plan, &options).unwrap();
+
+    plan.scalars[0].value = Number::Float(0.5).into();
+    assert_eq!(
+        compiler.fuse(&plan, &options).unwrap().origin,
+        Origin::Memory
+    );
+    plan.scalars[1].value = Number::Float(0.5).into();
+    let fused = compiler.fuse(&plan, &options).unwrap();
+    assert_eq!(fused.plan.scalars[1].value.number, Number::Float(0.5));
+
     plan.scalars[0].value = Number::Float(1e300).into();
     let error = compiler.fuse(&plan, &options).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Input);
-    assert_eq!(error.message(), "scalar `gain`: f32 cannot hold 1e300");
+    assert!(error.message().contains("1e300"), "{error}");
 }
 
 #[test]

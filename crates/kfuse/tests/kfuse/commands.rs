@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, Outcome, PLAN, assert_has};
 
-/// The second launch reads `t` wherever its own contents say, so the two cannot be joined.
+/// The first launch changes `t` in place and the second reads it anywhere, so they stay apart.
 fn gathering() -> Folder {
     let folder = Folder::new();
-    let plan = PLAN.replace("gain = 3.0", "gain = 0.5");
+    let plan = PLAN.replace(r#""t", "x""#, r#""t", "t""#);
     let (first, second) = plan.rsplit_once("scale").unwrap();
     folder.write("plan.toml", format!("{first}gather{second}"));
     folder
