@@ -13,6 +13,14 @@ mod containment;
     feature = "cli",
     feature = "spirv",
     feature = "nvptx",
+    feature = "amdgcn",
+    feature = "host"
+))]
+mod front_ends;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "nvptx",
     feature = "host"
 ))]
 mod manual;
