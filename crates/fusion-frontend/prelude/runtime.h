@@ -30,6 +30,12 @@ __CONSTANT(DevAttrMultiProcessorCount) __CONSTANT(DevAttrMaxThreadsPerBlock)
 __CONSTANT(DevAttrMaxSharedMemoryPerBlock) __CONSTANT(DevAttrWarpSize)
 __CONSTANT(DeviceAttributeMultiprocessorCount) __CONSTANT(DeviceAttributeMaxThreadsPerBlock)
 __CONSTANT(DeviceAttributeWarpSize)
+__CONSTANT(DevAttrComputeCapabilityMajor) __CONSTANT(DevAttrComputeCapabilityMinor)
+__CONSTANT(DevAttrMemoryClockRate) __CONSTANT(DevAttrGlobalMemoryBusWidth)
+__CONSTANT(DevAttrL2CacheSize) __CONSTANT(DevAttrMaxThreadsPerMultiProcessor)
+__CONSTANT(DevAttrMaxSharedMemoryPerBlockOptin) __CONSTANT(LimitMallocHeapSize)
+__CONSTANT(LimitStackSize) __CONSTANT(MemAdviseSetReadMostly)
+__CONSTANT(MemAdviseSetPreferredLocation)
 };
 
 __HANDLE(Stream) __HANDLE(Event) __HANDLE(Graph) __HANDLE(GraphExec)
@@ -63,6 +69,7 @@ __CALL(EventQuery) __CALL(EventSynchronize) __CALL(EventElapsedTime) __CALL(Grap
 __CALL(GraphLaunch) __CALL(GraphDestroy) __CALL(GraphExecDestroy) __CALL(FuncSetAttribute)
 __CALL(FuncSetCacheConfig) __CALL(OccupancyMaxActiveBlocksPerMultiprocessor)
 __CALL(OccupancyMaxPotentialBlockSize) __CALL(ProfilerStart) __CALL(ProfilerStop)
+__CALL(MemAdvise) __CALL(Memset2D) __CALL(DeviceSetLimit) __CALL(DeviceGetLimit)
 
 const char *__KFUSE_API(GetErrorName)(__KFUSE_API(Error_t));
 const char *__KFUSE_API(GetErrorString)(__KFUSE_API(Error_t));
