@@ -31,6 +31,16 @@ impl<'a> Mangled<'a> {
         )
     }
 
+    /// The same for the second of two vectors. If it has the first one's type, it is not spelled again.
+    pub fn is_second_vector_signed(self) -> bool {
+        let start = self.parameters.rfind("Dv").unwrap_or(0);
+        Self {
+            parameters: &self.parameters[start..],
+            ..self
+        }
+        .is_signed()
+    }
+
     /// The number or vector that the first pointer in the signature points at.
     pub fn first_pointee<'ctx>(self, ir: Ir<'ctx>) -> Option<Type<'ctx>> {
         let (lanes, code) = Self {

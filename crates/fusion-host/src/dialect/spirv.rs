@@ -161,8 +161,8 @@ fn function<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
         "Any" => lanes().reduce(|any, lane| any | lane),
         "All" => lanes().reduce(|all, lane| all & lane),
         "VectorTimesScalar" => Some(call.arg(0) * call.arg(1)),
-        "ConvertFToBF16INTEL" => Some(call.arg(0).map(|lane| lane.to(call.ir().bfloat()).bits())),
-        "ConvertBF16ToFINTEL" => Some(call.arg(0).map(|lane| lane.bits_as(call.ir().bfloat()))),
+        "ConvertFToBF16INTEL" => Some(library::to_bfloat_bits(call.arg(0))),
+        "ConvertBF16ToFINTEL" => Some(library::from_bfloat_bits(call.arg(0))),
         _ if name.starts_with("GenericCastToPtr") => {
             memory::cast_to(call.arg(0), &full.rsplit_once("_To")?.1.to_lowercase())
         }

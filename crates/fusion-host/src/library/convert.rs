@@ -71,6 +71,15 @@ pub(crate) fn convert<'a>(
     }
 }
 
+/// Rounds each lane to a `bfloat`, held in an integer.
+pub(crate) fn to_bfloat_bits(x: Term<'_>) -> Term<'_> {
+    x.map(|lane| lane.to(x.call.ir().bfloat()).bits())
+}
+
+pub(crate) fn from_bfloat_bits(x: Term<'_>) -> Term<'_> {
+    x.map(|lane| lane.bits_as(x.call.ir().bfloat()))
+}
+
 /// Rounds to nearest, and then steps to the neighbour if that went the wrong way.
 fn to_float<'a>(x: Term<'a>, ty: Type<'a>, rounding: Rounding) -> Term<'a> {
     let near = x.to(ty);

@@ -46,6 +46,12 @@ pub(super) const FUNCTIONS: &[(&str, Formula)] = &[
     ("mul24", |x, y, _| low_24(x) * low_24(y)),
     ("mad24", |x, y, z| low_24(x) * low_24(y) + z),
     ("sad", |x, y, z| x.max(y) - x.min(y) + z),
+    ("bitfield_extract_signed", |x, start, length| {
+        bit_field(x.signed(true), start, length)
+    }),
+    ("bitfield_extract_unsigned", |x, start, length| {
+        bit_field(x.signed(false), start, length)
+    }),
     ("upsample", |high, low, _| {
         (wide(high) << u64::from(high.width())) | low.signed(false)
     }),

@@ -7,7 +7,7 @@ mod math;
 mod native;
 mod vector;
 
-pub(crate) use convert::{Rounding, convert, rounded_operation};
+pub(crate) use convert::{Rounding, convert, from_bfloat_bits, rounded_operation, to_bfloat_bits};
 pub(crate) use integer::{bit_field, packed_dot};
 pub(crate) use native::imports;
 

@@ -23,7 +23,7 @@ macro_rules! natives {
 
 natives! {
     acos(x, _) = x.acos();
-    acosh(x, _) = libm::acosh(x);
+    acosh(x, _) = if x < 1.0 { f64::NAN } else { libm::acosh(x) };
     asin(x, _) = x.asin();
     asinh(x, _) = libm::asinh(x);
     atan(x, _) = x.atan();
@@ -134,12 +134,9 @@ fn root(x: f64, n: f64) -> f64 {
     }
     // 1/n is rounded, which one step of Newton's method makes up for.
     let guess = x.abs().powf(n.recip());
-    let better = guess + guess * (x.abs() / guess.powf(n) - 1.0) / n;
-    let magnitude = if better.is_finite() && x.is_normal() {
-        better
-    } else {
-        guess
-    };
+    let half_power = guess.powf(n / 2.0);
+    let better = guess + guess * (x.abs() / half_power / half_power - 1.0) / n;
+    let magnitude = if better.is_finite() { better } else { guess };
     if odd {
         magnitude.copysign(x)
     } else {

@@ -34,6 +34,10 @@ pub(super) fn apply<'a>(call: &'a Call<'a>, name: &str, args: &[Term<'a>]) -> Op
         ("select", &[y, choice]) => super::lanewise(&[x, y, choice], |[x, y, choice]| {
             choice.sign_bit().choose(y, x)
         }),
+        ("bitfield_insert", &[y, start, length]) => super::lanewise(&[x, y], |[x, y, _]| {
+            let mask = super::bit_field(x.number(-1).signed(false), x.number(0), length) << start;
+            ((x & !mask) | ((y << start) & mask)).unless(length.is(0), x)
+        }),
         ("shuffle", &[mask]) => mask.map(|index| pick(x, index)),
         ("shuffle2", &[y, mask]) => mask.map(|index| {
             (index & u64::from(x.lane_count())).choose(pick(y, index), pick(x, index))

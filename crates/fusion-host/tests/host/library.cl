@@ -16,6 +16,8 @@ kernel void k(global int *out) {
   CHECK(rotate((uchar)I(0x81), (uchar)9) == 3 && upsample((char)I(-1), (uchar)0x80) == -128);
   CHECK(mul24(I(-3), 1000) == -3000 && mad24((uint)I(4096), 4096u, 1u) == 0x1000001);
   CHECK((I(7) / zero, I(INT_MIN) / I(-1), out[0] = I(7) % zero & zero) == 0);
+  CHECK(bitfield_extract_signed(I(0xe0), 4, 4) == -2 && bitfield_insert((char)I(-1), (char)2, 1, 3) == (char)0xf5);
+  CHECK(dot((uchar4)I(200), (char4)-1) == -800 && dot((uchar4)I(200), (uchar4)200) == 160000 && dot_acc_sat_4x8packed_ss_int(I(0xff), 1, INT_MIN) == INT_MIN);
   // Conversions
   CHECK(convert_uchar_sat(I(-4)) == 0 && convert_uchar_sat(I(300)) == 255 && convert_char_sat((uint)I(-1)) == 127);
   CHECK(convert_int_sat((uint)I(-1)) == INT_MAX && convert_ulong_sat(I(-1)) == 0 && convert_long((uint)I(-1)) == UINT_MAX);
@@ -50,6 +52,7 @@ kernel void k(global int *out) {
   CHECK(pow(F(-2), 3.0f) == -8 && pown(F(2), -2) == 0.25f && rootn(F(-27), 3) == -3 && sinpi(F(3)) == 0 && exp10(F(3)) == 1000);
   CHECK(sqrt((half)F(9)) == 3 && SAME(fma((half2)F(2), (half2)3, (half2)1), (half2)7) && exp2((half)F(3)) == 8 && native_recip(F(4)) == 0.25f);
   CHECK(F(0x1.001p0f) * F(0x1.001p0f) - 0x1.002p0f == 0x1p-24f);
+  CHECK(isnan(acosh(F(-2e5f))) && fabs(rootn(DBL_MAX + fzero, 4) / 0x1p256 - 1) < 1e-15);
   // Loads and stores
   float floats[8] = {0, 1, 2, 3, 4, 5, 6, 7};
   ushort bits[8] = {0};

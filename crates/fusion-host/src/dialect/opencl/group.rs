@@ -174,6 +174,7 @@ pub(in crate::dialect) fn intel<'a>(
     Some(match name {
         "shuffle_down" => double(call.lane() + call.arg(2)),
         "shuffle_up" => double(call.lane() + size - call.arg(2)),
+        _ if name.starts_with("block_prefetch") => call.nothing(),
         _ if name.starts_with("block_read") => {
             let ty = call.result().scalar();
             call.vector((0..call.nothing().lane_count()).map(|index| element(ty, index).load(ty)))

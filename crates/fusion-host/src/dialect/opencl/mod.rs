@@ -9,6 +9,7 @@ use fusion_llvm::{Ir, Type};
 use super::mangling::Mangled;
 use super::{Call, Query, Term, find};
 use crate::library::{self, Rounding};
+use crate::run::{Region, Service};
 
 const QUERIES: &[(&str, Query)] = &[
     ("get_global_id", Query::GlobalId),
@@ -40,6 +41,17 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
         "mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence" => {
             call.fence()
         }
+        "get_fence" => call
+            .int(32, 2)
+            .unless(memory::is_in(call.arg(0), Region::Local), 1),
+        _ if name.starts_with("clock_read") => {
+            call.service(Service::Clock, &[]).bits_as(call.result())
+        }
+        _ if name.starts_with("intel_convert_bfloat16") => library::to_bfloat_bits(call.arg(0)),
+        _ if name.starts_with("intel_convert_as_bfloat16") => {
+            library::from_bfloat_bits(call.arg(0))
+        }
+        _ if name.starts_with("dot") && !call.arg(0).is_float() => integer_dot(call, symbol),
         _ => match name.strip_prefix("convert_") {
             Some(conversion) => convert(call, conversion, *args.first()?)?,
             None => library::apply(call, name, &args)
@@ -58,6 +70,24 @@ pub(super) fn position<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
         "get_local_linear_id" => call.local_linear_id(),
         _ => call.index_at(find(QUERIES, name)?, call.arg(0)),
     })
+}
+
+/// The dot product of four bytes, as vectors or packed, perhaps added to a sum that saturates.
+fn integer_dot<'a>(call: &'a Call<'a>, symbol: Mangled) -> Term<'a> {
+    let [left, right] = match symbol.name.split_once("packed_") {
+        Some((_, signs)) => [0, 1].map(|index| signs.as_bytes().get(index) == Some(&b's')),
+        None => [symbol.is_signed(), symbol.is_second_vector_signed()],
+    };
+    let product = library::packed_dot(
+        call.arg(0).signed(left),
+        call.arg(1).signed(right),
+        call.int(32, 0),
+    )
+    .signed(left || right);
+    call.args()
+        .get(2)
+        .and_then(|&sum| library::apply(call, "add_sat", &[product, sum]))
+        .unwrap_or(product)
 }
 
 /// `conversion` is what follows `convert_`, such as `uchar4_sat_rte`.
