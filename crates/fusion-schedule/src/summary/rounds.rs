@@ -201,10 +201,17 @@ impl<'ctx> Values<'ctx> {
     }
 
     fn incoming(&self, phi: Value<'ctx>, from: usize) -> Option<Value<'ctx>> {
-        phi.incoming()
-            .into_iter()
-            .find(|(_, block)| *block == self.flow.blocks[from])
-            .map(|(value, _)| value)
+        let from = self.flow.blocks[from];
+        let (value, _) = phi.incoming().into_iter().find(|edge| edge.1 == from)?;
+        // A choice by the condition that leads here is already made. SYCL's wrappers step so.
+        let end = from.terminator().filter(|end| end.is(Opcode::Br));
+        let is_made = value.is_instruction()
+            && value.is(Opcode::Select)
+            && end.and_then(Value::condition) == Some(value.operand(0));
+        Some(match from.successors()[..] {
+            [yes, no] if is_made && yes != no => value.operand(1 + usize::from(no == phi.block())),
+            _ => value,
+        })
     }
 
     fn induction(&mut self, id: usize, phi: Value<'ctx>) -> Option<Induction<'ctx>> {
