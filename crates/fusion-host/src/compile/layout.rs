@@ -78,12 +78,12 @@ impl<'ctx> Layouts<'ctx> {
             }
         };
         match instruction.opcode() {
-            Some(Opcode::GetElementPtr) if instruction.ty().address_space().is_some() => {
-                if self.is_narrow(instruction.ty())
-                    || self.differ(instruction.source_element_type())
-                {
-                    replace(|layouts, gep| layouts.address(gep));
-                }
+            Some(Opcode::GetElementPtr)
+                if instruction.ty().address_space().is_some()
+                    && (self.is_narrow(instruction.ty())
+                        || self.differ(instruction.source_element_type())) =>
+            {
+                replace(|layouts, gep| layouts.address(gep))
             }
             Some(Opcode::Load) if self.differ(instruction.ty()) => {
                 replace(|layouts, load| layouts.load(load.ty(), operand(load, 0)))

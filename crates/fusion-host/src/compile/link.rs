@@ -1,5 +1,6 @@
 //! Joining a plan's sources into one module, and finding the kernels that it launches.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use fusion_llvm::{Context, Function, Linkage, Module, Value};
@@ -29,22 +30,19 @@ pub(super) fn link<'ctx>(context: &'ctx Context, plan: &Plan) -> Result<Linked<'
 
     let (mut chosen, mut launched, mut known) = (Vec::new(), HashMap::new(), HashMap::new());
     for (number, launch) in numbered_launches(plan) {
-        let key = (&launch.kernel, launch.source);
-        if !known.contains_key(&key) {
-            let kernel = find_kernel(plan, &modules, launch)
-                .map_err(|problem| bad_launch(number, &launch.kernel, problem))?;
-            if !chosen.contains(&kernel) {
-                chosen.push(kernel);
+        let place = match known.entry((&launch.kernel, launch.source)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(unknown) => {
+                let kernel = find_kernel(plan, &modules, launch)
+                    .map_err(|problem| bad_launch(number, &launch.kernel, problem))?;
+                let place = chosen.iter().position(|&other| other == kernel);
+                *unknown.insert(place.unwrap_or_else(|| {
+                    chosen.push(kernel);
+                    chosen.len() - 1
+                }))
             }
-            known.insert(
-                key,
-                chosen
-                    .iter()
-                    .position(|&other| other == kernel)
-                    .unwrap_or_default(),
-            );
-        }
-        launched.insert(number, known[&key]);
+        };
+        launched.insert(number, place);
     }
 
     // A definition is its source's own, unless another source needs it.

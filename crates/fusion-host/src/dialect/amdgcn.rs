@@ -292,13 +292,13 @@ fn arithmetic<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
 /// OCML has OpenCL C's functions, with the type as a suffix.
 fn math_library<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
     let (name, _) = name.rsplit_once('_')?;
-    if name.starts_with("cvt") {
+    if let Some(conversion) = name.strip_prefix("cvt") {
         return Some(library::convert(
             call.arg(0),
             call.result(),
             true,
             false,
-            Rounding::in_name(&name[3..]),
+            Rounding::in_name(conversion),
         ));
     }
     match (name.split_once('_'), Rounding::in_name(name)) {

@@ -100,14 +100,11 @@ pub(super) unsafe fn packed(text: usize, mut arguments: usize) -> Vec<u8> {
 /// # Safety
 /// The address comes from a kernel, and is read up to a NUL.
 pub(super) unsafe fn string(address: usize) -> Vec<u8> {
-    // SAFETY: by the caller's contract.
     if address == 0 {
-        c"(null)"
-    } else {
-        unsafe { CStr::from_ptr(address as _) }
+        return b"(null)".to_vec();
     }
-    .to_bytes()
-    .to_vec()
+    // SAFETY: by the caller's contract.
+    unsafe { CStr::from_ptr(address as _) }.to_bytes().to_vec()
 }
 
 fn integer(bytes: &[u8]) -> u64 {

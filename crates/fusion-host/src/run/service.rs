@@ -200,10 +200,10 @@ extern "C" fn print_begin() {
 }
 
 extern "C" fn print_piece(value: usize, is_string: u32) {
-    // SAFETY: as for `print`.
     let piece = if is_string == 0 {
         value.to_le_bytes().to_vec()
     } else {
+        // SAFETY: as for `print`.
         unsafe { print::string(value) }
     };
     current(|worker| {

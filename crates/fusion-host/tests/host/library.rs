@@ -5,7 +5,10 @@ use crate::common::*;
 #[test]
 fn functions_give_what_the_specification_says() {
     let code = include_str!("library.cl");
-    for target in [SPIRV, &format!("{AMDGCN} -O0")] {
+    // clang declares these extensions' functions by itself only for SPIR-V.
+    let extensions = "-Dcl_khr_extended_bit_ops -D__opencl_c_integer_dot_product_input_4x8bit \
+        -D__opencl_c_integer_dot_product_input_4x8bit_packed";
+    for target in [SPIRV, &format!("{AMDGCN} -O0 {extensions}")] {
         assert_checks_hold(
             &opencl(target, &with_checks("atomic_or", code)),
             code,
