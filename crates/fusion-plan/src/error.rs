@@ -4,15 +4,13 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 use std::path::Path;
 
-use miette::{LabeledSpan, NamedSource};
-
 use crate::limits;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a plan or its data was refused.
 ///
-/// It is a [`miette::Diagnostic`] with the place and the help. `{:#}` prints the help too.
+/// `{}` prints the place and the cause, and `{:#}` the help too.
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
@@ -23,7 +21,7 @@ struct Details {
     help: Option<String>,
     span: Option<Range<usize>>,
     key: Option<&'static str>,
-    file: Option<NamedSource<String>>,
+    place: Option<String>,
 }
 
 /// The sort of an [`Error`].
@@ -58,7 +56,7 @@ impl Error {
             help: None,
             span: None,
             key: None,
-            file: None,
+            place: None,
         }))
     }
 
@@ -119,11 +117,19 @@ impl Error {
         self
     }
 
-    /// Attaches the plan's text and what to call it, so that the place can be shown.
-    #[must_use]
-    pub fn in_file(mut self, name: &str, text: &str) -> Self {
-        self.0.file = Some(NamedSource::new(name, text.to_owned()));
+    /// Finds the line in the plan's text, which is called `name`.
+    pub(crate) fn in_file(mut self, name: &str, text: &str) -> Self {
+        self.0.place = self.span().map(|span| {
+            let before = text.bytes().take(span.start);
+            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            format!("{name}:{line}")
+        });
         self
+    }
+
+    /// The file and the line at fault, such as `plan.toml:7`.
+    pub fn place(&self) -> Option<&str> {
+        self.0.place.as_deref()
     }
 
     /// The sort of error.
@@ -149,10 +155,8 @@ impl Error {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let (Some(file), Some(span)) = (&self.0.file, &self.0.span) {
-            let before = file.inner().bytes().take(span.start);
-            let line = 1 + before.filter(|&byte| byte == b'\n').count();
-            write!(f, "{}:{line}: ", file.name())?;
+        if let Some(place) = self.place() {
+            write!(f, "{place}: ")?;
         }
         f.write_str(&self.0.message)?;
         match &self.0.help {
@@ -169,21 +173,6 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
-
-impl miette::Diagnostic for Error {
-    fn help(&self) -> Option<Box<dyn Display + '_>> {
-        Some(Box::new(self.0.help.as_ref()?))
-    }
-
-    fn source_code(&self) -> Option<&dyn miette::SourceCode> {
-        Some(self.0.file.as_ref()?)
-    }
-
-    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        let label = LabeledSpan::underline(self.span()?);
-        Some(Box::new(std::iter::once(label)))
-    }
-}
 
 /// The candidate that `name` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -1,17 +1,19 @@
 //! What can go wrong, and whose fault it is.
 
+use std::fmt;
 use std::ops::Range;
 
 use fusion_runtime::DeviceError;
 
 /// Why a plan could not be fused or run.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}{}", help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default())]
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
     span: Option<Range<usize>>,
+    /// The file and the line, where the reader of plans knew them.
+    place: Option<String>,
 }
 
 /// Whose fault an [`Error`] is.
@@ -36,6 +38,7 @@ impl Error {
             message: message.into(),
             help: None,
             span: None,
+            place: None,
         }
     }
 
@@ -64,6 +67,18 @@ impl Error {
     }
 }
 
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{place}: ")?;
+        }
+        f.write_str(&self.message)?;
+        self.help().map_or(Ok(()), |help| write!(f, " ({help})"))
+    }
+}
+
+impl std::error::Error for Error {}
+
 impl From<fusion_core::Error> for Error {
     fn from(error: fusion_core::Error) -> Self {
         use fusion_core::Error::{BadInput, Missing, Tool, Unsupported};
@@ -86,6 +101,7 @@ impl From<fusion_plan::Error> for Error {
             message: error.message().to_owned(),
             help: error.help().map(String::from),
             span: error.span(),
+            place: error.place().map(String::from),
         }
     }
 }

@@ -50,6 +50,9 @@ pub(crate) fn to_bitcode(plan: &Plan, options: &Options) -> Result<Plan, Error> 
     let translations = translations.collect::<Result<Vec<_>, _>>()?;
     let context = Context::new();
     let program = Program::as_written(&context, &translations)?;
+    if program.module().triple().is_empty() {
+        target.machine(&arch)?.adopt(program.module());
+    }
     let mut plan = plan.clone();
     name_linked_kernels(&mut plan.steps, &program)?;
     let bitcode = program.module().to_bitcode();

@@ -68,14 +68,33 @@ fn check_size(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+fn not_toml(text: &str, cause: &toml::de::Error) -> Error {
+    let message = format!("not valid TOML: {}", cause.message());
+    let error = Error::new(ErrorKind::Syntax, message);
+    let Some(span) = cause.span() else {
+        return error;
+    };
+    let before = text.get(..span.start).unwrap_or_default();
+    let line = text[before.rfind('\n').map_or(0, |end| end + 1)..]
+        .lines()
+        .next();
+    let line = line.unwrap_or_default();
+    // These come with text that is pasted from a web page or a word processor.
+    let lookalike = |letter: &char| {
+        (letter.is_whitespace() && !letter.is_ascii()) || "“”‘’−–\u{200b}".contains(*letter)
+    };
+    let error = error.at(span);
+    match line.chars().find(lookalike).map(u32::from) {
+        Some(code) => error.with_help(format!(
+            "the line holds U+{code:04X}; type a plain space, quote or minus in its place"
+        )),
+        None if line.trim() == "[launch]" => error.with_help("start each step with `[[launch]]`"),
+        None => error,
+    }
+}
+
 fn parse(text: &str, folder: &Path, overrides: &[Override]) -> Result<Plan> {
-    let document = DeTable::parse(text).map_err(|cause| {
-        let error = Error::new(
-            ErrorKind::Syntax,
-            format!("not valid TOML: {}", cause.message()),
-        );
-        cause.span().into_iter().fold(error, Error::at)
-    })?;
+    let document = DeTable::parse(text).map_err(|cause| not_toml(text, &cause))?;
     let document = toml::Spanned::new(0..0, DeValue::Table(document.into_inner()));
     let top = Node::new(&document).table()?;
     // A newer plan may have keys that this reader would call misspelled, so the version goes first.

@@ -31,7 +31,7 @@ help: did you mean `temporary`?
 #[test]
 fn mistakes_in_a_plan_are_named() {
     let range = "global = [\"n\"]";
-    let cases: [(&str, &str, &[&str]); 10] = [
+    let cases: [(&str, &str, &[&str]); 12] = [
         (
             "\"scale\"",
             "\"scael\"",
@@ -65,6 +65,12 @@ fn mistakes_in_a_plan_are_named() {
         ),
         (range, "global = [65]", &["launch 1", "`scale`"]),
         ("kernels.ll", "kernel.ll", &["kernel.ll", "cannot be read"]),
+        ("n = 64", "n\u{a0}= 64", &["U+00A0", "plan.toml:2"]),
+        (
+            "[[launch]]\nkernel = \"scale\"\nglobal = [\"n\"]\nargs = [\"y",
+            "[launch]\nargs = [\"y",
+            &["`[[launch]]`"],
+        ),
         ("[buffers]", "[buffers", &["not valid TOML", "plan.toml:5"]),
     ];
     for (from, to, phrases) in cases {
@@ -89,6 +95,7 @@ fn mistakes_on_the_command_line_are_named() {
     refused(&folder, "--arch sm_90", &["sm_90"]);
     for (arguments, phrase) in [
         ("run missing.toml", "cannot read `missing.toml`"),
+        ("run kernels.ll", "is a source, not a plan"),
         ("run plan.toml --device gpu", "host, opencl[:N] or cuda[:N]"),
         ("run plan.toml --load nowhere", "`nowhere` is not a folder"),
         (
@@ -171,6 +178,22 @@ fn the_output_never_replaces_an_input_or_a_foreign_file() {
 }
 
 #[test]
+fn saving_never_replaces_the_data_that_was_read() {
+    let folder = Folder::new();
+    folder.kfuse("run plan.toml --save data").succeeds();
+    folder.kfuse("run plan.toml --save data").succeeds();
+    let phrases = ["x.npy` is an input", "--save"];
+    folder
+        .kfuse("run plan.toml --load ./data --save data")
+        .fails(2, &phrases);
+    folder.write(
+        "plan.toml",
+        PLAN.replace("init = \"iota\"", "file = \"data/x.npy\""),
+    );
+    folder.kfuse("run plan.toml --save data").fails(2, &phrases);
+}
+
+#[test]
 fn a_write_that_fails_leaves_no_half_written_folder() {
     let folder = Folder::new();
     folder.kfuse("fuse plan.toml -o old --emit llvm").succeeds();
@@ -179,12 +202,19 @@ fn a_write_that_fails_leaves_no_half_written_folder() {
         folder.list("old"),
         folder.text("old/plan.toml"),
     );
-    for output in ["old", "new/inner"] {
+    let commands = [
+        "fuse plan.toml --emit llvm --set n=8 -o",
+        "run plan.toml --save",
+    ];
+    for arguments in commands
+        .map(|it| ["old", "new/inner"].map(|to| format!("{it} {to}")))
+        .concat()
+    {
         // With no room in any file, writing fails as it does on a full disk.
-        let script = r#"trap "" XFSZ; ulimit -f 0; exec "$0" fuse plan.toml --no-cache --emit llvm --set n=8 -o "$1""#;
+        let script = format!(r#"trap "" XFSZ; ulimit -f 0; exec "$0" {arguments} --no-cache"#);
         let mut command = Command::new("sh");
-        command.args(["-c", script, env!("CARGO_BIN_EXE_kfuse"), output]);
-        Outcome::of(command.current_dir(folder.path(""))).fails(3, &["cannot write", output]);
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_kfuse")]);
+        Outcome::of(command.current_dir(folder.path(""))).fails(3, &["cannot write"]);
     }
     let after = (
         folder.list(""),
@@ -206,5 +236,25 @@ fn a_kernel_that_goes_wrong_on_the_host_is_shown_with_its_launch() {
         wild.text("plan.toml").replace("\"iota\"", "1e9"),
     );
     wild.kfuse("check plan.toml")
-        .fails(2, &["launch 1", "gather", "plan.toml:"]);
+        .fails(2, &["launch 1 (`gather`)", "plan.toml:"]);
+}
+
+#[test]
+fn check_counts_launches_as_the_plan_does() {
+    let external = "[[launch]]\nexternal = \"blas\"\nreads = [\"x\", \"y\"]\n\n[[launch]]";
+    let plan = PLAN
+        .replacen("scale", "gather", 1)
+        .replace("\"iota\"", "100");
+    let folder = Folder::new();
+    folder.write("plan.toml", plan.replacen("[[launch]]", external, 1));
+    let phrases = ["launch 2 (`gather`)", "out of bounds", "plan.toml:14"];
+    folder.kfuse("check plan.toml").fails(2, &phrases);
+}
+
+#[test]
+fn the_library_names_the_file_and_the_line() {
+    let folder = Folder::with("temporary", "temporery");
+    let error = kfuse::Plan::read(&folder.path("plan.toml"), &[]).unwrap_err();
+    let expected = "plan.toml:7: unknown key `temporery` (did you mean `temporary`?)";
+    assert!(kfuse::Error::from(error).to_string().ends_with(expected));
 }

@@ -5,12 +5,14 @@ use std::process::Stdio;
 use kfuse::{ElementType, Plan};
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Outcome, PLAN, assert_has};
+use crate::support::{Folder, KERNELS, Outcome, PLAN, assert_has};
 
-/// The first launch changes `t` in place and the second reads it anywhere, so they stay apart.
+/// The first launch changes `t` in place and the second reads it anywhere, and there are too many
+/// items for one group, so they stay apart.
 fn gathering() -> Folder {
     let folder = Folder::new();
     let plan = PLAN.replace(r#""t", "x""#, r#""t", "t""#);
+    let plan = plan.replace("n = 64", "n = 65536");
     let (first, second) = plan.rsplit_once("scale").unwrap();
     folder.write("plan.toml", format!("{first}gather{second}"));
     folder
@@ -69,6 +71,20 @@ fn a_plan_as_people_save_it_fuses_to_the_same_output() {
         let [a, b] = ["a", "b"].map(|it| folder.text(&format!("{it}/{name}")));
         assert_eq!(a, b);
     }
+}
+
+#[test]
+fn run_takes_ir_without_a_triple_and_a_plan_without_sources() {
+    let folder = Folder::new();
+    folder.write("kernels.ll", KERNELS.split_once('\n').unwrap().1);
+    assert_has(
+        &folder.kfuse("run plan.toml").succeeds(),
+        &["0.0, 1.5, 3.0"],
+    );
+    let plan = r#"buffers.x = { type = "i8", shape = 2 }
+        launch = [{ fill = "x", value = 7 }]"#;
+    folder.write("plan.toml", plan);
+    assert_has(&folder.kfuse("run plan.toml").succeeds(), &["i8[2] = 7, 7"]);
 }
 
 #[test]

@@ -77,7 +77,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let pair = Pair::new(&input, &options, &args.load, Externals::Skip)?;
 
     let start = |plan| terminal::with_progress("Checking", || pair.start(&*device, plan));
-    let (unfused, expected) = start(&pair.unfused).map_err(|error| input.device_failure(error))?;
+    let (unfused, expected) =
+        start(&pair.unfused).map_err(|error| input.device_failure(pair.in_own_terms(error)))?;
     let (fused, actual) = start(&pair.fused)?;
     let differences = (args.tolerance).differences(&pair.unfused.buffers, &expected, &actual);
     if !differences.is_empty() {

@@ -54,7 +54,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let device = open(order)?;
         let outcome =
             terminal::with_progress("Running unfused", || pair.start(&*device, &pair.unfused));
-        Ok::<_, Failure>(outcome.map_err(|error| input.device_failure(error))?.1)
+        Ok::<_, Failure>(
+            outcome
+                .map_err(|error| input.device_failure(pair.in_own_terms(error)))?
+                .1,
+        )
     };
     let expected = unfused(Order::Forward)?;
     let orders = args.device.orders();

@@ -8,6 +8,8 @@ use kfuse::plan::{Buffer, BufferId, Number};
 use kfuse::runtime::{DeviceError, Session};
 
 use crate::failure::Failure;
+use crate::input::is_same;
+use crate::staging::Staging;
 use crate::terminal;
 
 /// The bytes of some buffers. Names match an original plan with its fused one, where ids do not.
@@ -22,6 +24,11 @@ pub struct LoadArgs {
 }
 
 impl LoadArgs {
+    /// Whether `path` leads to the file that fills `buffer`.
+    pub fn reads(&self, buffer: &Buffer, path: &Path) -> bool {
+        (self.load.as_ref()).is_some_and(|folder| is_same(&folder.join(file_name(buffer)), path))
+    }
+
     /// What the plan's buffers start with.
     pub fn inputs(&self, plan: &Plan) -> Result<Data, Failure> {
         let mut data = match &self.load {
@@ -51,7 +58,7 @@ impl Data {
         }
         let mut data = Self::default();
         for buffer in buffers {
-            let path = file(folder, buffer);
+            let path = folder.join(file_name(buffer));
             if path.symlink_metadata().is_ok() {
                 data.0.insert(buffer.name.clone(), buffer.read_npy(&path)?);
             }
@@ -71,17 +78,11 @@ impl Data {
 
     /// Writes `NAME.npy` for each buffer. A failure leaves the folder's files as they were.
     pub fn save(&self, folder: &Path, plan: &Plan) -> Result<(), Failure> {
-        let failed =
-            |error| Failure::broken(format!("cannot write `{}`: {error}", folder.display()));
-        std::fs::create_dir_all(folder).map_err(failed)?;
-        let scratch = tempfile::TempDir::with_prefix_in(".kfuse-", folder).map_err(failed)?;
+        let mut staging = Staging::new(folder)?;
         for (buffer, bytes) in self.among(&plan.buffers) {
-            buffer.write_npy(&file(scratch.path(), buffer), bytes)?;
+            buffer.write_npy(&staging.add(&file_name(buffer)), bytes)?;
         }
-        for (buffer, _) in self.among(&plan.buffers) {
-            std::fs::rename(file(scratch.path(), buffer), file(folder, buffer)).map_err(failed)?;
-        }
-        Ok(())
+        staging.commit()
     }
 
     /// Reads the buffers that are `wanted` from a session of `plan`.
@@ -136,6 +137,6 @@ pub fn show(buffer: &Buffer, bytes: &[u8]) -> String {
     }
 }
 
-fn file(folder: &Path, buffer: &Buffer) -> PathBuf {
-    folder.join(format!("{}.npy", buffer.name))
+pub fn file_name(buffer: &Buffer) -> String {
+    format!("{}.npy", buffer.name)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use kfuse::plan::Override;
+use kfuse::plan::{Content, Init, Override, SourceKind};
 use kfuse::runtime::DeviceError;
 use kfuse::{Compiler, DiskCache, Fused, Options, Plan, Step};
 
@@ -52,6 +52,11 @@ pub struct Input {
 
 impl PlanArgs {
     pub fn read(self) -> Result<Input, Failure> {
+        if SourceKind::of_path(&self.plan).is_some() {
+            let file = self.plan.display();
+            return Err(Failure::input(format!("`{file}` is a source, not a plan"))
+                .with_help("`kfuse init` prints a plan for a source's kernels"));
+        }
         let disk = DiskCache::from_env().filter(|_| !self.no_cache);
         let mut input = Input {
             text: kfuse::plan::read_text(&self.plan)?,
@@ -90,6 +95,20 @@ impl Input {
         fused.map_err(|error| self.failure(error))
     }
 
+    /// Whether `path` leads to the plan, to one of its sources or to its data.
+    pub fn reads(&self, path: &Path) -> bool {
+        let sources = self.plan.sources.iter().map(|it| match &it.content {
+            Content::File(file) => Some(file),
+            _ => None,
+        });
+        let data = self.plan.buffers.iter().map(|it| match &it.init {
+            Init::File(file) => Some(file),
+            _ => None,
+        });
+        let mut files = sources.chain(data).flatten().chain([&self.path]);
+        path.exists() && files.any(|file| is_same(file, path))
+    }
+
     /// An error about this plan, with its place.
     pub fn failure(&self, error: kfuse::Error) -> Failure {
         let span = error.span();
@@ -112,4 +131,9 @@ impl Input {
     fn pointing(&self, failure: Failure, span: Option<Range<usize>>) -> Failure {
         failure.at(&self.path.to_string_lossy(), &self.text, span)
     }
+}
+
+/// Whether both paths lead to one file or folder.
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }

@@ -15,6 +15,7 @@ mod input;
 mod opt;
 mod pair;
 mod run;
+mod staging;
 mod terminal;
 mod units;
 

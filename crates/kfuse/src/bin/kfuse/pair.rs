@@ -17,6 +17,7 @@ pub struct Pair {
     pub unfused: Plan,
     pub fused: Plan,
     pub report: Arc<Report>,
+    unfused_report: Arc<Report>,
     pub inputs: Data,
 }
 
@@ -40,8 +41,10 @@ impl Pair {
         let mut baseline = options.clone();
         baseline.unfused = true;
         baseline.fast_math = false;
+        let unfused = input.fuse(&baseline)?;
         let mut pair = Self {
-            unfused: input.fuse(&baseline)?.plan,
+            unfused: unfused.plan,
+            unfused_report: unfused.report,
             fused: fused.plan,
             report: fused.report,
             inputs: load.inputs(&input.plan)?,
@@ -61,6 +64,22 @@ impl Pair {
             pair.inputs.complete(plan)?;
         }
         Ok(pair)
+    }
+
+    /// Makes an error of the unfused side name the user's launch, not the one compiled from it.
+    pub fn in_own_terms(&self, mut error: DeviceError) -> DeviceError {
+        if let DeviceError::Kernel { launch, kernel, .. } = &mut error {
+            let earlier = self.unfused.entries().take(launch.saturating_sub(1));
+            let index = earlier.filter(|it| matches!(it, Step::Launch(_))).count();
+            let Report {
+                launches, entries, ..
+            } = &*self.unfused_report;
+            let id = launches.get(index).and_then(|it| it.entries.first());
+            if let Some(entry) = entries.iter().find(|entry| Some(&entry.id) == id) {
+                (*launch, *kernel) = (entry.id.0, entry.name.clone());
+            }
+        }
+        error
     }
 
     /// Loads one side, and runs it once from the inputs.

@@ -1,13 +1,13 @@
 //! `kfuse run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kfuse::plan::{Buffer, Temporary};
 
 use crate::data::{self, Data, LoadArgs};
 use crate::device::{DeviceArgs, Purpose};
 use crate::failure::Failure;
-use crate::input::{PlanArgs, TargetArgs};
+use crate::input::{Input, PlanArgs, TargetArgs};
 use crate::{terminal, units};
 
 /// How many elements of a result are printed.
@@ -35,9 +35,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let input = args.plan.read()?;
-    if let Some(file) = args.save.as_ref().filter(|it| it.exists() && !it.is_dir()) {
-        let file = file.display();
-        return Err(Failure::input(format!("`{file}` is not a folder")));
+    if let Some(folder) = &args.save {
+        refuse_overwriting(folder, &input, &args.load)?;
     }
     let device = args.device.open(Purpose::Speed, &input.compiler)?;
     let options = args.target.options();
@@ -66,6 +65,23 @@ pub fn run(args: Args) -> Result<(), Failure> {
         lines.push(format!("Saved the buffers in {}", folder.display()));
     }
     terminal::say(lines.join("\n"))
+}
+
+fn refuse_overwriting(folder: &Path, input: &Input, load: &LoadArgs) -> Result<(), Failure> {
+    let refusal = |path: &Path, problem| {
+        Failure::input(format!("`{}` {problem}", path.display()))
+            .with_help("name another folder with `--save`")
+    };
+    if folder.exists() && !folder.is_dir() {
+        return Err(refusal(folder, "is not a folder"));
+    }
+    for buffer in &input.plan.buffers {
+        let path = folder.join(data::file_name(buffer));
+        if input.reads(&path) || load.reads(buffer, &path) {
+            return Err(refusal(&path, "is an input, and would be overwritten"));
+        }
+    }
+    Ok(())
 }
 
 fn preview(buffer: &Buffer, bytes: &[u8]) -> String {

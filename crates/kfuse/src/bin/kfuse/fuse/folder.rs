@@ -1,14 +1,14 @@
 //! Writes a fused plan's folder, whole or not at all, and replaces only what `kfuse fuse` wrote.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use kfuse::Fused;
-use kfuse::plan::{Content, Init};
 
 use crate::failure::Failure;
 use crate::input::Input;
+use crate::staging::Staging;
 
 const PLAN: &str = "plan.toml";
 
@@ -31,7 +31,7 @@ pub fn write(folder: &Path, fused: &Fused, input: &Input) -> Result<[PathBuf; 2]
         (&code, earlier_code.as_ref() == Some(&code)),
     ] {
         let path = folder.join(name);
-        if is_input(&path, input) {
+        if input.reads(&path) {
             return Err(refusal(&path, "is an input, and would be overwritten"));
         }
         if path.symlink_metadata().is_ok() && !is_ours {
@@ -40,12 +40,13 @@ pub fn write(folder: &Path, fused: &Fused, input: &Input) -> Result<[PathBuf; 2]
     }
 
     let text = format!("{MARK}{code}\n{}", fused.plan.to_toml(folder)?);
-    place(folder, [(&code, &fused.code), (PLAN, text.as_bytes())]).map_err(|error| {
-        Failure::broken(format!("cannot write `{}`: {error}", folder.display()))
-    })?;
+    let mut staging = Staging::new(folder)?;
+    staging.write(&code, &fused.code)?;
+    staging.write(PLAN, text.as_bytes())?;
+    staging.commit()?;
     let outdated = earlier_code.filter(|earlier| *earlier != code);
     if let Some(path) = outdated.map(|name| folder.join(name))
-        && !is_input(&path, input)
+        && !input.reads(&path)
     {
         // The new plan does not name it, so it does no harm if it stays.
         let _ = fs::remove_file(path);
@@ -65,39 +66,4 @@ fn earlier_code(folder: &Path) -> Option<String> {
     let line = BufReader::new(start).lines().next()?.ok()?;
     let name = line.strip_prefix(MARK)?;
     (Path::new(name).file_name()? == name).then(|| name.to_owned())
-}
-
-fn is_input(path: &Path, input: &Input) -> bool {
-    let Ok(path) = path.canonicalize() else {
-        return false;
-    };
-    let sources = input.plan.sources.iter().map(|it| match &it.content {
-        Content::File(file) => Some(file),
-        Content::Memory(_) => None,
-    });
-    let data = input.plan.buffers.iter().map(|it| match &it.init {
-        Init::File(file) => Some(file),
-        _ => None,
-    });
-    let mut files = sources.chain(data).flatten().chain([&input.path]);
-    files.any(|file| file.canonicalize().is_ok_and(|file| file == path))
-}
-
-/// Writes the files elsewhere on the same file system, and only then renames them into place.
-fn place(folder: &Path, files: [(&str, &[u8]); 2]) -> io::Result<()> {
-    let folder = std::path::absolute(folder)?;
-    let existing = folder.ancestors().find(|it| it.exists()).unwrap_or(&folder);
-    let scratch = tempfile::TempDir::with_prefix_in(".kfuse-", existing)?;
-    // A folder of its own has the usual permissions, which the scratch folder lacks.
-    let staged = scratch.path().join("output");
-    fs::create_dir(&staged)?;
-    for (name, bytes) in files {
-        fs::write(staged.join(name), bytes)?;
-    }
-    if existing == folder {
-        let mut names = files.into_iter().map(|(name, _)| name);
-        return names.try_for_each(|name| fs::rename(staged.join(name), folder.join(name)));
-    }
-    folder.parent().map(fs::create_dir_all).transpose()?;
-    fs::rename(staged, folder)
 }
