@@ -6,7 +6,10 @@
 //! ```text
 //! cargo fuzz run -s none intel_metadata -- -max_total_time=60 -max_len=18 -len_control=0
 //! ```
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
+
+#[macro_use]
+mod entry;
 
 use fusion_llvm::{Context, Module};
 use igc_enqueue::{Release, Step};
@@ -117,7 +120,9 @@ fn check(source: &str, pass: impl Fn(&Module) -> bool) {
     assert_eq!(module.to_string(), after);
 }
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+entry!(run_passes);
+
+fn run_passes(bytes: &[u8]) {
     let [switches, releases, edits @ ..] = bytes else {
         return;
     };
@@ -143,4 +148,4 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     check(&source, |module| {
         igc_enqueue::run(module, &steps, options).is_ok()
     });
-});
+}

@@ -4,6 +4,8 @@
 
 mod conformance;
 mod demo;
+mod features;
+mod package;
 mod random;
 mod setup;
 mod shell;
@@ -27,6 +29,8 @@ enum Chore {
     Fuzz(random::FuzzOptions),
     /// Run the index remapping of random ranges on every target, against plain enumeration.
     Proptest(random::Options),
+    /// Package the crates, then depend on them and install them from outside the checkout.
+    Package,
     /// Install everything that the tests need.
     Setup,
     /// Set up, then print the tests' environment, for `eval "$(cargo xtask env)"`.
@@ -44,6 +48,7 @@ fn main() -> ExitCode {
         Chore::Proptest(options) => random::ranges::run(&options),
         #[cfg(not(feature = "llvm"))]
         Chore::Fuzz(_) | Chore::Proptest(_) => again_with_llvm(),
+        Chore::Package => package::run(),
         Chore::Setup => setup::for_testing().map(drop),
         Chore::Env => setup::for_testing().map(|environment| environment.print()),
     };

@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use crate::features;
 use crate::random::Fault;
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
@@ -36,6 +37,7 @@ pub fn run() -> Result<()> {
         "doc tests",
         cargo().args(["test", "--doc"]).args(EVERYTHING),
     );
+    try_features(&mut steps);
     run_seeded(&mut steps)?;
 
     ensure!(
@@ -45,6 +47,19 @@ pub fn run() -> Result<()> {
     );
     eprintln!("Everything passed.");
     Ok(())
+}
+
+fn try_features(steps: &mut Steps) {
+    for selection in features::SELECTIONS {
+        steps.run(
+            &format!("clippy with only {selection}"),
+            features::with_only(selection, "clippy").args(["--all-targets", "--", "-Dwarnings"]),
+        );
+        steps.run(
+            &format!("tests with only {selection}"),
+            features::with_only(selection, "test").args(["--test=kfuse", "backends::"]),
+        );
+    }
 }
 
 /// The randomized checks, each with a fixed seed.

@@ -23,6 +23,7 @@ mod tool;
 pub use effect::effect_of;
 pub use error::Error;
 pub use fuse::fuse;
+pub use fusion_llvm as llvm;
 pub use pass::{Pass, PassFlag, PassOptions, PassOutput, PassRegistration, passes};
 pub use promote::{as_block_access, can_set_pointer, offset_from, set_pointer};
 pub use queries::{Answer, IrArithmetic, remap_queries, rewrite_queries};
