@@ -2,6 +2,7 @@
 //!
 //! This builds without LLVM, so that it can set up a bare machine.
 
+mod bench;
 mod conformance;
 mod demo;
 mod features;
@@ -23,6 +24,8 @@ enum Chore {
     Test,
     /// Install what is missing, build kfuse, then fuse, check and time an example.
     Demo,
+    /// Install what is missing, then measure kernel speed, compile latency and GPU resources.
+    Bench(bench::Args),
     /// Run upstream's tests, and compare with recorded output of upstream's compiler.
     Conformance(conformance::Args),
     /// Fuse random plans for every target, and check the results and the proofs.
@@ -43,11 +46,13 @@ fn main() -> ExitCode {
         Chore::Demo => demo::run(),
         Chore::Conformance(args) => conformance::run(&args),
         #[cfg(feature = "llvm")]
+        Chore::Bench(args) => bench::sections::run(&args),
+        #[cfg(feature = "llvm")]
         Chore::Fuzz(options) => random::fuzz::run(&options),
         #[cfg(feature = "llvm")]
         Chore::Proptest(options) => random::ranges::run(&options),
         #[cfg(not(feature = "llvm"))]
-        Chore::Fuzz(_) | Chore::Proptest(_) => again_with_llvm(),
+        Chore::Bench(_) | Chore::Fuzz(_) | Chore::Proptest(_) => again_with_llvm(),
         Chore::Package => package::run(),
         Chore::Setup => setup::for_testing().map(drop),
         Chore::Env => setup::for_testing().map(|environment| environment.print()),

@@ -16,8 +16,14 @@ pub fn for_building() -> Result<()> {
 
 /// Installs everything that the lints and tests use.
 pub fn for_testing() -> Result<Environment> {
-    system::install(&[system::BUILDING, system::TESTING])?;
+    let environment = for_running()?;
     rust::install()?;
+    Ok(environment)
+}
+
+/// Installs what it takes to run and inspect fused code.
+pub fn for_running() -> Result<Environment> {
+    system::install(&[system::BUILDING, system::TESTING])?;
     let python = python::install(&tools_folder()?)?;
 
     let inherited = std::env::var_os("PATH").unwrap_or_default();
@@ -27,6 +33,12 @@ pub fn for_testing() -> Result<Environment> {
         ("PATH", path),
         ("OCL_ICD_VENDORS", python.opencl_runtime.into()),
     ]))
+}
+
+/// Installs wheels that would clash with the tests' own, and gives their prefix.
+#[cfg(feature = "llvm")]
+pub fn apart(name: &str, requirements: &str, what: &str) -> Result<PathBuf> {
+    python::environment(&tools_folder()?, name, requirements, what)
 }
 
 /// The variables through which the tests find the downloaded tools.

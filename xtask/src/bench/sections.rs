@@ -1,0 +1,74 @@
+//! Sets up, then runs the chosen sections. Standard output gets Markdown and nothing else.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::rig::Rig;
+use super::workload::Workload;
+use super::{Args, Section, chart, peer, probe, speed};
+use crate::{setup, shell};
+
+pub fn run(args: &Args) -> Result<()> {
+    if let Some(job) = &args.probe {
+        return probe::answer(job);
+    }
+    if !args.set_up {
+        // The OpenCL loader and kfuse find the tools through the environment.
+        let mut again = Command::new(std::env::current_exe()?);
+        again.arg("bench").arg("--set-up");
+        again.args(std::env::args_os().skip(2));
+        return Err(again.envs(setup::for_running()?.0).exec().into());
+    }
+
+    let workloads = args.chosen(Section::Workloads, Workload::all("workloads")?);
+    let cases = args.chosen(Section::Peer, Workload::all("bench/peer")?);
+    if args.wants(Section::Workloads) || args.wants(Section::Peer) {
+        ensure!(
+            !workloads.is_empty() || !cases.is_empty(),
+            "no workload's name starts with `{}`",
+            args.only.join("` or `")
+        );
+        time_kernels(args, &workloads, &cases)?;
+    }
+    Ok(())
+}
+
+fn time_kernels(args: &Args, workloads: &[Workload], cases: &[Workload]) -> Result<()> {
+    let (rig, rounds) = (Rig::open()?, args.rounds.get());
+    let mut rows = Vec::new();
+    for workload in workloads {
+        rows.push(speed::measure(&rig, workload, None, rounds)?);
+    }
+    if !cases.is_empty() {
+        let peer = peer::Peer::install()?;
+        for case in cases {
+            rows.push(speed::measure(&rig, case, Some(&peer), rounds)?);
+        }
+    }
+    let machine = rig.description();
+    println!("## Kernel speed\n\n{machine}; medians of at least {rounds} interleaved rounds.\n");
+    println!("{}\n{}", speed::table(&rows), speed::targets(&rows));
+
+    let is_whole = args.only.is_empty() && !workloads.is_empty() && !cases.is_empty();
+    let usual = is_whole.then(|| shell::root().join("docs/speed.svg"));
+    if let Some(path) = args.chart.clone().or(usual) {
+        std::fs::write(&path, chart::draw(&rows, &machine))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        eprintln!("Drew {}", path.display());
+    }
+    Ok(())
+}
+
+impl Args {
+    fn wants(&self, section: Section) -> bool {
+        self.sections.is_empty() || self.sections.contains(&section)
+    }
+
+    fn chosen(&self, section: Section, mut workloads: Vec<Workload>) -> Vec<Workload> {
+        let is_named = |name: &str| self.only.iter().any(|start| name.starts_with(start));
+        workloads.retain(|it| self.wants(section) && (self.only.is_empty() || is_named(&it.name)));
+        workloads
+    }
+}
