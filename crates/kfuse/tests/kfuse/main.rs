@@ -28,6 +28,8 @@ mod manual;
 mod opt;
 #[cfg(all(feature = "spirv", feature = "opencl"))]
 mod queue;
+#[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
+mod released;
 mod support;
 #[cfg(feature = "host")]
 mod workloads;
