@@ -105,10 +105,10 @@ fn opencl_target() -> Result<&'static dyn Target, Error> {
 fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish, Error> {
     let own = match source.kind {
         SourceKind::LlvmText | SourceKind::Bitcode => return wish_of_ir(source, requested),
-        SourceKind::OpenCl => None,
         SourceKind::SpirV => Some("spirv"),
         SourceKind::Cuda | SourceKind::Ptx => Some("nvptx"),
         SourceKind::Hip | SourceKind::Hsaco => Some("amdgcn"),
+        _ => None,
     };
     let Some(language) = translate::language(source.kind) else {
         return Ok(Wish {

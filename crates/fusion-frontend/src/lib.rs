@@ -1,5 +1,7 @@
 //! Turns kernel sources into LLVM IR for kfuse.
 //!
+//! This crate is a part of `kfuse`, and its interface may change in any release. Depend on `kfuse`.
+//!
 //! [`choose_backend`] says which target a plan's sources are for, [`translate`] turns one source
 //! into IR, and a [`Program`] links all of them into one module and finds its kernels by name.
 //! Whatever could end the process on bad input runs in a child: clang, the first reading of

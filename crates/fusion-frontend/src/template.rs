@@ -61,10 +61,8 @@ pub fn plan_template(sources: &[Source], target: &dyn Target, arch: &str) -> Res
         launches += "]\n";
     }
 
-    let plan = Plan {
-        sources: sources.to_vec(),
-        ..Plan::default()
-    };
+    let mut plan = Plan::default();
+    plan.sources = sources.to_vec();
     let empty = plan
         .to_toml(Path::new("."))
         .map_err(|error| fusion_core::Error::BadInput(error.to_string()))?;

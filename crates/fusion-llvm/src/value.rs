@@ -156,13 +156,6 @@ impl<'ctx> Value<'ctx> {
             .then(|| llvm!(core::LLVMConstIntGetSExtValue(self.raw)))
     }
 
-    /// A scalar floating-point constant.
-    pub fn as_float(self) -> Option<f64> {
-        let mut lossy = 0;
-        (!llvm!(core::LLVMIsAConstantFP(self.raw)).is_null())
-            .then(|| llvm!(core::LLVMConstRealGetDouble(self.raw, &mut lossy)))
-    }
-
     /// One element of a constant array, vector or struct.
     pub fn element(self, index: u32) -> Option<Self> {
         let aggregate = matches!(

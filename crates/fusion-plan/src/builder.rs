@@ -21,13 +21,7 @@ impl Plan {
         ty: ElementType,
         shape: impl Into<Vec<u64>>,
     ) -> BufferId {
-        self.buffers.push(Buffer {
-            name: name.into(),
-            ty,
-            shape: shape.into(),
-            init: Init::Constant(Number::Int(0)),
-            temporary: Temporary::No,
-        });
+        self.buffers.push(Buffer::new(name, ty, shape));
         BufferId(self.buffers.len() - 1)
     }
 
@@ -66,6 +60,19 @@ impl Source {
             kind,
             content: Content::Memory(Arc::from(bytes.as_ref())),
             options: Vec::new(),
+        }
+    }
+}
+
+impl Buffer {
+    /// A buffer of zeros whose final contents are a result.
+    pub fn new(name: impl Into<String>, ty: ElementType, shape: impl Into<Vec<u64>>) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            shape: shape.into(),
+            init: Init::Constant(Number::Int(0)),
+            temporary: Temporary::No,
         }
     }
 }

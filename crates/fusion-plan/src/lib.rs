@@ -24,12 +24,17 @@ pub mod limits;
 mod model;
 mod npy;
 mod read;
-pub mod symbol;
 mod validate;
 mod value;
 mod write;
 
-pub use error::{Error, ErrorKind, nearest};
+pub use error::{Error, ErrorKind};
 pub use model::*;
-pub use read::{Override, read_text};
+pub use read::Override;
 pub use value::{ElementType, Number, Value};
+
+// Shared with kfuse's other crates, and no promise to anyone else.
+#[doc(hidden)]
+pub mod symbol;
+#[doc(hidden)]
+pub use {error::nearest, read::read_text};

@@ -26,6 +26,7 @@ index_type! {
 
 /// Kernels, the memory they use, and the steps a program takes.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Plan {
     /// The backend that the code is for. A fused plan states it.
     pub target: Option<String>,
@@ -80,6 +81,7 @@ impl Plan {
 
 /// A file of kernels.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Source {
     /// What a launch's `source` key calls it. The file stem by default.
     pub name: String,
@@ -133,6 +135,7 @@ impl Source {
 
 /// The language or format of a source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum SourceKind {
     /// `.cl`
     OpenCl,
@@ -207,6 +210,7 @@ pub struct Scalar {
 
 /// An array in device memory.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Buffer {
     /// Its name in the plan.
     pub name: String,
@@ -236,6 +240,7 @@ impl Buffer {
 
 /// The contents of a buffer before the first step.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Init {
     /// One number throughout.
     Constant(Number),
@@ -259,6 +264,8 @@ pub enum Temporary {
 }
 
 /// One entry of the plan's `launch` list.
+///
+/// This and [`Arg`] are exhaustive on purpose: code that runs a plan must not pass over a case.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// Runs a kernel.
@@ -297,6 +304,7 @@ pub enum Step {
 
 /// One run of a kernel over a range. The lists have one to three entries, x first.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Launch {
     /// The kernel's symbol, or an unambiguous demangled name.
     pub kernel: String,

@@ -7,7 +7,6 @@
 // With no driver built in, nothing implements the private half of `Driver`.
 #![cfg_attr(not(any(feature = "cuda", feature = "opencl")), allow(dead_code))]
 
-pub mod args;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;
@@ -22,9 +21,14 @@ mod walk;
 pub use device::{BinaryCache, Device, DeviceError, External, Session};
 pub use driver::Driver;
 pub use executable::{Executable, Ready};
-pub use memory::{Disjoint, Memory};
-pub use walk::walk;
+pub use memory::Memory;
 #[cfg(feature = "cuda")]
 pub use {cuda::Cuda, cudarc};
 #[cfg(feature = "opencl")]
 pub use {opencl::OpenCl, opencl3};
+
+// Shared with kfuse's other crates, and no promise to anyone else.
+#[doc(hidden)]
+pub mod args;
+#[doc(hidden)]
+pub use {memory::Disjoint, walk::walk};

@@ -76,17 +76,15 @@ pub(crate) fn emit<'a, 'ctx>(
         known: HashMap::new(),
         launches: Vec::new(),
     };
-    let mut plan = Plan {
-        target: Some(session.target.name().to_owned()),
-        arch: Some(arch.to_owned()),
-        sources: Vec::new(),
-        scalars: original.scalars.clone(),
-        buffers: kept
-            .iter()
-            .map(|id| original.buffers[id.0].clone())
-            .collect(),
-        steps: emitter.steps(&schedule.items)?,
-    };
+    let mut plan = Plan::default();
+    plan.target = Some(session.target.name().to_owned());
+    plan.arch = Some(arch.to_owned());
+    plan.scalars = original.scalars.clone();
+    plan.buffers = kept
+        .iter()
+        .map(|id| original.buffers[id.0].clone())
+        .collect();
+    plan.steps = emitter.steps(&schedule.items)?;
     plan.scalars
         .iter_mut()
         .zip(scalars)
@@ -211,15 +209,11 @@ impl<'ctx> Emitter<'_, '_, 'ctx> {
                 Binding::Local { .. } => None,
             });
         let list = |sizes: [u64; 3]| sizes[..range.dimensions()].to_vec();
-        Ok(Launch {
-            kernel: name,
-            global: list(range.global()),
-            local: range.local().map(list),
-            shared: modes.shared,
-            subgroup: modes.subgroup,
-            args: args.collect(),
-            ..Launch::default()
-        })
+        let mut launch = Launch::new(name, list(range.global()));
+        launch.local = range.local().map(list);
+        (launch.shared, launch.subgroup) = (modes.shared, modes.subgroup);
+        launch.args = args.collect();
+        Ok(launch)
     }
 
     fn kernel(

@@ -1,5 +1,7 @@
 //! Proves which kernel launches can be joined, and chooses what kfuse fuses.
 //!
+//! This crate is a part of `kfuse`, and its interface may change in any release. Depend on `kfuse`.
+//!
 //! Each launch is specialized to a *stage* (`stage`), whose accesses are summarized as exact
 //! integer relations (`summary`, `symbolic`). The scheduler (`schedule`) asks isl (`prove`) where
 //! those can meet, and writes requests for the core (`emit`). What is not proved is not fused.

@@ -65,13 +65,11 @@ pub fn source(ir: &str) -> Source {
 
 pub fn launch(kernel: String, range: &NdRange, args: Vec<Arg>) -> Launch {
     let list = |sizes: [u64; 3]| sizes[..range.dimensions()].to_vec();
-    Launch {
-        local: range.local().map(list),
-        offset: match range.offset() {
-            [0, 0, 0] => Vec::new(),
-            offset => list(offset),
-        },
-        args,
-        ..Launch::new(kernel, list(range.global()))
+    let mut launch = Launch::new(kernel, list(range.global()));
+    launch.local = range.local().map(list);
+    if range.offset() != [0; 3] {
+        launch.offset = list(range.offset());
     }
+    launch.args = args;
+    launch
 }

@@ -46,10 +46,8 @@ fn stored(sources: &[Source]) -> Vec<Option<u64>> {
     program.module().verify().unwrap();
     program.module().run_passes("default<O1>", None).unwrap();
     let number = |index| {
-        let launch = Launch {
-            source: Some(SourceId(index)),
-            ..Launch::new("k", [1])
-        };
+        let mut launch = Launch::new("k", [1]);
+        launch.source = Some(SourceId(index));
         let code = program.kernel(&launch).ok()?.instructions();
         code.into_iter()
             .find(|instruction| instruction.is(Opcode::Store))?
@@ -170,10 +168,8 @@ fn kernels_are_found_by_the_names_that_people_write() {
     for (name, message) in mistakes {
         assert_has(&found(&program, name), message);
     }
-    let elsewhere = Launch {
-        source: Some(SourceId(1)),
-        ..Launch::new("Add", [1])
-    };
+    let mut elsewhere = Launch::new("Add", [1]);
+    elsewhere.source = Some(SourceId(1));
     assert_has(
         &program.kernel(&elsewhere).unwrap_err().to_string(),
         "in the source `b`; the source `a` has one",

@@ -137,10 +137,9 @@ fn limits_are_refusals_not_crashes() {
 #[test]
 fn a_plan_built_in_code_obeys_the_same_rules() {
     let launch = Launch::new("k", [8]);
-    let with_arg = |arg| Launch {
-        args: vec![arg],
-        ..launch.clone()
-    };
+    let with_arg = |arg: Arg| launch.clone().arg(arg);
+    let mut of_no_source = launch.clone();
+    of_no_source.source = Some(SourceId(2));
     for (launch, message) in [
         (
             with_arg(Arg::Buffer {
@@ -153,20 +152,8 @@ fn a_plan_built_in_code_obeys_the_same_rules() {
             with_arg(Arg::Fields(vec![Arg::Scalar(ScalarId(2))])),
             "argument 1: there is no scalar with id 2",
         ),
-        (
-            Launch {
-                source: Some(SourceId(2)),
-                ..launch.clone()
-            },
-            "there is no source with id 2",
-        ),
-        (
-            Launch {
-                local: Some(vec![0]),
-                ..launch.clone()
-            },
-            "the group [0] is empty",
-        ),
+        (of_no_source, "there is no source with id 2"),
+        (launch.clone().with_local([0]), "the group [0] is empty"),
     ] {
         let mut plan = parse(EVERYTHING, &[]).unwrap();
         plan.steps.push(Step::Launch(launch));

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use fusion_plan::{ElementType, Number, Plan, Scalar, Source, SourceKind, Step, Value};
+use fusion_plan::{ElementType, Number, Plan, Source, SourceKind, Step, Value};
 use proptest::prelude::*;
 
 use crate::{EVERYTHING, normal, parse};
@@ -14,10 +14,8 @@ fn the_written_form_is_plain_and_reads_back() {
 
 #[test]
 fn lists_and_sections_are_there_even_when_empty() {
-    let mut plan = Plan {
-        target: Some("nvptx".into()),
-        ..Plan::default()
-    };
+    let mut plan = Plan::default();
+    plan.target = Some("nvptx".into());
     plan.sources
         .push(Source::from_memory("fused", SourceKind::Ptx, &b""[..]));
     let written = plan.to_toml(Path::new("out")).unwrap();
@@ -47,8 +45,9 @@ proptest! {
         bits in prop_oneof![any::<u64>(), prop::num::f64::ANY.prop_map(f64::to_bits)],
     ) {
         let number = Number::from_bits(bits, ty);
-        let scalars = vec![Scalar { name: "s".into(), value: Value { number, ty: Some(ty) } }];
-        let written = Plan { scalars, ..Plan::default() }.to_toml(Path::new("")).unwrap();
+        let mut plan = Plan::default();
+        plan.add_scalar("s", Value { number, ty: Some(ty) });
+        let written = plan.to_toml(Path::new("")).unwrap();
         let read = parse(&written, &[]).unwrap().scalars[0].value.number;
         if number.to_f64().is_nan() {
             prop_assert!(read.to_f64().is_nan());

@@ -86,11 +86,10 @@ impl Entry {
             }
         }
         let kind = SourceKind::of_path(&Path::new(SOURCE_NAME).with_extension(&self.extension));
-        plan.sources.extend(kind.map(|kind| Source {
-            name: SOURCE_NAME.to_owned(),
-            kind,
-            content: Content::Memory(self.code.clone()),
-            options: Vec::new(),
+        plan.sources.extend(kind.map(|kind| {
+            let mut source = Source::from_memory(SOURCE_NAME, kind, []);
+            source.content = Content::Memory(self.code.clone());
+            source
         }));
         Ok(plan)
     }

@@ -50,6 +50,7 @@ impl Key {
             scalars,
             buffers,
             steps,
+            ..
         } = plan;
         let mut text = Text(Vec::with_capacity(1024));
         text.add((options, target, arch));
@@ -117,6 +118,7 @@ impl Text {
             kind,
             content,
             options,
+            ..
         } = source;
         self.add((name, kind, options, discriminant(content)));
         if matches!(
@@ -146,6 +148,7 @@ impl Text {
             shape,
             init,
             temporary,
+            ..
         } = buffer;
         self.add((name, ty, shape, discriminant(temporary), discriminant(init)));
         if let Temporary::Parts(parts) = temporary {
@@ -161,7 +164,8 @@ impl Text {
                 }
             }
             // Compiling reads no file of data, and each result gets its own request's path.
-            Init::Iota | Init::File(_) => {}
+            Init::File(_) => {}
+            other => self.add(format!("{other:?}")),
         }
     }
 
@@ -199,7 +203,7 @@ impl Text {
             shared,
             subgroup,
             args,
-            span: _,
+            ..
         } = launch;
         self.add((kernel, source, global, local, offset, shared, subgroup));
         self.args(args);
@@ -259,11 +263,9 @@ mod tests {
             fast_math: either!(false, true),
             unfused: either!(false, true),
         };
-        let mut plan = Plan {
-            target: either!(None, Some("nvptx".into())),
-            arch: either!(None, Some("sm_90".into())),
-            ..Plan::default()
-        };
+        let mut plan = Plan::default();
+        plan.target = either!(None, Some("nvptx".into()));
+        plan.arch = either!(None, Some("sm_90".into()));
         let kind = either!(SourceKind::OpenCl, SourceKind::Cuda);
         let mut source = Source::from_memory(either!("a", "b"), kind, either!("one", "two"));
         source.options = either!(vec!["-DA".into(), "B".into()], vec!["-DAB".into()]);
@@ -289,25 +291,21 @@ mod tests {
             number: either!(Number::Int(0), Number::Float(0.0)),
             ty: either!(None, Some(F32)),
         };
-        let launch = Launch {
-            kernel: either!("k", "l").into(),
-            source: either!(None, Some(SourceId(0))),
-            global: either!(vec![64], vec![64, 1]),
-            local: either!(None, Some(vec![8])),
-            offset: either!(vec![], vec![1]),
-            shared: either!(0, 4),
-            subgroup: either!(None, Some(32)),
-            args: vec![
-                view,
-                constant.into(),
-                ScalarId(either!(0, 1)).into(),
-                Arg::Local(either!(4, 8)),
-                either!(Arg::Null, Arg::Fields(Vec::new())),
-                Arg::Fields(vec![either!(1u32, 2u32).into()]),
-                Arg::Bytes(vec![either!(0, 1)]),
-            ],
-            span: None,
-        };
+        let mut launch = Launch::new(either!("k", "l"), either!(vec![64], vec![64, 1]));
+        launch.source = either!(None, Some(SourceId(0)));
+        launch.local = either!(None, Some(vec![8]));
+        launch.offset = either!(vec![], vec![1]);
+        launch.shared = either!(0, 4);
+        launch.subgroup = either!(None, Some(32));
+        launch.args = vec![
+            view,
+            constant.into(),
+            ScalarId(either!(0, 1)).into(),
+            Arg::Local(either!(4, 8)),
+            either!(Arg::Null, Arg::Fields(Vec::new())),
+            Arg::Fields(vec![either!(1u32, 2u32).into()]),
+            Arg::Bytes(vec![either!(0, 1)]),
+        ];
         let fill = Step::Fill {
             buffer: either!(x, y),
             value: Number::Int(either!(0, 1)),
@@ -350,5 +348,30 @@ mod tests {
                 prop_assert!(base != key(turned), "knob {knob} is not in the key");
             }
         }
+    }
+
+    /// These types are `non_exhaustive`, so the compiler would not point at a field that is left out.
+    #[test]
+    fn the_key_knows_every_field() {
+        fn fields(value: impl std::fmt::Debug) -> String {
+            let text = format!("{value:#?}");
+            let own = text.lines().filter(|line| !line.starts_with("     "));
+            let names: Vec<_> = own
+                .filter_map(|line| Some(line.trim().split_once(':')?.0))
+                .collect();
+            names.join(" ")
+        }
+        let mut plan = Plan::default();
+        plan.add_buffer("x", fusion_plan::ElementType::F32, [1]);
+        assert_eq!(fields(&plan), "target arch sources scalars buffers steps");
+        assert_eq!(fields(&plan.buffers[0]), "name ty shape init temporary");
+        assert_eq!(
+            fields(Source::from_memory("a", SourceKind::Cuda, "")),
+            "name kind content options"
+        );
+        assert_eq!(
+            fields(Launch::default()),
+            "kernel source global local offset shared subgroup args span"
+        );
     }
 }

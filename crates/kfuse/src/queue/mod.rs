@@ -106,6 +106,13 @@ impl<D: Driver> Queue<D> {
         Recording::new(self)
     }
 
+    /// A plan with the queue's sources and nothing else.
+    fn empty_plan(&self) -> Plan {
+        let mut plan = Plan::default();
+        plan.sources.clone_from(&self.sources);
+        plan
+    }
+
     /// Queues the launches in the first of the ways that works.
     fn submit(&mut self, recorded: &Resolved<D>, ways: &[Way]) -> Result<Outcome, Error> {
         let plan = &recorded.plan;
@@ -180,15 +187,10 @@ impl<D: Driver> Queue<D> {
 
     fn build(&mut self, way: Way, recorded: &Plan) -> Result<Built<D>, Error> {
         if way == Way::Direct {
+            let sources = self.empty_plan();
             let direct = match &mut self.direct {
                 Some(direct) => direct,
-                empty => empty.insert(Executable::new(
-                    &self.driver,
-                    &Plan {
-                        sources: self.sources.clone(),
-                        ..Plan::default()
-                    },
-                )?),
+                empty => empty.insert(Executable::new(&self.driver, &sources)?),
             };
             return Built::new(
                 direct.for_plan(recorded)?,

@@ -37,10 +37,7 @@ pub(super) struct Shape(std::sync::Arc<str>);
 
 impl<'a, D: Driver> Recording<'a, D> {
     pub(super) fn new(queue: &'a mut Queue<D>) -> Self {
-        let plan = Plan {
-            sources: queue.sources.clone(),
-            ..Plan::default()
-        };
+        let plan = queue.empty_plan();
         Self {
             queue,
             plan,

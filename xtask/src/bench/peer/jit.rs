@@ -201,10 +201,11 @@ impl Jit {
             let sizes = sizes.into_iter().take(range.dimensions as usize);
             sizes.rev().collect::<Vec<_>>()
         };
+        let launch = Launch::new(name.to_string_lossy(), turned(range.global));
         Ok(Answer {
-            launch: Launch {
-                local: (range.local[0] != 0).then(|| turned(range.local)),
-                ..Launch::new(name.to_string_lossy(), turned(range.global))
+            launch: match range.local[0] {
+                0 => launch,
+                _ => launch.with_local(turned(range.local)),
             },
             usage,
             code,

@@ -12,7 +12,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use fusion_plan::{Arg, BufferId, Launch, Plan, Source, SourceKind, Temporary};
+use fusion_plan::{Arg, BufferId, Plan, Source, SourceKind, Temporary};
 use serde::{Deserialize, Serialize};
 
 use self::jit::{Jit, Parameter, Place};
@@ -156,15 +156,11 @@ impl Loaded {
         }
         let used = args.into_iter().zip(&answer.usage);
         let used = used.filter_map(|(arg, usage)| usage.is_used().then_some(arg));
-        let launch = Launch {
-            args: used.collect(),
-            ..answer.launch
-        };
-        let fused = Plan {
-            sources: vec![Source::from_memory("fused", SourceKind::SpirV, answer.code)],
-            steps: vec![launch.into()],
-            ..plan.clone()
-        };
+        let mut launch = answer.launch;
+        launch.args = used.collect();
+        let mut fused = plan.clone();
+        fused.sources = vec![Source::from_memory("fused", SourceKind::SpirV, answer.code)];
+        fused.steps = vec![launch.into()];
         Ok((fused, answer.seconds))
     }
 }

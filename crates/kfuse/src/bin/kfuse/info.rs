@@ -8,6 +8,7 @@ use crate::terminal;
 
 /// List the targets, passes, devices and outside tools that are found
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  KFUSE_CLANG=/opt/llvm/bin/clang kfuse info")]
 pub struct Args {}
 
 /// A name, and what there is to say about it.

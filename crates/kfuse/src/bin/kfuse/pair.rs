@@ -132,10 +132,9 @@ impl Externals {
 fn snapshot(buffer: &Buffer, seen: &mut HashMap<String, usize>) -> Buffer {
     let count = seen.entry(buffer.name.clone()).or_default();
     *count += 1;
-    Buffer {
-        name: format!("({} at external read {count})", buffer.name),
-        init: Init::Constant(Number::Int(0)),
-        temporary: Temporary::No,
-        ..buffer.clone()
-    }
+    let mut copy = buffer.clone();
+    copy.name = format!("({} at external read {count})", buffer.name);
+    copy.init = Init::Constant(Number::Int(0));
+    copy.temporary = Temporary::No;
+    copy
 }

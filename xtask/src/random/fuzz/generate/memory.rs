@@ -124,19 +124,16 @@ impl Array {
             .filter(|slot| !slot.is_empty())
             .collect();
         let limit = 1 << (8 * self.element.size() - 1);
-        Buffer {
-            name,
-            ty: self.element,
-            shape: vec![elements],
-            init: Init::Random(
-                (!self.element.is_float()).then_some((Number::Int(0), Number::Int(limit - 1))),
-            ),
-            temporary: match self.role {
-                Role::Temporary => Temporary::Whole,
-                Role::Intermediate if self.was_read_back => Temporary::Whole,
-                _ if !slots.is_empty() => Temporary::Parts(slots),
-                _ => Temporary::No,
-            },
-        }
+        let mut buffer = Buffer::new(name, self.element, [elements]);
+        buffer.init = Init::Random(
+            (!self.element.is_float()).then_some((Number::Int(0), Number::Int(limit - 1))),
+        );
+        buffer.temporary = match self.role {
+            Role::Temporary => Temporary::Whole,
+            Role::Intermediate if self.was_read_back => Temporary::Whole,
+            _ if !slots.is_empty() => Temporary::Parts(slots),
+            _ => Temporary::No,
+        };
+        buffer
     }
 }

@@ -111,13 +111,10 @@ impl Program {
             name: name.into(),
             value: Value::from(value as i32),
         });
-        Plan {
-            sources: vec![backend::source(&(text + "\n"))],
-            scalars: scalars.collect(),
-            buffers,
-            steps,
-            ..Plan::default()
-        }
+        let mut plan = Plan::default();
+        plan.add_source(backend::source(&(text + "\n")));
+        (plan.scalars, plan.buffers, plan.steps) = (scalars.collect(), buffers, steps);
+        plan
     }
 }
 
