@@ -7,8 +7,8 @@ use fusion_llvm::{
 use crate::neutral::{self, Query};
 use crate::queries::own_callees;
 use crate::{
-    Argument, Arithmetic, Axis, Effect, Error, IrArithmetic, Mapping, NdRange, Owner, Remapper,
-    Request, Stage, Target, effect_of, optimize, promote, remap_queries, seams,
+    Argument, Arithmetic, Axis, Effect, Error, Guard, IrArithmetic, Mapping, NdRange, Owner,
+    Remapper, Request, Stage, Target, effect_of, optimize, promote, remap_queries, seams,
 };
 
 /// Adds the kernel that `request` describes to the module. The stages' kernels stay as they are.
@@ -21,11 +21,54 @@ pub fn fuse<'ctx>(
     target: &dyn Target,
     request: &Request<'ctx>,
 ) -> Result<Function<'ctx>, Error> {
+    let mut adapter = Copier {
+        module,
+        target,
+        request,
+    };
+    fuse_with(module, target, request, &mut adapter)
+}
+
+/// Fits stages to the fused launch. An interface that prescribes the look of the result has its own.
+pub trait Adapter<'ctx> {
+    /// The function that is called for a stage, with the stage's promotions and remapping applied.
+    fn adapt(&mut self, stage: &Stage<'ctx>) -> Result<Function<'ctx>, Error>;
+
+    /// Does [`Remapper::guard`].
+    fn guard(
+        &mut self,
+        math: &IrArithmetic<'_, '_, 'ctx>,
+        remapper: &Remapper,
+    ) -> Option<Guard<Value<'ctx>>> {
+        remapper.guard(math)
+    }
+}
+
+/// Gives each stage copies of its own, with the equations written where the queries were.
+struct Copier<'a, 'ctx> {
+    module: &'a Module<'ctx>,
+    target: &'a dyn Target,
+    request: &'a Request<'ctx>,
+}
+
+impl<'ctx> Adapter<'ctx> for Copier<'_, 'ctx> {
+    fn adapt(&mut self, stage: &Stage<'ctx>) -> Result<Function<'ctx>, Error> {
+        copy_stage(self.module, self.target, self.request, stage)
+    }
+}
+
+/// [`fuse`] with the caller's [`Adapter`].
+pub fn fuse_with<'ctx>(
+    module: &Module<'ctx>,
+    target: &dyn Target,
+    request: &Request<'ctx>,
+    adapter: &mut dyn Adapter<'ctx>,
+) -> Result<Function<'ctx>, Error> {
     let extent = request.check()?;
     let copies = request
         .stages
         .iter()
-        .map(|stage| copy_stage(module, target, request, stage))
+        .map(|stage| adapter.adapt(stage))
         .collect::<Result<Vec<_>, _>>()?;
 
     let types: Vec<_> = request.params.iter().map(|&(_, ty)| ty).collect();
@@ -59,7 +102,7 @@ pub fn fuse<'ctx>(
         }
         let join = leader
             .remapper
-            .and_then(|remapper| remapper.guard(&math))
+            .and_then(|remapper| adapter.guard(&math, &remapper))
             .map(|guard| {
                 let (active, join) = (kernel.append_block(""), kernel.append_block(""));
                 builder.branch(math.is_active(&guard), active, join);
@@ -273,8 +316,8 @@ fn copy_stage<'ctx>(
     Ok(function)
 }
 
-/// Refuses code that would notice the remapping.
-fn check_remappable(
+/// Says which instruction of a raised function would notice the remapping, if any would.
+pub fn check_remappable(
     target: &dyn Target,
     function: Function,
     remapper: &Remapper,

@@ -22,7 +22,7 @@ mod tool;
 
 pub use effect::effect_of;
 pub use error::Error;
-pub use fuse::fuse;
+pub use fuse::{Adapter, check_remappable, fuse, fuse_with};
 pub use fusion_llvm as llvm;
 pub use pass::{Pass, PassFlag, PassOptions, PassOutput, PassRegistration, passes};
 pub use promote::{as_block_access, can_set_pointer, offset_from, set_pointer};

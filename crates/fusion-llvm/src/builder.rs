@@ -203,6 +203,13 @@ impl<'m, 'ctx> Builder<'m, 'ctx> {
         slot
     }
 
+    /// `alloca i8, i64 bytes`
+    pub fn alloca_bytes(&self, bytes: u64, alignment: u32) -> Value<'ctx> {
+        let slot = self.alloca(self.ir().int(8), alignment);
+        slot.set_operand(0, self.ir().i64(bytes));
+        slot
+    }
+
     /// `load`
     pub fn load(&self, ty: Type<'ctx>, pointer: Value<'ctx>, alignment: u32) -> Value<'ctx> {
         let load = Value::wrap(llvm!(core::LLVMBuildLoad2(

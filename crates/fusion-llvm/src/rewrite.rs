@@ -40,6 +40,13 @@ impl Context {
 }
 
 impl Function<'_> {
+    /// Takes over another function's linkage, visibility, section and attributes, but no comdat.
+    pub fn link_like(self, other: Self) {
+        self.set_linkage(other.linkage());
+        // SAFETY: both are live functions.
+        unsafe { copy_function_attributes(self.0.raw, other.0.raw) }
+    }
+
     /// Whether it is `dllexport`.
     pub fn is_dll_export(self) -> bool {
         llvm!(core::LLVMGetDLLStorageClass(self.0.raw))
@@ -171,6 +178,49 @@ impl<'ctx> Module<'ctx> {
             let types: Vec<_> = own.chain(extra.iter().copied()).collect();
             old.result_type().function(&types)
         };
+        let new = self.succeed(old, ty);
+        for (old, new) in params.into_iter().zip(new.params()) {
+            new.take_name_from(old);
+            old.replace_uses_with(new);
+        }
+        old.erase();
+        new
+    }
+
+    /// Replaces a function by one at the end of the module in which each parameter has the given
+    /// type, or with `None` is gone. The users of a parameter that goes or changes get `poison`.
+    ///
+    /// The body moves, as in [`Module::recreate_function`].
+    pub fn retype_function(
+        &self,
+        old: Function<'ctx>,
+        types: &[Option<Type<'ctx>>],
+    ) -> Function<'ctx> {
+        assert!(types.len() == old.params().len() && !old.ty().is_variadic());
+        let kept: Vec<_> = types.iter().flatten().copied().collect();
+        let new = self.succeed(old, old.result_type().function(&kept));
+        for index in 0..types.len() {
+            new.attributes(Place::Param(index)).retain(|_| false);
+        }
+        let mut successors = new.params().into_iter().enumerate();
+        for (index, (param, ty)) in old.params().into_iter().zip(types).enumerate() {
+            let mut stand_in = param.ty().poison();
+            if let Some((position, successor)) = ty.and_then(|_| successors.next()) {
+                successor.take_name_from(param);
+                new.attributes(Place::Param(position))
+                    .copy_from(old.attributes(Place::Param(index)));
+                if successor.ty() == param.ty() {
+                    stand_in = successor;
+                }
+            }
+            param.replace_uses_with(stand_in);
+        }
+        old.erase();
+        new
+    }
+
+    /// A new function that takes over the name, body, attributes, metadata and users of `old`.
+    fn succeed(&self, old: Function<'ctx>, ty: Type<'ctx>) -> Function<'ctx> {
         let new = self.add_function_beside(old, ty);
         let (to, from) = (new.0.raw, old.0.raw);
         let comdat = llvm!(comdat::LLVMGetComdat(from));
@@ -182,16 +232,11 @@ impl<'ctx> Module<'ctx> {
             copy_global_metadata(to, from, 0);
         }
         new.0.take_name_from(old.0);
-        for (old, new) in params.into_iter().zip(new.params()) {
-            new.take_name_from(old);
-            old.replace_uses_with(new);
-        }
         for block in old.blocks() {
             llvm!(core::LLVMRemoveBasicBlockFromParent(block.raw));
             llvm!(core::LLVMAppendExistingBasicBlock(to, block.raw));
         }
         old.0.replace_uses_with(new.0);
-        old.erase();
         new
     }
 

@@ -9,14 +9,16 @@
 //! ```
 //!
 //! Each backend (`spirv`, `nvptx`, `amdgcn`), device (`host`, `opencl`, `cuda`) and pass
-//! (`genx-bindless`, `igc-enqueue`) is a cargo feature, and so is the command (`cli`). All are on by
-//! default.
+//! (`genx-bindless`, `igc-enqueue`, `sycl-jit`) is a cargo feature, and so is the command (`cli`).
+//! All are on by default.
 
 // Backends and passes register themselves, but only a crate that is named gets linked.
 #[cfg(feature = "genx-bindless")]
 use genx_bindless as _;
 #[cfg(feature = "igc-enqueue")]
 use igc_enqueue as _;
+#[cfg(feature = "sycl-jit")]
+use sycl_jit as _;
 #[cfg(feature = "amdgcn")]
 use target_amdgcn as _;
 #[cfg(feature = "nvptx")]

@@ -14,13 +14,18 @@ const MAX_DEPTH: usize = 64;
 const GROUPS: [&str; 3] = ["module", "cgscc", "function"];
 
 /// Passes that a cargo feature of the same name brings, by how their names and flags start.
-const OPTIONAL: [(&str, &[&str], bool); 2] = [
+const OPTIONAL: [(&str, &[&str], bool); 3] = [
     (
         "genx-bindless",
         &["genx-bindless", "GenXPromote", "vc-use-bindless"],
         cfg!(feature = "genx-bindless"),
     ),
     ("igc-enqueue", &["igc-"], cfg!(feature = "igc-enqueue")),
+    (
+        "sycl-jit",
+        &["sycl-", "print-sycl-"],
+        cfg!(feature = "sycl-jit"),
+    ),
 ];
 
 /// One step of a pipeline.
@@ -61,8 +66,7 @@ pub fn parse(list: &str) -> Result<Vec<Stage>, Failure> {
 
 /// Runs the stages in order.
 pub fn run(stages: &[Stage], module: &Module, options: &PassOptions) -> Result<(), Failure> {
-    // Intel's triples have no backend in LLVM, and its passes run without one.
-    let machine = Machine::new(&module.triple(), "", "").ok();
+    let machine = machine_for(&module.triple());
     for stage in stages {
         match stage {
             Stage::Registered(pass) => {
@@ -81,6 +85,16 @@ pub fn run(stages: &[Stage], module: &Module, options: &PassOptions) -> Result<(
         }
     }
     Ok(())
+}
+
+/// LLVM has no backend for `spir64`, so `infer-address-spaces` would do nothing without a stand-in.
+/// Intel's other triples have neither, and passes run without.
+fn machine_for(triple: &str) -> Option<Machine> {
+    Machine::new(triple, "", "").ok().or_else(|| {
+        let targets = fusion_core::targets();
+        let target = targets.iter().find(|target| target.accepts(triple))?;
+        target.machine(target.default_arch()).ok()
+    })
 }
 
 fn explain(pipeline: &str, message: &str) -> Failure {
