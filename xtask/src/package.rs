@@ -10,6 +10,8 @@ use crate::setup;
 use crate::shell::{self, cargo};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Cargo takes the paths in it as relative to the parent of its folder.
+const PATCHES: &str = "crates/patches.toml";
 const TARGETS: [&str; 3] = ["spirv", "nvptx", "amdgcn"];
 
 pub fn run() -> Result<()> {
@@ -53,7 +55,13 @@ impl Outside<'_> {
     /// The builds that follow verify the packages, so cargo need not.
     fn unpack(&self) -> Result<()> {
         let mut package = cargo();
-        package.args(["package", "--workspace", "--no-verify", "--target-dir"]);
+        package.args([
+            "package",
+            "--workspace",
+            "--no-verify",
+            "--quiet",
+            "--target-dir",
+        ]);
         shell::run_aside(package.arg(self.folder))?;
 
         let crates = self.folder.join("crates");
@@ -76,7 +84,7 @@ impl Outside<'_> {
             }
             patches += &format!("{name} = {{ path = \"crates/{stem}\" }}\n");
         }
-        Ok(fs::write(self.folder.join("patches.toml"), patches)?)
+        Ok(fs::write(self.folder.join(PATCHES), patches)?)
     }
 
     fn cargo(&self, subcommand: &str) -> Command {
@@ -91,9 +99,7 @@ impl Outside<'_> {
 
     fn patched(&self, subcommand: &str) -> Command {
         let mut command = self.cargo(subcommand);
-        command
-            .arg("--config")
-            .arg(self.folder.join("patches.toml"));
+        command.arg("--config").arg(self.folder.join(PATCHES));
         command
     }
 
