@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use fusion_core::Target;
 use fusion_llvm::{Context, Function, Module};
-use fusion_plan::symbol::Name;
+use fusion_plan::symbol::{Name, best_fits};
 use fusion_plan::{Launch, Source, SourceId};
 
 use crate::{Error, Translation, link, translate};
@@ -186,15 +186,7 @@ impl<'ctx> Program<'ctx> {
         if !exact.is_empty() {
             return exact;
         }
-        let fits: Vec<_> = self
-            .kernels_in(source)
-            .filter_map(|kernel| Some((kernel.name().fit(wanted)?, kernel)))
-            .collect();
-        let best = fits.iter().map(|(fit, _)| *fit).min();
-        fits.into_iter()
-            .filter(|(fit, _)| Some(*fit) == best)
-            .map(|(_, kernel)| kernel)
-            .collect()
+        best_fits(self.kernels_in(source), |kernel| kernel.name().fit(wanted))
     }
 
     fn kernels_in(&self, source: Option<SourceId>) -> impl Iterator<Item = &Kernel> {

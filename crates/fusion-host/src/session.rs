@@ -88,6 +88,7 @@ impl HostSession {
     ///
     /// # Panics
     /// If no launch has this number.
+    #[doc(hidden)]
     pub fn choose_groups(&mut self, launch: usize, groups: Option<Vec<[u64; 3]>>) {
         self.launches
             .get_mut(&launch)
@@ -96,6 +97,7 @@ impl HostSession {
     }
 
     /// The range of a launch, with the group size that the device chose if the plan states none.
+    #[doc(hidden)]
     pub fn range(&self, launch: usize) -> Option<NdRange> {
         self.launches.get(&launch).map(|prepared| prepared.range)
     }

@@ -11,6 +11,30 @@ pub enum Fit {
     Unqualified,
 }
 
+/// The candidates that `fit` rates best.
+pub fn best_fits<T>(
+    candidates: impl IntoIterator<Item = T>,
+    fit: impl Fn(&T) -> Option<Fit>,
+) -> Vec<T> {
+    let rated = candidates
+        .into_iter()
+        .filter_map(|it| Some((fit(&it)?, it)));
+    let mut rated: Vec<_> = rated.collect();
+    let best = rated.iter().map(|(fit, _)| *fit).min();
+    rated.retain(|(fit, _)| Some(*fit) == best);
+    rated.into_iter().map(|(_, it)| it).collect()
+}
+
+/// The message for a kernel's name that fits none of the symbols.
+pub fn no_such_kernel(wanted: &str, symbols: impl Iterator<Item = impl AsRef<str>>) -> String {
+    let names: Vec<_> = symbols.map(|symbol| Name::of(symbol.as_ref())).collect();
+    let spellings = names.iter().flat_map(|name| [name.bare(), &name.qualified]);
+    match crate::nearest(wanted, spellings) {
+        Some(nearest) => format!("there is no such kernel; did you mean `{nearest}`?"),
+        None => "there is no such kernel".to_owned(),
+    }
+}
+
 /// A symbol as its author wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use fusion_plan::symbol::Name;
-use fusion_plan::{Launch, Number, Plan, Step, nearest};
+use fusion_plan::symbol::{Name, best_fits, no_such_kernel};
+use fusion_plan::{Launch, Number, Plan, Step};
 
 use crate::args::{self, Parameter};
 use crate::driver::{Driver, Result};
+use crate::memory::flaw_for_fused_code;
 use crate::{DeviceError, Memory, walk};
 
 /// A plan with its kernels built by a driver, but with no memory of its own.
@@ -44,6 +45,7 @@ impl<D: Driver> Executable<D> {
     }
 
     /// Like [`Executable::new`], but builds nothing if `plan` has the same sources as this one.
+    #[doc(hidden)]
     pub fn for_plan(&self, plan: &Plan) -> Result<Self> {
         if plan.sources != self.plan.sources {
             return Self::new(&self.driver, plan);
@@ -66,7 +68,7 @@ impl<D: Driver> Executable<D> {
     }
 
     /// Gives a value to each of the plan's scalars and memory to each of its buffers, in order.
-    /// The memory must be as [`Disjoint`](crate::Disjoint) leaves it, with no flaw if kfuse compiled the plan.
+    /// A fused plan's proofs count on buffers that are aligned and apart, so it refuses others.
     pub fn bind(&mut self, scalars: &[Number], buffers: Vec<Memory<D>>) -> Result<Ready<'_, D>> {
         if scalars.len() != self.plan.scalars.len() || buffers.len() != self.plan.buffers.len() {
             let (scalars, buffers) = (self.plan.scalars.len(), self.plan.buffers.len());
@@ -76,6 +78,11 @@ impl<D: Driver> Executable<D> {
         }
         for (buffer, memory) in self.plan.buffers.iter().zip(&buffers) {
             check_size(buffer, memory.size())?;
+        }
+        if self.plan.target.is_some()
+            && let Some(flaw) = flaw_for_fused_code(&buffers)
+        {
+            return Err(DeviceError::BadPlan(flaw.to_owned()));
         }
         self.refuse_externals()?;
         for (scalar, number) in self.plan.scalars.iter_mut().zip(scalars) {
@@ -190,28 +197,15 @@ fn find<'a, D: Driver>(
         .filter(|(_, symbol)| *symbol == launch.kernel)
         .collect();
     if found.is_empty() {
-        let fit = |symbol| Name::of(symbol).fit(&launch.kernel);
-        if let Some(best) = kernels.iter().filter_map(|(_, symbol)| fit(symbol)).min() {
-            found.extend(
-                kernels
-                    .iter()
-                    .filter(|(_, symbol)| fit(symbol) == Some(best)),
-            );
-        }
+        found = best_fits(&kernels, |(_, symbol)| Name::of(symbol).fit(&launch.kernel));
     }
     match found[..] {
         [&kernel] => Ok(kernel),
         [] => {
-            let names: Vec<_> = kernels
-                .iter()
-                .map(|(_, symbol)| Name::of(symbol).qualified)
-                .collect();
-            let nearest = nearest(&launch.kernel, names.iter().map(String::as_str));
-            let help = nearest
-                .map(|name| format!("; did you mean `{name}`?"))
-                .unwrap_or_default();
-            Err(DeviceError::BadPlan(format!(
-                "there is no such kernel{help}"
+            let symbols = kernels.iter().map(|(_, symbol)| symbol);
+            Err(DeviceError::BadPlan(no_such_kernel(
+                &launch.kernel,
+                symbols,
             )))
         }
         _ => Err(DeviceError::BadPlan(

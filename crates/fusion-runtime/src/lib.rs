@@ -15,6 +15,7 @@ mod executable;
 mod memory;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod parameter;
 mod session;
 mod walk;
 

@@ -103,3 +103,18 @@ impl<D: Backend> Disjoint<D> {
         }
     }
 }
+
+/// Why these cannot be the buffers of a fused plan as they are, if they cannot.
+pub(crate) fn flaw_for_fused_code<D: Backend>(buffers: &[Memory<D>]) -> Option<&'static str> {
+    let disjoint = Disjoint::new(buffers);
+    if buffers
+        .iter()
+        .any(|it| !it.bytes.start.is_multiple_of(D::ALIGNMENT))
+    {
+        Some("a buffer of a fused plan must be aligned as a new allocation is")
+    } else if disjoint.buffers.len() < buffers.len() {
+        Some("two buffers of a fused plan overlap; state the overlap with views, and fuse again")
+    } else {
+        disjoint.flaw()
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use fusion_llvm::{Context, Function, Linkage, Module, Value};
-use fusion_plan::symbol::Name;
+use fusion_plan::symbol::{Name, best_fits, no_such_kernel};
 use fusion_plan::{Launch, Plan, Source, SourceKind};
 use fusion_runtime::DeviceError;
 
@@ -201,30 +201,16 @@ fn find_kernel<'ctx>(
     };
     let mut found: Vec<_> = sources().filter_map(by_symbol).collect();
     if found.is_empty() {
-        let fits: Vec<_> = kernels()
-            .filter_map(|kernel| Some((Name::of(&kernel.1.name()).fit(&launch.kernel)?, kernel)))
-            .collect();
-        let best = fits.iter().map(|(fit, _)| *fit).min();
-        found.extend(
-            fits.into_iter()
-                .filter(|(fit, _)| Some(*fit) == best)
-                .map(|(_, kernel)| kernel),
-        );
+        found = best_fits(kernels(), |(_, kernel)| {
+            Name::of(&kernel.name()).fit(&launch.kernel)
+        });
     }
     match found[..] {
         [(_, only)] => Ok(only),
-        [] => {
-            let names: Vec<_> = kernels()
-                .map(|(_, function)| Name::of(&function.name()).bare().to_owned())
-                .collect();
-            let nearest = fusion_plan::nearest(&launch.kernel, names.iter().map(String::as_str));
-            Err(format!(
-                "there is no such kernel{}",
-                nearest
-                    .map(|name| format!("; did you mean `{name}`?"))
-                    .unwrap_or_default()
-            ))
-        }
+        [] => Err(no_such_kernel(
+            &launch.kernel,
+            kernels().map(|(_, kernel)| kernel.name()),
+        )),
         _ => {
             let describe = |(source, function): &(usize, Function)| {
                 format!(

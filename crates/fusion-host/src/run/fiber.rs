@@ -13,8 +13,8 @@ use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::Mapping;
+use super::fault::Fault;
 use super::meeting::Arrival;
-use super::worker::Fault;
 
 /// Why a fiber is not running.
 pub(super) enum Pause {

@@ -1,8 +1,9 @@
 //! A group whose work-items wait for each other, each on a fiber.
 
+use super::fault::Fault;
 use super::fiber::{Fiber, Pause};
 use super::meeting::{Arrival, Scope};
-use super::worker::{self, Fault, Worker};
+use super::worker::{self, Worker};
 use crate::range::volume;
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Running compiled kernels: threads, fibers, memory, and what kernels call back into.
 
 mod code;
+mod fault;
 mod fiber;
 mod group;
 mod job;

@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use fusion_llvm::{Attributes, Function, Ir, Module, Place};
 
+use super::fault::Fault;
 use super::fiber::{self, Pause};
 use super::meeting::Arrival;
 use super::print::{self, Message};
-use super::worker::{Fault, current};
+use super::worker::current;
 
 macro_rules! services {
     ($($(#[$doc:meta])* $name:ident = $function:ident($parameters:literal) -> $result:literal;)*) => {

@@ -3,9 +3,9 @@
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell, UnsafeCell};
-use std::io;
 use std::ops::Range;
 
+use super::fault::Fault;
 use super::fiber::{self, Fiber, Pause};
 use super::job::Tiles;
 use super::memory::ALIGNMENT;
@@ -32,24 +32,6 @@ pub(crate) struct State {
     /// How many such boxes there are, side by side in x.
     pub boxes: u64,
     pub local_memory: usize,
-}
-
-/// Why a kernel was stopped.
-pub(super) enum Fault {
-    /// A checked access. `origin` is the pointer that its address was computed from.
-    Outside {
-        access: Range<usize>,
-        origin: usize,
-        write: bool,
-    },
-    /// An access that the processor refused.
-    BadAddress(usize),
-    Signal(i32),
-    Trap,
-    Unreachable,
-    Late,
-    Diverged(String),
-    NoMemory(io::Error),
 }
 
 pub(super) struct Worker<'a> {
@@ -239,7 +221,7 @@ impl Worker<'_> {
         });
     }
 
-    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         // SAFETY: only this thread uses the state, and no kernel runs inside `change`.
         change(unsafe { &mut *self.state.get() })
     }
@@ -314,7 +296,7 @@ impl Worker<'_> {
     }
 
     /// The local array that `address` is in or just after.
-    fn local_array(&self, address: usize) -> Option<Range<usize>> {
+    pub fn local_array(&self, address: usize) -> Option<Range<usize>> {
         let base = self.local_memory.start;
         let offset = address
             .checked_sub(base)
@@ -324,72 +306,5 @@ impl Worker<'_> {
             .local
             .array_before(offset as u64)
             .map(|array| base + array.start as usize..base + array.end as usize)
-    }
-
-    fn describe_address(&self, address: usize, origin: usize) -> String {
-        let local = || {
-            let array = self.local_array(origin)?;
-            Some(format!(
-                "byte {} of a local array of {} bytes",
-                address.wrapping_sub(array.start) as isize,
-                array.len()
-            ))
-        };
-        let known = self.job.memory.describe(address, origin).or_else(local);
-        known.unwrap_or_else(|| {
-            if address < 4096 {
-                "a null pointer".to_owned()
-            } else {
-                "an invalid address".to_owned()
-            }
-        })
-    }
-
-    fn describe(&self, fault: Fault) -> String {
-        let (item, group) = self.update(|state| (state.global_id, state.group_id));
-        let dimensions = self.job.range.dimensions as usize;
-        let problem = match fault {
-            Fault::Late => {
-                return format!(
-                    "ran past the time limit of {:?}",
-                    self.job.host.time_limit.unwrap_or_default()
-                );
-            }
-            Fault::Diverged(how) => {
-                return format!("diverged in group {:?}: {how}", &group[..dimensions]);
-            }
-            Fault::NoMemory(cause) => {
-                return format!("found no room for its private memory: {cause}");
-            }
-            Fault::Outside {
-                access,
-                origin,
-                write,
-            } => {
-                let verb = if write { "wrote" } else { "read" };
-                format!(
-                    "{verb} {} bytes out of bounds, at {}",
-                    access.len(),
-                    self.describe_address(access.start, origin)
-                )
-            }
-            Fault::BadAddress(address) if fiber::stack().contains(&address) => {
-                "crashed: it overflowed its stack".to_owned()
-            }
-            // The processor gives no address for a misaligned access.
-            Fault::BadAddress(0) => "crashed at a null, wild or misaligned pointer".to_owned(),
-            Fault::BadAddress(address) => {
-                format!("crashed at {}", self.describe_address(address, address))
-            }
-            Fault::Signal(signal) => format!("crashed with signal {signal}"),
-            Fault::Trap => "trapped".to_owned(),
-            Fault::Unreachable => "reached code marked unreachable".to_owned(),
-        };
-        match self.job.code.style {
-            Style::Fibers | Style::Items => {
-                format!("{problem} (work-item {:?})", &item[..dimensions])
-            }
-            Style::Groups | Style::Boxes => problem,
-        }
     }
 }

@@ -11,8 +11,9 @@ use opencl3::types::{cl_command_queue, cl_event, cl_int, cl_mem};
 
 use super::program::Program;
 use super::{OpenCl, failed, spirv};
-use crate::args::{Address, Bound, Layout, Parameter};
+use crate::args::{Address, Bound};
 use crate::driver::{Result, padded, stated_group};
+use crate::parameter::{Layout, Parameter};
 use crate::{DeviceError, Memory};
 
 pub struct Kernel {

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use fusion_plan::ElementType;
 
-use crate::args::{Layout, Parameter};
+use crate::parameter::{Layout, Parameter};
 
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;

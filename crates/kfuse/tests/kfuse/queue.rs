@@ -16,7 +16,7 @@ use kfuse::runtime::opencl3::context::Context;
 use kfuse::runtime::opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
 use kfuse::runtime::opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use kfuse::runtime::opencl3::types::CL_BLOCKING;
-use kfuse::runtime::{Memory, OpenCl};
+use kfuse::runtime::{Executable, Memory, OpenCl};
 use kfuse::{Compiler, Launch, Options, Origin, Plan, Source, SourceKind};
 
 use crate::support::{self, assert_has};
@@ -242,6 +242,20 @@ fn host_arrays_fuse_only_if_they_are_aligned_and_apart() {
         }
         pool.commands.finish().unwrap();
     }
+}
+
+#[test]
+fn a_plan_that_was_fused_earlier_runs_only_on_memory_that_is_apart() {
+    let plan = support::chain(support::kernels(), N as u64);
+    let fused = Compiler::with_disk(None).fuse(&plan, &Options::default());
+    let pool = Pool::new();
+    let mut executable = Executable::new(&pool.device, &fused.unwrap().plan).unwrap();
+    let gain = [kfuse::plan::Number::Int(4)];
+    let refusal = executable.bind(&gain, vec![pool.at(0), pool.at(N / 2)]);
+    assert_has(&refusal.err().unwrap().to_string(), &["overlap"]);
+    let ready = executable.bind(&gain, vec![pool.at(0), pool.at(N)]);
+    ready.unwrap().enqueue().unwrap();
+    assert_eq!(pool.read(N), scaled(0..N, 2.0));
 }
 
 #[test]
