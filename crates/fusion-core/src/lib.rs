@@ -32,5 +32,7 @@ pub use remap::{Arithmetic, Guard, Mapping, Remapper, WorkItem};
 pub use request::{
     Argument, Loop, Owner, ParamId, Promotion, Request, Scratch, ScratchId, Slot, Stage, Tile,
 };
-pub use target::{Effect, Language, Limits, Spaces, Target, TargetRegistration, Touch, targets};
+pub use target::{
+    Effect, Language, Limits, Spaces, Target, TargetRegistration, Touch, Tuning, targets,
+};
 pub use tool::{Child, Tool};

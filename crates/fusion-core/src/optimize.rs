@@ -53,7 +53,8 @@ pub fn kernel<'ctx>(
     function: Function<'ctx>,
     machine: &Machine,
 ) -> Result<(), Error> {
-    let mut pipeline = format!("infer-address-spaces,early-cse<memssa>,{COMBINE}");
+    // Cheap branches become selects first, or whole earlier stages would be sunk into them.
+    let mut pipeline = format!("infer-address-spaces,early-cse<memssa>,simplifycfg,{COMBINE}");
     if function.blocks().len() > 1 {
         pipeline += ",jump-threading,correlated-propagation,simplifycfg";
     }
@@ -67,7 +68,32 @@ pub fn kernel<'ctx>(
         pipeline += &format!(",gvn,{COMBINE},simplifycfg");
     }
     pipeline += ",dse,adce";
+    if has_loop(function) {
+        pipeline += ",loop-simplify";
+    }
     Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
+}
+
+/// Unrolls the loops that are marked for it, and turns the arrays that they index into registers.
+pub fn unroll<'ctx>(
+    module: &Module<'ctx>,
+    function: Function<'ctx>,
+    machine: &Machine,
+) -> Result<(), Error> {
+    let pipeline = format!(
+        "loop(loop-unroll-full),{COMBINE},simplifycfg,sroa<modify-cfg>,gvn,{COMBINE},simplifycfg,loop-simplify"
+    );
+    Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
+}
+
+/// Removes the code that newly constant conditions skip, and what is computed twice.
+pub fn fold<'ctx>(
+    module: &Module<'ctx>,
+    function: Function<'ctx>,
+    machine: &Machine,
+) -> Result<(), Error> {
+    let pipeline = "instsimplify,simplifycfg,early-cse<memssa>,adce,loop-simplify";
+    Ok(module.run_function_passes(function, pipeline, Some(machine))?)
 }
 
 /// Tidies up after lowering, and deletes what no kernel uses.

@@ -10,7 +10,7 @@ use crate::{Error, NdRange, Tool};
 ///
 /// For each plan the order is: [`prepare`](Self::prepare) on each source; inlining;
 /// [`raise`](Self::raise) on each function; [`effect`](Self::effect) on the calls that are left;
-/// fusing; [`mark_kernel`](Self::mark_kernel); optimizing; [`lower`](Self::lower) on each function;
+/// fusing; optimizing; [`mark_kernel`](Self::mark_kernel); [`lower`](Self::lower) on each function;
 /// [`finish`](Self::finish); and for native code [`emit`](Self::emit).
 pub trait Target: Sync {
     /// Its name in `--target` and in a fused plan.
@@ -33,6 +33,11 @@ pub trait Target: Sync {
 
     /// What one launch may use.
     fn limits(&self, arch: &str) -> Limits;
+
+    /// How its devices like a kernel whose items are independent.
+    fn tuning(&self) -> Tuning {
+        Tuning::None
+    }
 
     /// The arguments that make clang compile a language for this target, or `None` if it cannot.
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>>;
@@ -160,6 +165,19 @@ pub struct Limits {
     pub usual_group: u64,
     /// Whether the driver picks a group size when a launch states none.
     pub driver_picks_group: bool,
+}
+
+/// A way to reshape a fused kernel for speed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tuning {
+    /// It stays as it is.
+    None,
+    /// Groups get code without the guards and clamps that never apply to them. This suits a driver
+    /// that vectorizes across items.
+    SplitEdges,
+    /// Each item plays several neighbours, whose accesses become one of up to 16 bytes.
+    WidenAccesses,
 }
 
 /// What a call does, besides computing its result from its arguments.

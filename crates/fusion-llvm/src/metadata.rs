@@ -206,6 +206,25 @@ impl<'ctx> Value<'ctx> {
         self.attach(self.ir().metadata_key(name), node);
     }
 
+    /// Gives the loop whose latch ends in this branch a property, such as `llvm.loop.unroll.full`,
+    /// in place of those it had.
+    pub fn mark_loop(self, property: &str) {
+        let ir = self.ir();
+        // A loop's node starts with itself, which takes a placeholder to build.
+        let placeholder = llvm!(debuginfo::LLVMTemporaryMDNode(
+            ir.raw,
+            std::ptr::null_mut(),
+            0
+        ));
+        let property = ir.metadata_node([ir.metadata_string(property)]);
+        let node = ir.metadata_node([ir.metadata(placeholder), property]);
+        self.set_metadata("llvm.loop", Some(node));
+        llvm!(debuginfo::LLVMMetadataReplaceAllUsesWith(
+            placeholder,
+            node.raw
+        ));
+    }
+
     /// Attaches a node under a key, or with `None` removes it.
     pub fn attach(self, key: MetadataKey, node: Option<Metadata<'ctx>>) {
         if self.is_instruction() {

@@ -4,7 +4,8 @@
 //!
 //! Each launch is specialized to a *stage* (`stage`), whose accesses are summarized as exact
 //! integer relations (`summary`, `symbolic`). The scheduler (`schedule`) asks isl (`prove`) where
-//! those can meet, and writes requests for the core (`emit`). What is not proved is not fused.
+//! those can meet, and writes requests for the core (`emit`), whose results `tune` speeds up.
+//! What is not proved is not fused.
 
 mod compile;
 mod emit;
@@ -16,6 +17,7 @@ mod session;
 mod stage;
 mod summary;
 mod symbolic;
+mod tune;
 
 pub use compile::{Compiled, Options, compile};
 pub use error::Error;

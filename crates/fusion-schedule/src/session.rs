@@ -7,6 +7,7 @@ use fusion_plan::Plan;
 use crate::prove::Prover;
 use crate::stage::Derived;
 use crate::summary::Values;
+use crate::symbolic::Interval;
 
 /// A mistake made on purpose, to show that tests find it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,10 +39,11 @@ impl<'ctx> Session<'_, 'ctx> {
     }
 
     pub(crate) fn values(&self, function: Function<'ctx>, range: NdRange) -> Values<'ctx> {
-        Values::new(
+        Values::within(
             function,
             self.module.layout(),
             range,
+            Interval::new(0, i128::from(range.global()[0]) - 1),
             self.has(Fault::IgnoreWrapAround),
         )
     }

@@ -12,8 +12,8 @@ mod records;
 use std::ffi::OsString;
 
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, backend,
-    opencl,
+    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, Tuning,
+    backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Place, Value};
 
@@ -51,6 +51,10 @@ impl Target for Amdgcn {
 
     fn limits(&self, arch: &str) -> Limits {
         arch::limits(arch)
+    }
+
+    fn tuning(&self) -> Tuning {
+        Tuning::WidenAccesses
     }
 
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>> {

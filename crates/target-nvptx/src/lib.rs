@@ -12,8 +12,8 @@ mod raise;
 use std::ffi::OsString;
 
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, backend,
-    opencl,
+    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, Tuning,
+    backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Place, Value};
 
@@ -52,6 +52,10 @@ impl Target for Nvptx {
 
     fn limits(&self, _arch: &str) -> Limits {
         arch::LIMITS
+    }
+
+    fn tuning(&self) -> Tuning {
+        Tuning::WidenAccesses
     }
 
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>> {

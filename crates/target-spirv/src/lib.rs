@@ -13,8 +13,8 @@ mod spell;
 use std::ffi::OsString;
 
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, backend,
-    opencl,
+    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, Tuning,
+    backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
 
@@ -54,6 +54,10 @@ impl Target for Spirv {
 
     fn limits(&self, _arch: &str) -> Limits {
         arch::LIMITS
+    }
+
+    fn tuning(&self) -> Tuning {
+        Tuning::SplitEdges
     }
 
     fn clang_arguments(&self, language: Language, _arch: &str) -> Option<Vec<OsString>> {

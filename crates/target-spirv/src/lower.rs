@@ -36,6 +36,10 @@ impl Registers for Builtins {
         Some(answer)
     }
 
+    fn states_bounds(&self) -> bool {
+        false
+    }
+
     fn barrier(&self, builder: &Builder, fences: Fences) {
         const WORKGROUP: u32 = 2;
         let storage = (u32::from(fences.local) * semantics::LOCAL)

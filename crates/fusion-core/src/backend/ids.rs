@@ -17,6 +17,12 @@ pub trait Registers {
         axis: Axis,
     ) -> Option<Value<'ctx>>;
 
+    /// Whether LLVM should be told the bounds of the ids. A driver that cannot be told in turn
+    /// loses by it: it no longer sees a stride once `255 - id` has become `id ^ 255`.
+    fn states_bounds(&self) -> bool {
+        true
+    }
+
     /// Makes the whole group wait.
     fn barrier(&self, builder: &Builder, fences: Fences);
 }
@@ -64,6 +70,7 @@ impl<'ctx> Answers<'_, 'ctx> {
         };
         if let Some((end, bits)) = self.end(query).zip(value.ty().int_bits())
             && value.is(Opcode::Call)
+            && self.registers.states_bounds()
             && u128::from(end) < 1 << bits
         {
             let fact = ir.range_attribute(bits, 0..end);

@@ -1,8 +1,8 @@
 //! The bytes that each work-item touches in one access.
 
-use fusion_core::Remapper;
+use fusion_core::{Axis, Remapper};
 
-use crate::symbolic::{Affine, AnyItem, Condition, Interval, Var};
+use crate::symbolic::{Affine, AnyItem, Atom, Condition, Interval, Var};
 
 /// Item `(x, y, z)` of `shape` touches `length` bytes from `offset`, for all values of the loop
 /// counters and some values of the opaque variables for which `when` holds.
@@ -99,18 +99,9 @@ impl Footprint {
     /// If no two items or rounds can touch one byte, by the strides alone: whether together they
     /// leave no gap.
     pub(super) fn tiling(&self) -> Option<bool> {
-        let mut strides = Vec::new();
-        for (atom, factor) in self.offset.terms() {
-            let crate::symbolic::Atom::Var(Var::Id(_) | Var::Counter(_), interval) = atom else {
-                return None;
-            };
-            strides.push((factor.abs(), interval.width()));
-        }
-        let ids_count = fusion_core::Axis::ALL.into_iter().all(|axis| {
-            self.shape[axis.index()] == 1 || self.offset.coefficient(Var::Id(axis)) != 0
-        });
+        let mut strides = self.strides()?;
         strides.sort_unstable();
-        let (mut covered, mut dense) = (self.length.as_constant().filter(|_| ids_count)?, true);
+        let (mut covered, mut dense) = (self.length.as_constant()?, true);
         for (stride, steps) in strides {
             if stride < covered {
                 return None;
@@ -119,5 +110,37 @@ impl Footprint {
             covered = covered.checked_add(stride.checked_mul(steps)?)?;
         }
         Some(dense)
+    }
+
+    /// The offset as a sum of independent counts: the stride and the last value of each. An id that
+    /// is divided, as into group and lane, counts as its digits.
+    fn strides(&self) -> Option<Vec<(i128, i128)>> {
+        let (mut strides, mut quotients) = (Vec::new(), <[Vec<(i128, i128)>; 3]>::default());
+        for (atom, factor) in self.offset.terms() {
+            match atom {
+                Atom::Var(Var::Counter(_), interval) => {
+                    strides.push((factor.abs(), interval.width()))
+                }
+                Atom::Var(Var::Id(_), _) => {}
+                Atom::Floor(inner, divisor, _)
+                    if let ([(Atom::Var(Var::Id(axis), _), 1)], 0) =
+                        (inner.terms(), inner.constant_term()) =>
+                {
+                    quotients[axis.index()].push((*divisor, *factor));
+                }
+                _ => return None,
+            }
+        }
+        for (axis, mut quotients) in Axis::ALL.into_iter().zip(quotients) {
+            quotients.sort_unstable();
+            quotients.push((self.shape[axis.index()].into(), 0));
+            let (mut place, mut stride) = (1, self.offset.coefficient(Var::Id(axis)));
+            for (next, factor) in quotients {
+                let radix = (next % place == 0).then_some(next / place)?;
+                strides.extend((radix > 1).then_some((stride.abs(), radix - 1)));
+                (place, stride) = (next, stride.checked_mul(radix)?.checked_add(factor)?);
+            }
+        }
+        Some(strides)
     }
 }

@@ -50,8 +50,12 @@ macro_rules! isl {
 
 const ON_ERROR_CONTINUE: c_int = 1;
 
-/// Allocations and pivots for one question. Ordinary ones take a few thousand.
-const BUDGET: c_ulong = 1_000_000;
+/// Allocations and pivots for one question. Ordinary ones take a few thousand, and those that go
+/// on get dearer with each.
+const BUDGET: c_ulong = 60_000;
+
+/// The same for a question whose answer seldom decides a fusion.
+const SIDE_BUDGET: c_ulong = 8_000;
 
 struct Context(Raw);
 
@@ -70,12 +74,21 @@ impl Isl {
         let raw = isl!(isl_ctx_alloc());
         assert!(!raw.is_null(), "out of memory");
         isl!(isl_options_set_on_error(raw, ON_ERROR_CONTINUE));
-        isl!(isl_ctx_set_max_operations(raw, BUDGET));
         Self(Rc::new(Context(raw)))
     }
 
     /// Starts a question, with a whole budget.
     pub(super) fn begin(&self) {
+        self.begin_with(BUDGET);
+    }
+
+    /// Starts a question that is not worth much time.
+    pub(super) fn begin_side_question(&self) {
+        self.begin_with(SIDE_BUDGET);
+    }
+
+    fn begin_with(&self, budget: c_ulong) {
+        isl!(isl_ctx_set_max_operations(self.0.0, budget));
         isl!(isl_ctx_reset_operations(self.0.0));
         isl!(isl_ctx_reset_error(self.0.0));
     }
@@ -208,10 +221,8 @@ mod tests {
     fn a_spent_budget_is_no_answer_and_the_next_question_has_one() {
         let isl = Isl::new();
         let stride = isl.relation("{ [x] -> [b] : 0 <= x < 100 and b = 3x + 1 }");
-        isl!(isl_ctx_set_max_operations(isl.0.0, 5));
-        isl.begin();
+        isl.begin_with(5);
         assert_eq!(stride.then(&stride.reversed()).is_empty(), None);
-        isl!(isl_ctx_set_max_operations(isl.0.0, BUDGET));
         isl.begin();
         assert_eq!((stride.least(0), stride.greatest(0)), (Some(1), Some(298)));
     }

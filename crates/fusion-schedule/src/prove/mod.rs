@@ -75,6 +75,7 @@ pub(crate) struct Prover {
     scopes: Memo<(FootprintId, FootprintId, Option<Unit>), Scope>,
     covers: Memo<(FootprintId, Vec<FootprintId>, Vec<FootprintId>, Unit), bool>,
     strays: Memo<FootprintId, Option<i64>>,
+    last_items: Memo<FootprintId, Option<u64>>,
 }
 
 impl Prover {
@@ -138,11 +139,23 @@ impl Prover {
                 return dense.then_some(hull);
             }
             let written = self.certain_union(writes)?.image();
+            self.isl().begin_side_question();
             let all = self.isl().relation(&format!(
                 "{{ [] -> [b] : {} <= b < {} }}",
                 hull.start, hull.end
             ));
             all.is_subset(&written)?.then_some(hull)
+        })
+    }
+
+    /// The greatest id along x of an item that may make an access.
+    pub(crate) fn last_item(&self, id: FootprintId) -> Option<u64> {
+        self.last_items.get(id, || {
+            let footprint = self.footprint(id);
+            if footprint.when == Condition::True {
+                return Some(footprint.shape[0] - 1);
+            }
+            self.relation(id).reversed().greatest(0)?.try_into().ok()
         })
     }
 
@@ -232,9 +245,13 @@ impl Prover {
 
     /// Whether each byte that one launch may read is surely written by another.
     pub(crate) fn is_written(&self, read: FootprintId, write: FootprintId) -> bool {
-        self.certain_union(&[write]).is_some_and(|written| {
-            self.relation(read).image().is_subset(&written.image()) == Some(true)
-        })
+        let needed = self.hull(read);
+        let holds_all =
+            |filled: Range<u64>| filled.start <= needed.start && needed.end <= filled.end;
+        self.filled(&[write]).is_some_and(holds_all)
+            || self.certain_union(&[write]).is_some_and(|written| {
+                self.relation(read).image().is_subset(&written.image()) == Some(true)
+            })
     }
 
     /// The smallest tile of this pitch in which no two bytes of one unit land on each other.

@@ -5,8 +5,8 @@ use fusion_core::{Limits, Mapping, NdRange, Remapper};
 use super::layout::Member;
 use crate::summary::GroupUse;
 
-/// Lanes start at a multiple of this where there are no groups, so that no warp is in two.
-const LANE_ALIGNMENT: u64 = 32;
+/// A group that is chosen here is a multiple of this along x, so that it fills its warps.
+const WARP: u64 = 32;
 
 /// A range, and where each member lies in it.
 pub(super) struct Frame {
@@ -88,7 +88,10 @@ pub(super) fn candidates(members: &[Member], limits: &Limits) -> Vec<Frame> {
         );
     }
     let mut frames: Vec<Frame> = Vec::new();
-    for frame in shapes.into_iter().filter_map(|shape| lay(members, shape)) {
+    for frame in shapes
+        .into_iter()
+        .filter_map(|shape| lay(members, shape, limits))
+    {
         if frames.iter().all(|known| known.range != frame.range) {
             frames.push(frame);
         }
@@ -97,11 +100,11 @@ pub(super) fn candidates(members: &[Member], limits: &Limits) -> Vec<Frame> {
 }
 
 /// Lays the members over a range of this shape, each lane after the one before.
-fn lay(members: &[Member], shape: NdRange) -> Option<Frame> {
+fn lay(members: &[Member], shape: NdRange, limits: &Limits) -> Option<Frame> {
     let group = shape.group_items();
     let (mut starts, mut end) = (Vec::new(), 0u64);
     for lane in members.chunk_by(|left, right| left.lane == right.lane) {
-        let start = end.checked_next_multiple_of(group.unwrap_or(LANE_ALIGNMENT))?;
+        let start = end.checked_next_multiple_of(group.unwrap_or(limits.usual_group))?;
         starts.extend(lane.iter().map(|_| start));
         end = start.checked_add(
             lane.iter()
@@ -147,8 +150,19 @@ pub(super) fn resized(shape: NdRange, items: u64) -> Option<NdRange> {
     .ok()
 }
 
-/// What to launch for a frame. A free range is rounded up where its sizes have no good divisor.
+/// What to launch for a frame.
 pub(super) fn launch_range(frame: NdRange, limits: &Limits) -> Option<NdRange> {
+    let range = with_groups(frame, limits)?;
+    let is_left_free = frame.local().is_none() && limits.driver_picks_group;
+    Some(if is_left_free {
+        range.without_groups()
+    } else {
+        range
+    })
+}
+
+/// A range with its groups stated. A free one is rounded up where its sizes have no good divisor.
+pub(crate) fn with_groups(frame: NdRange, limits: &Limits) -> Option<NdRange> {
     if frame.local().is_some() {
         return Some(frame);
     }
@@ -161,9 +175,8 @@ pub(super) fn launch_range(frame: NdRange, limits: &Limits) -> Option<NdRange> {
             most * 16 / limits.usual_group
         }
         .max(1);
-        let fits_evenly = |part: &u64| {
-            size.is_multiple_of(*part) && (index > 0 || part.is_multiple_of(LANE_ALIGNMENT))
-        };
+        let fits_evenly =
+            |part: &u64| size.is_multiple_of(*part) && (index > 0 || part.is_multiple_of(WARP));
         local[index] = if size <= most {
             size
         } else {
@@ -176,12 +189,7 @@ pub(super) fn launch_range(frame: NdRange, limits: &Limits) -> Option<NdRange> {
         room /= local[index];
     }
     let used = ..frame.dimensions();
-    NdRange::new(
-        &global[used],
-        (!limits.driver_picks_group).then_some(&local[used]),
-        &[],
-    )
-    .ok()
+    NdRange::new(&global[used], Some(&local[used]), &[]).ok()
 }
 
 /// The limit that a launch would pass, as the end of a sentence about it.

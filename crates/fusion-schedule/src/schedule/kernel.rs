@@ -128,7 +128,7 @@ impl<'a, 'ctx> Kernel<'a, 'ctx> {
         }
         if kernel.layout.stages[0].node.why_alone().is_none() {
             if session.fuses {
-                kernel.trim();
+                kernel.trim(session);
             }
             kernel.range =
                 frame::launch_range(kernel.layout.frame, &session.limits).unwrap_or(kernel.range);
@@ -194,7 +194,13 @@ impl<'a, 'ctx> Kernel<'a, 'ctx> {
                 !self.promotions.contains_key(&link.earlier)
                     || !self.promotions.contains_key(&link.later)
             });
-            if let Some(&link) = in_memory.or(laid.barrier.first()) {
+            // A link that the barrier before would have served too is not why this one is here.
+            let cause = laid
+                .barrier
+                .iter()
+                .filter(|link| link.later.stage == stage)
+                .max_by_key(|link| link.earlier.stage);
+            if let Some(&link) = cause.or(laid.barrier.first()) {
                 self.decisions
                     .push(wording::barrier(session, &self.layout, link));
             } else if for_reuse.contains(&stage) {
@@ -246,23 +252,30 @@ impl<'a, 'ctx> Kernel<'a, 'ctx> {
         }
     }
 
-    /// Leaves out the last items if all that they write is promoted.
-    fn trim(&mut self) {
+    /// Leaves out the last items if they write nothing, or only what is promoted.
+    fn trim(&mut self, session: &Session) {
         let frame = self.layout.frame;
         let writers = self
             .layout
             .use_ids()
             .filter(|id| self.layout.used(*id).writes && !self.promotions.contains_key(id));
-        let ends = writers
-            .map(|id| &self.layout.stages[id.stage].remapper)
-            .map(|remapper| {
-                let unit = if remapper.mapping() == Mapping::Groups {
-                    frame.group_items().unwrap_or(1)
-                } else {
-                    1
-                };
-                remapper.first() * unit + remapper.source().items()
-            });
+        let ends = writers.map(|id| {
+            let remapper = &self.layout.stages[id.stage].remapper;
+            let is_line =
+                frame.global()[0] == frame.items() && self.layout.used(id).access.is_some();
+            if let Some(last) = is_line
+                .then(|| session.prover.last_item(self.layout.footprint(id)))
+                .flatten()
+            {
+                return last + 1;
+            }
+            let unit = if remapper.mapping() == Mapping::Groups {
+                frame.group_items().unwrap_or(1)
+            } else {
+                1
+            };
+            remapper.first() * unit + remapper.source().items()
+        });
         let Some(shorter) = ends
             .max()
             .and_then(|end| frame::resized(frame, end))

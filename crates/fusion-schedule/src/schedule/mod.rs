@@ -19,11 +19,12 @@ pub(crate) mod wording;
 
 use std::rc::Rc;
 
+pub(crate) use frame::with_groups;
 pub(crate) use kernel::Kernel;
 pub(crate) use layout::UseId;
 use layout::{Layout, Member};
 use live::Live;
-pub(crate) use node::{Node, traffic};
+pub(crate) use node::{Node, Use, traffic};
 pub(crate) use program::{Part, Program};
 use recompute::Wishes;
 

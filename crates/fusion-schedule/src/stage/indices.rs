@@ -28,13 +28,7 @@ pub(super) fn simplify<'ctx>(
         value.is_linear() && !value.mentions(&|var| matches!(var, Var::Counter(_) | Var::Opaque(_)))
     };
     let mut sums = Vec::new();
-    for instruction in values
-        .flow
-        .blocks
-        .clone()
-        .into_iter()
-        .flat_map(|block| block.instructions())
-    {
+    for (_, instruction) in values.instructions() {
         let is_number = instruction
             .ty()
             .int_bits()
@@ -87,14 +81,14 @@ pub(super) fn simplify<'ctx>(
 }
 
 /// Writes expressions over ids and scalars as `i64` instructions.
-pub(super) struct Writer<'a, 'm, 'ctx>(IrArithmetic<'a, 'm, 'ctx>);
+pub(crate) struct Writer<'a, 'm, 'ctx>(IrArithmetic<'a, 'm, 'ctx>);
 
 impl<'a, 'm, 'ctx> Writer<'a, 'm, 'ctx> {
-    pub(super) fn new(builder: &'a Builder<'m, 'ctx>, range: NdRange) -> Self {
+    pub(crate) fn new(builder: &'a Builder<'m, 'ctx>, range: NdRange) -> Self {
         Self(IrArithmetic { builder, range })
     }
 
-    pub(super) fn affine(&self, value: &Affine) -> Option<Value<'ctx>> {
+    pub(crate) fn affine(&self, value: &Affine) -> Option<Value<'ctx>> {
         let builder = self.0.builder;
         let fits = |value: &Affine| Interval::of_width(64, true).contains(value.interval());
         let number = |number: i128| builder.ir().i64(number as u64);

@@ -20,6 +20,7 @@ use fusion_core::{Error, NdRange, optimize};
 use fusion_llvm::{Function, FunctionCopy, Linkage, Type};
 use fusion_plan::{BufferId, ScalarId};
 
+pub(crate) use indices::Writer;
 pub(crate) use specialize::{Specialized, specialize};
 pub(crate) use wrapper::ir_type;
 

@@ -10,17 +10,20 @@ use super::values::{HEAVIEST, Values, flag, width};
 use crate::symbolic::{Affine, Condition, Interval, Var};
 
 impl<'ctx> Values<'ctx> {
-    /// Evaluates a function that is launched over `range`, which has no offset.
-    pub(crate) fn new(
+    /// Evaluates a function that is launched over `range`, which has no offset, in the items with
+    /// these ids along x.
+    pub(crate) fn within(
         function: Function<'ctx>,
         layout: Layout<'ctx>,
         range: NdRange,
+        ids: Interval,
         ignores_wrap: bool,
     ) -> Self {
         let mut values = Self {
             flow: Flow::new(function),
             rounds: Vec::new(),
             range,
+            ids,
             known: HashMap::new(),
             conditions: Vec::new(),
             layout,

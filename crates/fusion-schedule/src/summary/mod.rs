@@ -409,7 +409,7 @@ fn cases(address: &Affine) -> Option<Vec<(Condition, usize, Affine)>> {
 }
 
 /// What an instruction costs, in simple operations.
-fn work(instruction: Value) -> u64 {
+pub(crate) fn work(instruction: Value) -> u64 {
     match instruction.opcode() {
         Some(
             Opcode::Phi

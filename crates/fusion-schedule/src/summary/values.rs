@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use fusion_core::{Mapping, NdRange, Remapper, neutral};
+use fusion_core::{Axis, Mapping, NdRange, Remapper, neutral};
 use fusion_llvm::{IntPredicate, Layout, Opcode, Value};
 
 use super::flow::Flow;
@@ -23,7 +23,9 @@ pub(crate) struct Values<'ctx> {
     pub flow: Flow<'ctx>,
     /// What is known of each loop of `flow`, from when its header is reached.
     pub rounds: Vec<Rounds<'ctx>>,
-    pub(super) range: NdRange,
+    pub range: NdRange,
+    /// The ids along x of the items that are looked at.
+    pub(super) ids: Interval,
     pub(super) known: HashMap<Value<'ctx>, Affine>,
     /// When each block runs, given that its anchor does.
     pub(super) conditions: Vec<Condition>,
@@ -42,6 +44,20 @@ pub(super) fn width(value: Value) -> Option<u32> {
 }
 
 impl<'ctx> Values<'ctx> {
+    /// The instructions that can be reached, with their blocks, each after its operands but for
+    /// the phis of loops.
+    pub(crate) fn instructions(&self) -> Vec<(usize, Value<'ctx>)> {
+        let blocks = self.flow.blocks.iter().enumerate();
+        blocks
+            .flat_map(|(position, block)| {
+                block
+                    .instructions()
+                    .into_iter()
+                    .map(move |each| (position, each))
+            })
+            .collect()
+    }
+
     pub(super) fn opaque_within(&mut self, interval: Interval) -> Affine {
         self.opaques += 1;
         Affine::var(Var::Opaque(self.opaques), interval)
@@ -387,9 +403,22 @@ impl<'ctx> Values<'ctx> {
     fn call(&mut self, call: Value<'ctx>, at: usize) -> Option<Affine> {
         if let Some((query, axis)) = neutral::as_query(call) {
             let same = Remapper::new(self.range, self.range, Mapping::Items, 0)?;
-            return same.answer(&AnyItem(self.range), query, axis).or_else(|| {
-                Some(self.opaque_within(Interval::new(0, self.range.global()[axis.index()].into())))
-            });
+            let narrow = |answer: Affine| {
+                answer.substituted(&|var, _| {
+                    (var == Var::Id(Axis::X)).then(|| Affine::var(var, self.ids))
+                })
+            };
+            return same
+                .answer(&AnyItem(self.range), query, axis)
+                .map(narrow)
+                .or_else(|| {
+                    Some(
+                        self.opaque_within(Interval::new(
+                            0,
+                            self.range.global()[axis.index()].into(),
+                        )),
+                    )
+                });
         }
         let callee = call.callee().filter(|callee| callee.is_intrinsic())?.name();
         let name = callee.strip_prefix("llvm.")?.rsplit_once('.')?.0;

@@ -130,6 +130,15 @@ impl Affine {
         }
     }
 
+    /// An address as the one parameter that it starts from, and the offset.
+    pub(crate) fn split_base(&self) -> Option<(usize, Self)> {
+        let offset = self.without(|var| matches!(var, Var::Base(_)));
+        match self.minus(&offset).terms() {
+            [(Atom::Var(Var::Base(param), _), 1)] if !offset.has_base() => Some((*param, offset)),
+            _ => None,
+        }
+    }
+
     /// Whether it is a sum of variables alone.
     pub(crate) fn is_linear(&self) -> bool {
         self.terms
@@ -258,6 +267,10 @@ impl Affine {
             && exact.width() == 0
         {
             return exact.low.into();
+        }
+        // One sign for the first term, so that `(255 - x) / 256` and `x / 256` share an atom.
+        if rest.terms.first().is_some_and(|(_, factor)| *factor < 0) {
+            return whole.minus(&rest.times(-1).shifted(divisor - 1).floor(divisor));
         }
         let (interval, common) = (quotient(rest.interval()), gcd(rest.step(), divisor));
         let (rest, divisor) = (

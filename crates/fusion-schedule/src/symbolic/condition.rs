@@ -132,12 +132,19 @@ impl Condition {
         }
     }
 
-    pub(crate) fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
+    /// Whether every expression that it compares is accepted.
+    pub(crate) fn compares_only(&self, accept: &dyn Fn(&Affine) -> bool) -> bool {
         match self {
-            Self::True | Self::False => false,
-            Self::NotNegative(value) | Self::Zero(value) => value.mentions(wanted),
-            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.mentions(wanted)),
+            Self::True | Self::False => true,
+            Self::NotNegative(value) | Self::Zero(value) => accept(value),
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().all(|part| part.compares_only(accept))
+            }
         }
+    }
+
+    pub(crate) fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
+        !self.compares_only(&|value| !value.mentions(wanted))
     }
 
     pub(crate) fn weight(&self) -> usize {

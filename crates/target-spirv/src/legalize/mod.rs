@@ -85,6 +85,12 @@ fn rewrite<'ctx>(builder: &Builder<'_, 'ctx>, instruction: Value<'ctx>) -> Optio
         Opcode::Add | Opcode::Sub if are_bools() => {
             Some(builder.binary(Opcode::Xor, operand(0), operand(1)))
         }
+        // Without its flag, the driver could not tell that it is a sum, or see an index's stride.
+        Opcode::Or if instruction.is_disjoint() && !are_bools() => {
+            let sum = builder.add(operand(0), operand(1));
+            sum.set_no_wrap(true, true);
+            Some(sum)
+        }
         Opcode::Mul if are_bools() => Some(builder.and(operand(0), operand(1))),
         Opcode::Switch if are_bools() => Some(switch_on(
             builder,

@@ -1,0 +1,242 @@
+//! Builds, optimizes and lowers the fused kernels.
+
+use std::collections::{HashMap, HashSet};
+
+use fusion_core::neutral::Fences;
+use fusion_core::{
+    Argument, Error, NdRange, ParamId, Promotion, Remapper, Request, Scratch, optimize,
+};
+use fusion_llvm::{Function, Linkage, Place};
+use fusion_plan::ElementType;
+
+use crate::schedule::{Kernel, Use, UseId};
+use crate::session::{Fault, Session};
+use crate::stage::{Binding, Modes, ir_type};
+use crate::tune::tune;
+
+/// Launches with equal keys share a kernel.
+#[derive(PartialEq, Eq, Hash)]
+struct Key<'ctx> {
+    range: NdRange,
+    scratch: Vec<Scratch>,
+    unaliased: Vec<bool>,
+    stages: Vec<StageKey<'ctx>>,
+}
+
+type StageKey<'ctx> = (
+    Function<'ctx>,
+    Option<Remapper>,
+    Vec<Argument<'ctx>>,
+    Option<Fences>,
+    Vec<Promotion<'ctx>>,
+);
+
+/// A fused kernel.
+struct Built<'ctx> {
+    function: Function<'ctx>,
+    range: NdRange,
+    subgroup: Option<u32>,
+    /// Whether all that it does and needs of its launch is known, so that it may be tuned.
+    is_understood: bool,
+}
+
+/// The fused kernels of one module.
+pub(super) struct Code<'e, 'a, 'ctx> {
+    session: &'e Session<'a, 'ctx>,
+    scalars: &'e [ElementType],
+    kernels: Vec<Built<'ctx>>,
+    known: HashMap<Key<'ctx>, Function<'ctx>>,
+}
+
+impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
+    pub(super) fn new(session: &'e Session<'a, 'ctx>, scalars: &'e [ElementType]) -> Self {
+        Self {
+            session,
+            scalars,
+            kernels: Vec::new(),
+            known: HashMap::new(),
+        }
+    }
+
+    /// The function for a launch.
+    pub(super) fn kernel(
+        &mut self,
+        kernel: &Kernel<'_, 'ctx>,
+        modes: &Modes,
+    ) -> Result<Function<'ctx>, Error> {
+        let (session, request) = (self.session, self.request(kernel));
+        let stages = request.stages.iter().map(|stage| {
+            (
+                stage.kernel,
+                stage.remapper,
+                stage.arguments.clone(),
+                stage.barrier,
+                stage.promotions.clone(),
+            )
+        });
+        let key = Key {
+            range: request.range,
+            scratch: request.scratch.clone(),
+            unaliased: unaliased(kernel),
+            stages: stages.collect(),
+        };
+        if let Some(&known) = self.known.get(&key) {
+            return Ok(known);
+        }
+        let function = fusion_core::fuse(session.module, session.target, &request)?;
+        for index in (0..key.unaliased.len()).filter(|&index| key.unaliased[index]) {
+            function.attributes(Place::Param(index)).set_flag("noalias");
+        }
+        modes
+            .attributes
+            .iter()
+            .for_each(|(key, value)| function.attributes(Place::Function).set_string(key, value));
+        self.kernels.push(Built {
+            function,
+            range: request.range,
+            subgroup: modes.subgroup,
+            is_understood: kernel
+                .layout
+                .stages
+                .iter()
+                .all(|stage| stage.node.why_alone().is_none()),
+        });
+        self.known.insert(key, function);
+        Ok(function)
+    }
+
+    fn request(&self, kernel: &Kernel<'_, 'ctx>) -> Request<'ctx> {
+        let (session, ir) = (self.session, self.session.module.ir());
+        let name = (self.kernels.len()..)
+            .map(|number| format!("fused_{number}"))
+            .find(|name| {
+                session.module.function(name).is_none() && session.module.global(name).is_none()
+            });
+        let mut request = Request::new(&name.unwrap_or_default(), kernel.range);
+        request.scratch.clone_from(&kernel.scratch);
+        // Names would keep launches that differ only in their buffers from sharing a kernel.
+        request
+            .params
+            .extend(kernel.parameters.iter().map(|binding| match binding {
+                Binding::Scalar(scalar) => (String::new(), ir_type(ir, self.scalars[scalar.0])),
+                _ => (String::new(), ir.pointer(session.target.spaces().global)),
+            }));
+        let positions: HashMap<_, _> = kernel
+            .parameters
+            .iter()
+            .enumerate()
+            .map(|(position, binding)| (binding, ParamId(position)))
+            .collect();
+        for (position, laid) in kernel.layout.stages.iter().enumerate() {
+            let (function, bindings, mut locals) = (
+                laid.node.kernel().function,
+                &laid.node.bindings,
+                kernel.locals[position].iter(),
+            );
+            let arguments = bindings
+                .iter()
+                .zip(function.params())
+                .map(|(binding, param)| match binding {
+                    _ if let Some(&id) = positions.get(binding) => Argument::Param(id),
+                    Binding::Local { .. } if let Some(&id) = locals.next() => Argument::Scratch(id),
+                    Binding::Buffer(_) => Argument::Absent(
+                        bindings
+                            .iter()
+                            .take_while(|&other| other != binding)
+                            .count() as u16,
+                    ),
+                    _ => Argument::Constant(param.ty().zero()),
+                });
+            let mut stage =
+                fusion_core::Stage::new(function, Some(laid.remapper), arguments.collect());
+            stage.barrier = kernel.barriers[position].filter(|_| !session.has(Fault::DropBarrier));
+            stage
+                .promotions
+                .extend((0..laid.node.uses.len()).filter_map(|index| {
+                    kernel
+                        .promotions
+                        .get(&UseId {
+                            stage: position,
+                            index,
+                        })
+                        .cloned()
+                }));
+            request.stages.push(stage);
+        }
+        request
+    }
+
+    /// Inlines, optimizes and lowers the kernels, and deletes everything else. Gives the range to
+    /// launch each over, by its name.
+    pub(super) fn finish(mut self, arch: &str) -> Result<HashMap<String, NdRange>, Error> {
+        let Session {
+            module,
+            target,
+            machine,
+            ..
+        } = self.session;
+        let kernels: HashSet<_> = self.kernels.iter().map(|built| built.function).collect();
+        let helpers = || {
+            module
+                .definitions()
+                .into_iter()
+                .filter(|function| !kernels.contains(function))
+        };
+        helpers().for_each(|helper| helper.set_linkage(Linkage::Internal));
+        optimize::inline(module, machine)?;
+        for function in module.definitions() {
+            optimize::kernel(module, function, machine)?;
+        }
+        let before = helpers().count();
+        for built in &mut self.kernels {
+            if self.session.fuses && built.is_understood {
+                built.range = tune(self.session, built.function, built.range)?;
+            }
+        }
+        if helpers().count() > before {
+            optimize::inline(module, machine)?;
+        }
+        for built in &self.kernels {
+            target.mark_kernel(module, built.function, &built.range, built.subgroup)?;
+            target.lower(module, built.function, Some(&built.range))?;
+        }
+        helpers().try_for_each(|helper| target.lower(module, helper, None))?;
+        optimize::tidy(module, machine)?;
+        target.finish(module, arch)?;
+        module.set_name("fused");
+        module.verify()?;
+        Ok(self
+            .kernels
+            .iter()
+            .map(|built| (built.function.name(), built.range))
+            .collect())
+    }
+}
+
+/// Which parameters are `noalias`. Distinct buffers never overlap. But it also says that nobody
+/// else changes one, and lets LLVM move accesses past the barriers and atomics that show other
+/// items' writes.
+fn unaliased(kernel: &Kernel) -> Vec<bool> {
+    let layout = &kernel.layout;
+    let summaries = || {
+        layout
+            .stages
+            .iter()
+            .map(|stage| &stage.node.kernel().summary)
+    };
+    let is_understood = summaries().all(|summary| summary.unknown.is_none());
+    let changed: HashSet<_> = (kernel.uses_in_memory())
+        .filter(|each| each.writes || !each.is_plain)
+        .filter_map(Use::buffer)
+        .collect();
+    let in_stages = (layout.stages.iter().zip(summaries()))
+        .filter(|(_, summary)| summary.synchronizes)
+        .flat_map(|(stage, _)| &stage.node.uses);
+    let links = layout.stages.iter().flat_map(|stage| &stage.barrier);
+    let shown: HashSet<_> = (in_stages.chain(links.map(|link| layout.used(link.later))))
+        .filter_map(Use::buffer)
+        .filter(|buffer| changed.contains(buffer))
+        .collect();
+    let is_unaliased = |binding: &Binding| matches!(binding, Binding::Buffer(buffer) if is_understood && !shown.contains(buffer));
+    kernel.parameters.iter().map(is_unaliased).collect()
+}

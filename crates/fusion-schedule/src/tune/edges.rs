@@ -1,0 +1,159 @@
+//! Gives the groups at a kernel's edges code of their own.
+//!
+//! A driver that vectorizes across items turns a guard into masks and a clamped index into a
+//! gather. Chosen by the group id, the code for the interior needs neither. Launches that run side
+//! by side are told apart in the same way.
+
+use std::ops::Range;
+
+use fusion_core::neutral::Query;
+use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange, optimize};
+use fusion_llvm::{Function, IntPredicate, Place};
+
+use super::{cuts, sharpen, values_within};
+use crate::schedule::with_groups;
+use crate::session::Session;
+use crate::summary::Values;
+
+/// How many times its size a kernel may grow by.
+const GROWTH: usize = 3;
+
+/// A vector's worth of items. Narrower groups are not vectorized along x anyway.
+const NARROWEST: u64 = 8;
+
+/// The code for some neighbouring groups.
+enum Version<'ctx> {
+    Whole(Function<'ctx>),
+    /// The first is for the groups below the number.
+    Halves(u64, Box<[Self; 2]>),
+}
+
+struct Splitter<'s, 'a, 'ctx> {
+    session: &'s Session<'a, 'ctx>,
+    range: NdRange,
+    /// Items of a group along x.
+    width: u64,
+    /// Instructions that may still be added.
+    spare: usize,
+}
+
+/// Returns the range with its groups stated, if it did anything.
+pub(super) fn split<'ctx>(
+    session: &Session<'_, 'ctx>,
+    kernel: Function<'ctx>,
+    values: Values<'ctx>,
+) -> Result<Option<NdRange>, Error> {
+    let grouped = with_groups(values.range, &session.limits)
+        .filter(|grouped| grouped.global() == values.range.global());
+    let Some((range, [width @ (NARROWEST..), ..])) = grouped.zip(grouped.and_then(|it| it.local()))
+    else {
+        return Ok(None);
+    };
+    let mut splitter = Splitter {
+        session,
+        range,
+        width,
+        spare: GROWTH * kernel.instructions().len(),
+    };
+    let version = splitter.split(kernel, values, 0..range.global()[0] / width)?;
+    if matches!(version, Version::Whole(_)) {
+        return Ok(None);
+    }
+    let entry = kernel.append_block("choose");
+    entry.move_before(kernel.entry());
+    let builder = &session.module.build_at_end(entry);
+    dispatch(&IrArithmetic { builder, range }, &version);
+    optimize::fold(session.module, kernel, &session.machine)?;
+    Ok(Some(range))
+}
+
+impl<'ctx> Splitter<'_, '_, 'ctx> {
+    /// Halving keeps the work near linear where each half sheds the other's code.
+    fn split(
+        &mut self,
+        function: Function<'ctx>,
+        mut values: Values<'ctx>,
+        groups: Range<u64>,
+    ) -> Result<Version<'ctx>, Error> {
+        let Some(middle) = self.middle_cut(&mut values, &groups) else {
+            return Ok(Version::Whole(function));
+        };
+        let (below, above) = (groups.start..middle, middle..groups.end);
+        let halves = [
+            self.narrow(function, &below)?,
+            self.narrow(function, &above)?,
+        ];
+        let size = |function: Function| function.instructions().len();
+        let Some(spare) =
+            (self.spare + size(function)).checked_sub(size(halves[0]) + size(halves[1]))
+        else {
+            halves.into_iter().for_each(Function::erase);
+            return Ok(Version::Whole(function));
+        };
+        self.spare = spare;
+        let mut half =
+            |function, groups| self.split(function, self.values(function, &groups), groups);
+        let halves = [half(halves[0], below)?, half(halves[1], above)?];
+        Ok(Version::Halves(middle, Box::new(halves)))
+    }
+
+    fn values(&self, function: Function<'ctx>, groups: &Range<u64>) -> Values<'ctx> {
+        let ids = groups.start * self.width..groups.end * self.width;
+        values_within(self.session, function, self.range, ids)
+    }
+
+    /// The middle one of the borders between groups that are next to a cut.
+    fn middle_cut(&self, values: &mut Values<'ctx>, groups: &Range<u64>) -> Option<u64> {
+        let mut ids = Vec::new();
+        for (_, instruction) in values.instructions() {
+            if instruction.ty().int_bits().is_some_and(|bits| bits <= 64) {
+                cuts::of_value(&values.of(instruction), &mut ids);
+            }
+        }
+        let mut borders: Vec<_> = (ids.into_iter())
+            .filter_map(|id| u64::try_from(id).ok())
+            .flat_map(|id| [id / self.width, id.div_ceil(self.width)])
+            .filter(|&border| groups.start < border && border < groups.end)
+            .collect();
+        borders.sort_unstable();
+        borders.dedup();
+        borders.get(borders.len() / 2).copied()
+    }
+
+    /// A copy that serves only these groups.
+    fn narrow(
+        &self,
+        function: Function<'ctx>,
+        groups: &Range<u64>,
+    ) -> Result<Function<'ctx>, Error> {
+        let session = self.session;
+        let copy = session.module.copy_function(function, "part", &[]).function;
+        optimize::mark_for_inlining(copy);
+        // The kernel says it already, and each inlined copy would add scopes to say it again.
+        (0..copy.params().len())
+            .for_each(|index| copy.attributes(Place::Param(index)).remove("noalias"));
+        sharpen::sharpen(session, &mut self.values(copy, groups));
+        optimize::fold(session.module, copy, &session.machine)?;
+        Ok(copy)
+    }
+}
+
+fn dispatch<'ctx>(math: &IrArithmetic<'_, '_, 'ctx>, version: &Version<'ctx>) {
+    let (builder, kernel) = (math.builder, math.builder.block().function());
+    match version {
+        Version::Whole(function) => {
+            builder.call(*function, &kernel.params());
+            builder.ret(None);
+        }
+        Version::Halves(middle, halves) => {
+            let group = math.fused_id(Query::GroupId, Axis::X);
+            let blocks = ["below", "above"].map(|name| kernel.append_block(name));
+            let is_below = builder.compare(IntPredicate::ULT, group, math.constant(*middle));
+            builder.branch(is_below, blocks[0], blocks[1]);
+            for (block, half) in blocks.into_iter().zip(halves.iter()) {
+                builder.move_to_end(block);
+                dispatch(math, half);
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Makes a fused kernel faster with what its exact range says about its indices.
+
+mod cuts;
+mod edges;
+mod sharpen;
+mod unroll;
+mod widen;
+
+use fusion_core::{Effect, Error, NdRange, Tuning, effect_of, optimize};
+use fusion_llvm::{Function, Opcode};
+
+use crate::session::Session;
+use crate::summary::Values;
+use crate::symbolic::Interval;
+
+/// Tunes an optimized kernel whose every effect is known, and gives the range to launch it over
+/// instead. It may leave calls that are marked for inlining.
+pub(crate) fn tune<'ctx>(
+    session: &Session<'_, 'ctx>,
+    kernel: Function<'ctx>,
+    range: NdRange,
+) -> Result<NdRange, Error> {
+    let mut values = session.values(kernel, range);
+    if unroll::mark(session, &values) {
+        optimize::unroll(session.module, kernel, &session.machine)?;
+        values = session.values(kernel, range);
+    }
+    if sharpen::sharpen(session, &mut values) {
+        optimize::fold(session.module, kernel, &session.machine)?;
+        values = session.values(kernel, range);
+    }
+    if !items_are_independent(session, kernel) {
+        return Ok(range);
+    }
+    let tuned = match session.target.tuning() {
+        Tuning::SplitEdges => edges::split(session, kernel, values)?,
+        Tuning::WidenAccesses => widen::widen(session, kernel, values),
+        _ => None,
+    };
+    Ok(tuned.unwrap_or(range))
+}
+
+/// Whether no item waits for another or can tell when another runs.
+fn items_are_independent(session: &Session, kernel: Function) -> bool {
+    kernel.instructions().into_iter().all(|instruction| {
+        let is_plain_call = || effect_of(session.target, instruction) == Some(Effect::Pure);
+        !instruction.is_atomic()
+            && !instruction.is_volatile()
+            && (!instruction.is(Opcode::Call) || is_plain_call())
+    })
+}
+
+/// The values of a kernel in the items with these ids along x.
+fn values_within<'ctx>(
+    session: &Session<'_, 'ctx>,
+    kernel: Function<'ctx>,
+    range: NdRange,
+    ids: std::ops::Range<u64>,
+) -> Values<'ctx> {
+    let ids = Interval::new(ids.start.into(), i128::from(ids.end) - 1);
+    Values::within(kernel, session.module.layout(), range, ids, false)
+}

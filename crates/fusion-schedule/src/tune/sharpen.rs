@@ -1,0 +1,138 @@
+//! Removes the guards that the range proves, and spells addresses as plain sums of ids.
+//!
+//! Equal addresses then look equal whichever stage computed them, and a driver that vectorizes
+//! across items sees their stride.
+
+use fusion_core::neutral::{self, Query};
+use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange};
+use fusion_llvm::{Builder, Opcode, Value};
+
+use crate::session::Session;
+use crate::stage::Writer;
+use crate::summary::Values;
+use crate::symbolic::{Affine, Atom, Var};
+
+/// Returns whether it changed anything, after which `values` is out of date.
+pub(super) fn sharpen<'ctx>(session: &Session<'_, 'ctx>, values: &mut Values<'ctx>) -> bool {
+    let (mut settled, mut addresses) = (Vec::new(), Vec::new());
+    for (block, instruction) in values.instructions() {
+        if instruction.is(Opcode::ICmp) && instruction.ty().int_bits().is_some() {
+            let truth = values.of(instruction).as_constant();
+            settled.extend(truth.map(|truth| (instruction, truth as u64 & 1)));
+        } else if let Some((operand, ty)) = instruction.memory_operand()
+            && (instruction.is(Opcode::Load) || instruction.is(Opcode::Store))
+            && let Some((base, offset)) =
+                split(session, values, instruction.operand(operand), block)
+            && let Some(index) = Index::new(&offset, session.module.layout().size(ty), values.range)
+        {
+            addresses.push((instruction, operand, ty, base, index));
+        }
+    }
+    let changed = !settled.is_empty() || !addresses.is_empty();
+    for (access, operand, ty, base, index) in addresses {
+        let builder = session.module.build_before(access);
+        if let Some(index) = index.write(&builder, values.range) {
+            access.set_operand(operand, builder.element_pointer(ty, base, &[index], true));
+        }
+    }
+    for (comparison, truth) in settled {
+        comparison.replace_and_erase(comparison.ty().constant(truth));
+    }
+    changed
+}
+
+/// A pointer as a parameter or local array and an offset, unless it is as plain as can be.
+fn split<'ctx>(
+    session: &Session<'_, 'ctx>,
+    values: &mut Values<'ctx>,
+    pointer: Value<'ctx>,
+    block: usize,
+) -> Option<(Value<'ctx>, Affine)> {
+    if !pointer.is_instruction() || is_direct(pointer) {
+        return None;
+    }
+    let address = values.at(pointer, block);
+    if let Some((param, offset)) = address.split_base() {
+        return Some((pointer.block().function().params()[param], offset));
+    }
+    let mut array = pointer;
+    while array.is(Opcode::GetElementPtr) {
+        array = array.operand(0);
+    }
+    let is_local = array.as_global()?.address_space() == session.target.spaces().local;
+    is_local.then(|| (array, address.minus(&values.of(array))))
+}
+
+/// Whether it is something indexed by an id.
+fn is_direct(pointer: Value) -> bool {
+    pointer.is(Opcode::GetElementPtr)
+        && !pointer.operand(0).is_instruction()
+        && pointer.operand_count() == 2
+        && pointer.operand(1).is_instruction()
+        && neutral::as_query(pointer.operand(1)).is_some()
+}
+
+/// An index that needs no division, and steps evenly along x within a group.
+struct Index {
+    /// Local and group ids, with their factors.
+    in_groups: Vec<(Query, Axis, i64)>,
+    rest: Affine,
+}
+
+impl Index {
+    fn new(offset: &Affine, element: u64, range: NdRange) -> Option<Self> {
+        let element = i128::from(element);
+        let mut rest =
+            (element > 0 && offset.is_multiple_of(element)).then(|| offset.floor(element))?;
+        let mut in_groups = Vec::new();
+        for (axis, size) in Axis::ALL.into_iter().zip(range.local().unwrap_or([1; 3])) {
+            let is_group = |atom: &Atom| {
+                matches!(atom, Atom::Floor(id, divisor, _) if *divisor == size.into()
+                    && id.constant_term() == 0
+                    && matches!(id.terms(), [(Atom::Var(Var::Id(along), _), 1)] if *along == axis))
+            };
+            if let Some((group, factor)) =
+                rest.terms().iter().find(|term| is_group(&term.0)).cloned()
+            {
+                let step = rest.coefficient(Var::Id(axis));
+                let by_group = step.checked_mul(size.into())?.checked_add(factor)?;
+                for (query, factor) in [(Query::GroupId, by_group), (Query::LocalId, step)] {
+                    in_groups.push((query, axis, i64::try_from(factor).ok()?));
+                }
+                rest = rest
+                    .minus(&Affine::from_term(&group).times(factor))
+                    .without(|var| var == Var::Id(axis));
+            }
+        }
+        let uniform = rest.without(|var| var == Var::Id(Axis::X));
+        (is_division_free(&uniform) && !super::cuts::may_depend_on_x(&uniform))
+            .then_some(Self { in_groups, rest })
+    }
+
+    fn write<'ctx>(&self, builder: &Builder<'_, 'ctx>, range: NdRange) -> Option<Value<'ctx>> {
+        let math = IrArithmetic { builder, range };
+        let start = Writer::new(builder, range).affine(&self.rest)?;
+        Some(
+            self.in_groups
+                .iter()
+                .fold(start, |sum, &(query, axis, factor)| {
+                    builder.add(
+                        sum,
+                        builder.mul(math.fused_id(query, axis), math.constant(factor as u64)),
+                    )
+                }),
+        )
+    }
+}
+
+fn is_division_free(value: &Affine) -> bool {
+    value.terms().iter().all(|(atom, _)| match atom {
+        Atom::Var(var, _) => !matches!(var, Var::Base(_)),
+        Atom::Floor(..) => false,
+        Atom::Choice(choice, _) => {
+            choice.0.compares_only(&is_division_free)
+                && is_division_free(&choice.1)
+                && is_division_free(&choice.2)
+        }
+    })
+}

@@ -1,0 +1,82 @@
+//! Has the short loops that index private arrays unrolled, so that the arrays become registers.
+
+use std::collections::BTreeSet;
+
+use fusion_llvm::{IntPredicate, Opcode, Value};
+
+use crate::session::Session;
+use crate::summary::Values;
+
+/// The most instructions that a loop may have once it is unrolled, with its inner loops.
+const MOST_INSTRUCTIONS: i128 = 8192;
+
+/// Marks those loops. Returns whether there is one.
+pub(super) fn mark<'ctx>(session: &Session<'_, 'ctx>, values: &Values<'ctx>) -> bool {
+    let flow = &values.flow;
+    if flow.loops.is_empty() {
+        return false;
+    }
+    let (mut sizes, mut wanted) = (vec![0i128; flow.loops.len()], BTreeSet::new());
+    for (block, instruction) in values.instructions() {
+        let mut copies = 1i128;
+        for id in flow.loops_around(block) {
+            copies = copies.saturating_mul(values.rounds[id].highest + 1);
+            sizes[id] = sizes[id].saturating_add(copies);
+        }
+        let pointer = instruction.memory_operand();
+        if pointer.is_some_and(|(operand, _)| indexes_private(instruction.operand(operand))) {
+            wanted.extend(flow.loops_around(block));
+        }
+    }
+    wanted.retain(|&id| sizes[id] <= MOST_INSTRUCTIONS);
+    wanted.iter().for_each(|&id| bound(session, values, id));
+    !wanted.is_empty()
+}
+
+fn indexes_private(mut pointer: Value) -> bool {
+    let mut varies = false;
+    while pointer.is(Opcode::GetElementPtr) || pointer.is(Opcode::AddrSpaceCast) {
+        varies |= !pointer.operands()[1..].iter().all(|it| it.is_constant());
+        pointer = pointer.operand(0);
+    }
+    varies && pointer.is(Opcode::Alloca)
+}
+
+/// LLVM unrolls in full only where some exit has a constant count. So this adds one, which the
+/// summary shows is never taken.
+fn bound<'ctx>(session: &Session<'_, 'ctx>, values: &Values<'ctx>, id: usize) {
+    let (module, ir, each) = (session.module, session.module.ir(), &values.flow.loops[id]);
+    let [header, latch, preheader] =
+        [each.header, each.latch, each.preheader].map(|block| values.flow.blocks[block]);
+    let [again, never] = ["again", "never"].map(|name| header.function().append_block(name));
+    latch.redirect(header, again);
+    let builder = module.build_at_start(header);
+    for old in header.phis() {
+        builder.move_before(old);
+        let new = builder.phi(old.ty());
+        for (value, from) in old.incoming() {
+            if from != latch {
+                new.add_incoming(value, from);
+            } else if new.incoming().iter().all(|edge| edge.1 != again) {
+                new.add_incoming(value, again);
+            }
+        }
+        old.replace_and_erase(new);
+    }
+    let counter = module
+        .build_before(header.first().expect("a block has a terminator"))
+        .phi(ir.int(64));
+    builder.move_to_end(again);
+    counter.add_incoming(ir.i64(0), preheader);
+    counter.add_incoming(builder.add(counter, ir.i64(1)), again);
+    let last = ir.i64(values.rounds[id].highest as u64);
+    builder
+        .branch(
+            builder.compare(IntPredicate::EQ, counter, last),
+            never,
+            header,
+        )
+        .mark_loop("llvm.loop.unroll.full");
+    builder.move_to_end(never);
+    builder.unreachable();
+}
