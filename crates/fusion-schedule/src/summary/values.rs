@@ -335,7 +335,7 @@ impl<'ctx> Values<'ctx> {
             (left, &plain_right)
         };
         if let Some(mask) = mask.as_constant()
-            && let Some(masked) = masked(value, mask, bits)
+            && let Some(masked) = masked(value, mask.rem_euclid(1 << bits), bits)
         {
             return Some(
                 match opcode {

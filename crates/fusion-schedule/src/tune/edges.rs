@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use fusion_core::neutral::Query;
 use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange, optimize};
-use fusion_llvm::{Function, IntPredicate, Place};
+use fusion_llvm::{Function, IntPredicate, Opcode, Place};
 
 use super::{cuts, sharpen, values_within};
 use crate::schedule::with_groups;
@@ -23,7 +23,8 @@ const NARROWEST: u64 = 8;
 
 /// The code for some neighbouring groups.
 enum Version<'ctx> {
-    Whole(Function<'ctx>),
+    /// With the number of groups.
+    Whole(Function<'ctx>, u64),
     /// The first is for the groups below the number.
     Halves(u64, Box<[Self; 2]>),
 }
@@ -56,9 +57,10 @@ pub(super) fn split<'ctx>(
         spare: GROWTH * kernel.instructions().len(),
     };
     let version = splitter.split(kernel, values, 0..range.global()[0] / width)?;
-    if matches!(version, Version::Whole(_)) {
+    if matches!(version, Version::Whole(..)) {
         return Ok(None);
     }
+    keep_apart(&version);
     let entry = kernel.append_block("choose");
     entry.move_before(kernel.entry());
     let builder = &session.module.build_at_end(entry);
@@ -75,8 +77,9 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
         mut values: Values<'ctx>,
         groups: Range<u64>,
     ) -> Result<Version<'ctx>, Error> {
+        let whole = Version::Whole(function, groups.end - groups.start);
         let Some(middle) = self.middle_cut(&mut values, &groups) else {
-            return Ok(Version::Whole(function));
+            return Ok(whole);
         };
         let (below, above) = (groups.start..middle, middle..groups.end);
         let halves = [
@@ -88,7 +91,7 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
             (self.spare + size(function)).checked_sub(size(halves[0]) + size(halves[1]))
         else {
             halves.into_iter().for_each(Function::erase);
-            return Ok(Version::Whole(function));
+            return Ok(whole);
         };
         self.spare = spare;
         let mut half =
@@ -138,10 +141,30 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
     }
 }
 
+/// A driver's LLVM merges versions that end in the same instructions, and the masks are then back.
+/// One that differs stops that, so the version for the fewest groups understates its alignment.
+fn keep_apart(version: &Version) {
+    let (mut work, mut stores) = (vec![version], Vec::new());
+    while let Some(version) = work.pop() {
+        match version {
+            Version::Halves(_, halves) => work.extend(halves.iter()),
+            Version::Whole(function, groups) => {
+                let mut own = function.instructions();
+                own.retain(|each| each.is(Opcode::Store) && each.alignment() > 1);
+                stores.extend((!own.is_empty()).then_some((*groups, own)));
+            }
+        }
+    }
+    let rarest = stores.into_iter().min_by_key(|(groups, _)| *groups);
+    for store in rarest.into_iter().flat_map(|(_, stores)| stores) {
+        store.set_alignment(store.alignment() / 2);
+    }
+}
+
 fn dispatch<'ctx>(math: &IrArithmetic<'_, '_, 'ctx>, version: &Version<'ctx>) {
     let (builder, kernel) = (math.builder, math.builder.block().function());
     match version {
-        Version::Whole(function) => {
+        Version::Whole(function, _) => {
             builder.call(*function, &kernel.params());
             builder.ret(None);
         }
