@@ -302,24 +302,26 @@ fn copy_stage<'ctx>(
     if let Some(remapper) = &stage.remapper {
         for &each in &owned {
             target.raise(module, each)?;
-            check_remappable(target, each, remapper, request.range).map_err(|problem| {
-                Error::Unsupported(format!(
-                    "cannot run `{}` over {} in place of {}: {problem}",
-                    stage.kernel.name(),
-                    request.range,
-                    remapper.source()
-                ))
-            })?;
+            check_remappable(target, &each.instructions(), remapper, request.range).map_err(
+                |problem| {
+                    Error::Unsupported(format!(
+                        "cannot run `{}` over {} in place of {}: {problem}",
+                        stage.kernel.name(),
+                        request.range,
+                        remapper.source()
+                    ))
+                },
+            )?;
         }
         remap_queries(module, function, remapper, request.range);
     }
     Ok(function)
 }
 
-/// Says which instruction of a raised function would notice the remapping, if any would.
+/// Says which of these raised instructions would notice the remapping, if any would.
 pub fn check_remappable(
     target: &dyn Target,
-    function: Function,
+    instructions: &[Value],
     remapper: &Remapper,
     launch: NdRange,
 ) -> Result<(), String> {
@@ -328,7 +330,7 @@ pub fn check_remappable(
         return Ok(());
     }
     let keeps_groups = remapper.mapping() == Mapping::Groups;
-    for instruction in function.instructions() {
+    for &instruction in instructions {
         let problem = match (
             neutral::as_query(instruction),
             effect_of(target, instruction),

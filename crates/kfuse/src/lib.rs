@@ -74,3 +74,7 @@ struct Manual;
 #[doc = include_str!("../../../docs/devices.md")]
 #[doc = include_str!("../../../docs/queue.md")]
 struct DeviceManual;
+
+#[cfg(all(doctest, feature = "spirv", feature = "sycl-jit"))]
+#[doc = include_str!("../../../docs/sycl-jit.md")]
+struct SyclJitManual;

@@ -7,9 +7,6 @@ enum Scope {
     All,
     /// Those about a call of `llvm.dbg.*`, with the `-SAME` lines after them.
     DebugCalls,
-    /// Those of the test with this file name.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no rule is for one file"))]
-    File(&'static str),
 }
 
 struct Rule {
@@ -48,19 +45,25 @@ const RULES: &[Rule] = &[
         edits: &[(r"> <i1 true(?:, i1 true)*>", "> splat (i1 true)")],
         reason: "LLVM 22 prints a vector of equal lanes as `splat`",
     },
+    Rule {
+        scope: Scope::All,
+        edits: &[(r"nocapture (.*?align \d+)", "$1 captures(none)")],
+        reason: "LLVM 22 prints `nocapture` as `captures(none)`, after the alignment",
+    },
+    Rule {
+        scope: Scope::All,
+        edits: &[(r"define void @fused_", "define ptx_kernel void @fused_")],
+        reason: "LLVM 22 marks a kernel for NVPTX by its calling convention",
+    },
 ];
 
 /// A test with its check lines respelled, and for each rule that applied, the lines and the reason.
-pub fn check_lines(file: &str, text: &str) -> (String, Vec<String>) {
-    apply(RULES, file, text)
-}
-
-fn apply(rules: &[Rule], file: &str, text: &str) -> (String, Vec<String>) {
+pub fn check_lines(text: &str) -> (String, Vec<String>) {
     let directive = regex(r"^\s*;+\s*([A-Z][A-Z0-9_-]*):");
     let debug_call = regex(r"@llvm\.dbg\.|#dbg_");
     let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
     let mut notes = Vec::new();
-    for rule in rules {
+    for rule in RULES {
         let edits: Vec<_> = (rule.edits.iter())
             .map(|&(pattern, replacement)| (regex(pattern), replacement))
             .collect();
@@ -74,7 +77,6 @@ fn apply(rules: &[Rule], file: &str, text: &str) -> (String, Vec<String>) {
             let applies = match rule.scope {
                 Scope::All => true,
                 Scope::DebugCalls => in_debug_call,
-                Scope::File(name) => name == file,
             };
             let new = (edits.iter().filter(|_| applies))
                 .fold(line.clone(), |line, (pattern, to)| {
@@ -107,19 +109,17 @@ mod tests {
                         ; CHECK-SAME: [[A]]\n\
                         ; CHECK: @use.p1i32(ptr [[V:%.*]]), !dbg [[B]]\n\
                         load i32* %p\n";
-        let (text, notes) = check_lines("a.ll", text);
+        let (text, notes) = check_lines(text);
         assert_eq!(text, expected);
         assert!(notes[0].starts_with("lines 1, 3: ") && notes[1].starts_with("lines 1, 2: "));
     }
 
     #[test]
-    fn a_rule_for_one_file_leaves_others_alone() {
-        let rules = [Rule {
-            scope: Scope::File("a.ll"),
-            edits: &[("old", "new")],
-            reason: "why",
-        }];
-        assert_eq!(apply(&rules, "a.ll", "; X: old").0, "; X: new\n");
-        assert!(apply(&rules, "b.ll", "; X: old").1.is_empty());
+    fn kernels_are_read_as_llvm_22_prints_them() {
+        let text =
+            "; CHECK: define void @fused_0(ptr nocapture byval(%a) align 8 %p, ptr align 4 %q\n";
+        let expected = "; CHECK: define ptx_kernel void @fused_0(\
+                        ptr byval(%a) align 8 captures(none) %p, ptr align 4 %q\n";
+        assert_eq!(check_lines(text).0, expected);
     }
 }

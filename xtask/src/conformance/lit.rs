@@ -151,7 +151,7 @@ impl Runner {
             return Ok(Vec::new());
         };
         let name = test.path.file_name().unwrap_or_default();
-        let (text, notes) = adapt::check_lines(&name.to_string_lossy(), &test.text);
+        let (text, notes) = adapt::check_lines(&test.text);
         if notes.is_empty() {
             return Err(failure);
         }

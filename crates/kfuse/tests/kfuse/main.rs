@@ -31,5 +31,15 @@ mod queue;
 #[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
 mod released;
 mod support;
+#[cfg(all(
+    feature = "cli",
+    feature = "sycl-jit",
+    feature = "spirv",
+    feature = "nvptx",
+    feature = "amdgcn",
+    feature = "host",
+    feature = "opencl"
+))]
+mod sycl_jit;
 #[cfg(feature = "host")]
 mod workloads;

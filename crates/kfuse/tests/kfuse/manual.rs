@@ -64,3 +64,9 @@ fn the_plans_of_the_format_page_can_be_read() {
         kfuse::Plan::parse(&text, &root(), &[]).unwrap();
     }
 }
+
+#[cfg(feature = "sycl-jit")]
+#[test]
+fn the_page_on_intels_fusion_jit_is_true() {
+    run_examples("docs/sycl-jit.md");
+}

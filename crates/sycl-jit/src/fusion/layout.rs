@@ -155,3 +155,44 @@ pub(super) fn check_returns(kernel: Function) -> Result<(), Error> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use fusion_core::{Axis, WorkItem};
+
+    use super::*;
+
+    fn points([width, height, depth]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
+        (0..width * height * depth)
+            .map(move |id| [id % width, id / width % height, id / width / height])
+    }
+
+    #[test]
+    fn groups_are_kept_only_where_items_keep_their_linear_id_too() {
+        let shapes = || points([3; 3]).map(|powers| powers.map(|power| 1 << power));
+        let ranges = shapes().flat_map(|global| {
+            shapes().filter_map(move |local| NdRange::new(&global, Some(&local), &[]).ok())
+        });
+        let (ranges, mut kept): (Vec<_>, _) = (ranges.collect(), 0);
+        for &range in &ranges {
+            for &source in ranges.iter().filter(|it| it.items() <= range.items()) {
+                if !keeps_groups(source, range) {
+                    continue;
+                }
+                kept += 1;
+                let remapper = Remapper::new(source, range, Mapping::Groups, 0).unwrap();
+                for (position, expected) in points(range.global()).zip(points(source.global())) {
+                    let item = WorkItem { range, position };
+                    let played = Axis::ALL.map(|axis| remapper.position(&item, axis));
+                    assert_eq!(played, expected, "{source} over {range}");
+                }
+                // The guard counts items, so the first so many must make up whole groups.
+                let inactive = points(range.global()).skip(source.items() as usize);
+                let mut guards =
+                    inactive.map(|position| remapper.guard(&WorkItem { range, position }));
+                assert!(guards.all(|guard| guard.is_some_and(|it| it.id >= it.end)));
+            }
+        }
+        assert!(kept > 2 * ranges.len());
+    }
+}

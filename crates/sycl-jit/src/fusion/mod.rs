@@ -3,14 +3,15 @@
 mod attributes;
 mod layout;
 mod parameters;
+mod records;
 mod remappers;
 mod stages;
 
 use std::collections::HashSet;
 
 use fusion_core::neutral::Fences;
-use fusion_core::{Error, Stage, Target, fuse_with, seams};
-use fusion_llvm::{Function, Module, Opcode};
+use fusion_core::{Effect, Error, Stage, Target, fuse_with, seams};
+use fusion_llvm::{Function, Module, Opcode, Place};
 
 use self::attributes::Merged;
 use self::layout::LocalMemory;
@@ -126,8 +127,12 @@ impl<'ctx> Fuser<'_, 'ctx> {
         inline_calls(module, &calls)?;
         (copies.into_iter().filter(|it| it.calls().is_empty())).for_each(Function::erase);
         // Callees that the stages share are still the originals.
-        let callees = kernel.with_callees().into_iter().skip(1);
-        callees.for_each(seams::forget_memory_facts);
+        for function in kernel.with_callees() {
+            if function != kernel {
+                seams::forget_memory_facts(function);
+            }
+            distrust_calls(target, function);
+        }
 
         let is_remapped = order.stages[0].remapper.is_some();
         let known = (is_remapped && range.offset() == [0; 3]).then_some(&range);
@@ -157,6 +162,20 @@ impl<'ctx> Fuser<'_, 'ctx> {
                 let moved = self.module.recreate_function(function, &[]);
                 self.remappers.replace(function, moved);
             }
+        }
+    }
+}
+
+/// Assembly that loads may claim to touch no memory, and an optimizer will have spread that claim
+/// to its callers. It could then move ahead of the stage that writes what it loads.
+fn distrust_calls(target: &dyn Target, function: Function) {
+    for call in function.instructions() {
+        let is_assembly = call.inline_assembly().is_some() && target.effect(call) != Effect::Pure;
+        if is_assembly || call.callee().is_some_and(|it| !it.is_declaration()) {
+            call.call_attributes(Place::Function).remove("memory");
+        }
+        if is_assembly {
+            call.make_assembly_opaque();
         }
     }
 }

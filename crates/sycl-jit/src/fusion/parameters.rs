@@ -134,12 +134,14 @@ impl<'a, 'ctx> Parameters<'a, 'ctx> {
             entry.map(|(_, value)| value)
         }
         let (ir, request) = (kernel.ir(), self.request);
-        if !request.promotions.is_empty() {
-            for (field, key) in stub::PROMOTION.into_iter().enumerate() {
+        for (field, key) in stub::PROMOTION.into_iter().enumerate() {
+            let entry = |promotion| Promotion::write(ir, promotion)[field];
+            // A size that the stub lacks reads as 0, and its key stays away here too.
+            let mut asked = request.promotions.iter().map(|(_, it)| entry(Some(it)));
+            if asked.any(|it| it.as_unsigned() != Some(0)) {
                 let entries = self.members.iter().map(|members| {
                     let is_whole = !members.iter().any(|it| self.torn.contains(it));
-                    let promotion = first_for(&request.promotions, members).filter(|_| is_whole);
-                    Promotion::write(ir, promotion)[field]
+                    entry(first_for(&request.promotions, members).filter(|_| is_whole))
                 });
                 signature::set_list(kernel, key, entries);
             }

@@ -8,8 +8,8 @@ use fusion_core::{
 };
 use fusion_llvm::{CallingConvention, Function, Linkage, Module, Opcode, Value};
 
-use super::HOOKS;
 use super::remappers::Remappers;
+use super::{HOOKS, records};
 
 /// They return the address of the launch's offsets. Only Intel's LLVM has them.
 const IMPLICIT_OFFSETS: [&str; 2] = ["llvm.nvvm.implicit.offset", "llvm.amdgcn.implicit.offset"];
@@ -139,8 +139,13 @@ impl<'a, 'r, 'ctx> Stages<'a, 'r, 'ctx> {
         self.remappers.redirect(function, &remapper, self.fused)?;
         // That has left the queries which are spelled as loads or as assembly.
         self.target.raise(self.module, function)?;
-        let is_unknown = |call: &Value| effect_of(self.target, *call) == Some(Effect::Unknown);
-        let unknown = function.instructions().into_iter().find(is_unknown);
+        if records::split_loads(self.module, function) {
+            self.target.raise(self.module, function)?;
+        }
+        let mut instructions = function.instructions();
+        instructions.retain(|&call| records::loads_from(call).is_none());
+        let is_unknown = |call: &&Value| effect_of(self.target, **call) == Some(Effect::Unknown);
+        let unknown = instructions.iter().find(is_unknown);
         if let Some(call) = unknown.filter(|_| source != self.fused) {
             let name = (call.callee().map(Function::name))
                 .unwrap_or_else(|| call.to_string().trim().to_owned());
@@ -148,7 +153,7 @@ impl<'a, 'r, 'ctx> Stages<'a, 'r, 'ctx> {
                 "Cannot remap unknown builtin: \"{name}\""
             )));
         }
-        check_remappable(self.target, function, &remapper, remapper.fused())
+        check_remappable(self.target, &instructions, &remapper, remapper.fused())
             .map_err(Error::Unsupported)?;
         self.remappers.redirect(function, &remapper, self.fused)
     }

@@ -109,7 +109,7 @@ fn promote<'ctx>(
         .filter(|bytes| (1..=u64::from(u32::MAX)).contains(bytes))
         .ok_or("The promoted size must be at least 1 byte and less than 4 GiB")?;
     let stated = attributes.get("align").and_then(|it| it.as_number());
-    let stated = stated.unwrap_or(1);
+    let stated = stated.unwrap_or(1).min(1 << 31);
 
     let uses = loop {
         let uses = Uses::check(module.layout(), buffer, stated, promotion)?;
