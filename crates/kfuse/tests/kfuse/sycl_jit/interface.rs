@@ -128,6 +128,31 @@ fn the_fused_range_follows_the_rules() {
 }
 
 #[test]
+fn remappers_have_the_names_that_the_jit_gave_them() {
+    let ranges = "2_4_8_1_2_8_1_2_6_8_1_2_8_1";
+    for (target, remapper) in [
+        (
+            "spirv",
+            format!("spir_func i64 @__num_work_groups_remapper_{ranges}(i32 0)"),
+        ),
+        (
+            "nvptx",
+            format!("i32 @__num_work_groups_remapper_{ranges}_x()"),
+        ),
+        ("amdgcn", format!("i32 @__local_id_remapper_{ranges}_x()")),
+    ] {
+        let [first, second] = [6, 4].map(|rows| ("groups", range(&[rows, 8], &[2, 8])));
+        let fused = Chain::new(target, "")
+            .two(first, second)
+            .fuse()
+            .does_all()
+            .runs_right();
+        assert_has(&fused.text, &[&remapper]);
+        assert_has(&fused.kernel, &["i64 @__global_linear_id_2_6_8_1_2_8_1()"]);
+    }
+}
+
+#[test]
 fn profiling_hooks_are_called_once() {
     let hook = |event| format!("call void @__itt_offload_wi_{event}_wrapper()");
     let body = format!(
