@@ -190,15 +190,12 @@ fn assembly_that_loads_stays_behind_the_store() {
         %from = getelementptr i32, ptr addrspace(1) %in, i64 %i
         %to = getelementptr i32, ptr addrspace(1) %out, i64 %i
         %value = call i32 asm "ld.global.cs.u32 $0, [$1];", "=r,l"(ptr addrspace(1) %from) nounwind willreturn memory(none)
+        store i32 0, ptr addrspace(1) %from
         store i32 %value, ptr addrspace(1) %to
         ret void
     }"#;
     let all = range(&[256], &[64]);
-    let mut chain = (Chain::new("nvptx", code).two(("map", all), ("k", all))).then(
-        "ids",
-        all,
-        vec![X.into(), T.into()],
-    );
+    let mut chain = Chain::new("nvptx", code).two(("map", all), ("k", all));
     (chain.barriers, chain.between) = (Fences::default(), "default<O2>");
     chain.fuse().does_all().runs_right();
 }
