@@ -5,7 +5,7 @@ use fusion_llvm::Context;
 use fusion_plan::{Source, SourceKind};
 
 use crate::options::Options;
-use crate::{Error, translate};
+use crate::{Error, Translation, translate};
 
 /// kfuse's own targets, each with the start of its triples, whether or not they are in this build.
 const OWN_TARGETS: [(&str, &str); 3] =
@@ -25,6 +25,8 @@ pub struct Backend {
 struct Wish {
     target: Option<&'static str>,
     arch: Option<String>,
+    /// Its IR, if that had to be read to tell.
+    translation: Option<Translation>,
 }
 
 /// The backend for some sources. What the caller leaves open is taken from the sources.
@@ -33,12 +35,38 @@ pub fn choose_backend(
     target: Option<&str>,
     arch: Option<&str>,
 ) -> Result<Backend, Error> {
+    Ok(choose(sources, target, arch, |_, _| {})?.0)
+}
+
+/// [`choose_backend`], and then [`translate`] for each source. None is read twice, and `chosen`
+/// hears of the backend before the slow work starts.
+pub fn choose_and_translate(
+    sources: &[Source],
+    target: Option<&str>,
+    arch: Option<&str>,
+    chosen: impl FnOnce(&dyn Target, &str),
+) -> Result<(Backend, Vec<Translation>), Error> {
+    let (backend, read) = choose(sources, target, arch, chosen)?;
+    let translations = sources.iter().zip(read).map(|(source, read)| {
+        read.map_or_else(|| translate(source, backend.target, &backend.arch), Ok)
+    });
+    let translations = translations.collect::<Result<_, _>>()?;
+    Ok((backend, translations))
+}
+
+fn choose(
+    sources: &[Source],
+    target: Option<&str>,
+    arch: Option<&str>,
+    chosen: impl FnOnce(&dyn Target, &str),
+) -> Result<(Backend, Vec<Option<Translation>>), Error> {
     let requested = target.map(target_named).transpose()?;
     let mut first: Option<(&str, &Source)> = None;
-    let mut own_arch = None;
+    let (mut own_arch, mut read) = (None, Vec::new());
     for source in sources {
         let wish = wish(source, requested)?;
         own_arch = own_arch.or(wish.arch);
+        read.push(wish.translation);
         let Some(name) = wish.target else { continue };
         let label = translate::label(source);
         if let Some((other, earlier)) = first.filter(|(other, _)| *other != name) {
@@ -64,11 +92,10 @@ pub fn choose_backend(
     let arch = arch
         .or(own_arch.as_deref())
         .unwrap_or(target.default_arch());
+    chosen(target, arch);
     target.machine(arch)?;
-    Ok(Backend {
-        target,
-        arch: arch.to_owned(),
-    })
+    let arch = arch.to_owned();
+    Ok((Backend { target, arch }, read))
 }
 
 /// The target of this name.
@@ -113,7 +140,7 @@ fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish,
     let Some(language) = translate::language(source.kind) else {
         return Ok(Wish {
             target: own,
-            arch: None,
+            ..Wish::default()
         });
     };
     let able = requested.filter(|target| {
@@ -124,6 +151,7 @@ fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish,
     Ok(Wish {
         target: own.map(|own| able.map_or(own, Target::name)),
         arch: Options::of(source)?.arch,
+        translation: None,
     })
 }
 
@@ -144,7 +172,10 @@ fn wish_of_ir(source: &Source, requested: Option<&'static dyn Target>) -> Result
         lines.find_map(|line| line.split_once(key)?.1.split('"').nth(1))
     };
     let Some(triple) = stated("target", " triple").filter(|triple| !triple.is_empty()) else {
-        return Ok(Wish::default());
+        return Ok(Wish {
+            translation: Some(translation),
+            ..Wish::default()
+        });
     };
     let built = requested
         .into_iter()
@@ -160,5 +191,9 @@ fn wish_of_ir(source: &Source, requested: Option<&'static dyn Target>) -> Result
         )));
     }
     let arch = stated("attributes", "\"target-cpu\"").map(str::to_owned);
-    Ok(Wish { target, arch })
+    Ok(Wish {
+        target,
+        arch,
+        translation: Some(translation),
+    })
 }

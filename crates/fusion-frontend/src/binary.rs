@@ -13,6 +13,8 @@ use crate::Error;
 /// The translators that read what today's compilers write and whose output this LLVM reads.
 const TRANSLATOR_VERSIONS: std::ops::RangeInclusive<u32> = 17..=22;
 
+const INTEL_WHEEL: &str = "site-packages/dpcpp_llvm_spirv/bin/llvm-spirv";
+
 const SPIRV_MAGIC: u32 = 0x0723_0203;
 const NEWEST_SPIRV: (u8, u8) = (1, 6);
 
@@ -31,7 +33,7 @@ pub(crate) fn spirv_translator() -> Tool {
     let intel = std::iter::once_with(Tool::download_prefixes)
         .flatten()
         .flat_map(|prefix| Tool::folders_in(&prefix.join("lib")))
-        .map(|python| python.join("site-packages/dpcpp_llvm_spirv/bin/llvm-spirv"))
+        .map(|python| python.join(INTEL_WHEEL))
         .chain(["/opt/intel/oneapi/compiler/latest/bin/compiler/llvm-spirv".into()]);
     Tool::among(
         "llvm-spirv",
@@ -44,6 +46,10 @@ pub(crate) fn spirv_translator() -> Tool {
 
 /// Whether a translator says that it is of another version. Intel's, which is fit, says nothing.
 fn is_unfit(translator: &Path) -> bool {
+    // Asking takes longer than a hit in the disk cache, which looks for every tool.
+    if translator.ends_with(INTEL_WHEEL) {
+        return false;
+    }
     Child::run(Command::new(translator).arg("--version"), &[]).is_ok_and(|text| {
         let text = String::from_utf8_lossy(&text);
         !TRANSLATOR_VERSIONS

@@ -19,7 +19,7 @@ mod signature;
 mod template;
 mod translate;
 
-pub use backend::{Backend, choose_backend, target_named};
+pub use backend::{Backend, choose_and_translate, choose_backend, target_named};
 pub use binary::is_bitcode;
 pub use error::Error;
 pub use program::{Kernel, Program};

@@ -1,6 +1,9 @@
 //! Pass pipelines and code generation.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 use inkwell::OptimizationLevel;
 use inkwell::llvm_sys::error::LLVMErrorRef;
@@ -12,7 +15,8 @@ use crate::module::take_buffer;
 use crate::{Error, Function, Module, context, text};
 
 /// A backend set up for one processor.
-pub struct Machine(TargetMachine);
+#[derive(Clone)]
+pub struct Machine(Rc<TargetMachine>);
 
 /// What a [`Machine`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +31,17 @@ impl Machine {
     /// The backend for a triple. LLVM only warns about a processor it does not know, and may abort
     /// later, so the caller checks `cpu`.
     pub fn new(triple: &str, cpu: &str, features: &str) -> Result<Self, Error> {
-        Self::at_level(triple, cpu, features, OptimizationLevel::Default)
+        thread_local! {
+            /// Making one fills about a megabyte of tables, and a compilation asks several times.
+            static MADE: RefCell<HashMap<[String; 3], Machine>> = RefCell::default();
+        }
+        let key = [triple, cpu, features].map(str::to_owned);
+        if let Some(machine) = MADE.with_borrow(|made| made.get(&key).cloned()) {
+            return Ok(machine);
+        }
+        let machine = Self::at_level(triple, cpu, features, OptimizationLevel::Default)?;
+        MADE.with_borrow_mut(|made| made.insert(key, machine.clone()));
+        Ok(machine)
     }
 
     fn at_level(
@@ -54,7 +68,7 @@ impl Machine {
             RelocMode::PIC,
             CodeModel::Default,
         );
-        machine.map(Self).ok_or_else(no_backend)
+        machine.map(Rc::new).map(Self).ok_or_else(no_backend)
     }
 
     /// The backend for the processor that this process runs on.

@@ -84,6 +84,12 @@ impl Compiler {
         catching_panics(|| self.find_or_compile(plan, options))
     }
 
+    /// Starts the code generator for the target of `options` in the background, so that the first
+    /// [`fuse`](Self::fuse) need not wait for it. Call it while your program starts up.
+    pub fn warm_up(&self, options: &Options) -> Result<(), Error> {
+        catching_panics(|| pipeline::translate(&Plan::default(), options, options.emit).map(drop))
+    }
+
     /// Loads a plan on a device as it is written. Nothing is fused, and of `options` only the target
     /// and the architecture count. Gives the plan that the session's ids refer to, and the session,
     /// whose buffers the caller fills.

@@ -69,17 +69,12 @@ impl Options {
         Ok(self)
     }
 
-    /// The backend to compile `plan` for.
-    pub(crate) fn backend(&self, plan: &Plan) -> Result<fusion_frontend::Backend, Error> {
+    /// The target and the architecture to compile `plan` for, where its sources do not decide.
+    pub(crate) fn stated<'a>(&'a self, plan: &'a Plan) -> (Option<&'a str>, Option<&'a str>) {
         let target = self.target.as_deref().or(plan.target.as_deref());
         // A plan's architecture belongs to its own target.
         let is_own = plan.target.is_none() || target == plan.target.as_deref();
         let own_arch = plan.arch.as_deref().filter(|_| is_own);
-        let arch = self.arch.as_deref().or(own_arch);
-        Ok(fusion_frontend::choose_backend(
-            &plan.sources,
-            target,
-            arch,
-        )?)
+        (target, self.arch.as_deref().or(own_arch))
     }
 }

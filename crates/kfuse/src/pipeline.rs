@@ -2,7 +2,8 @@
 
 use std::time::{Instant, SystemTime};
 
-use fusion_frontend::{Backend, Program};
+use fusion_core::Target;
+use fusion_frontend::{Backend, Program, Translation, choose_and_translate};
 use fusion_llvm::Context;
 use fusion_plan::{Launch, Plan, Source, SourceKind, Step};
 
@@ -15,9 +16,9 @@ pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings)
     let mut lap = || std::mem::replace(&mut mark, Instant::now()).elapsed();
 
     plan.validate()?;
-    let Backend { target, arch } = options.backend(plan)?;
+    let (Backend { target, arch }, translations) = translate(plan, options, options.emit)?;
     let context = Context::new();
-    let program = Program::load(&context, &plan.sources, target, &arch)?;
+    let program = Program::link(&context, &translations, target, &arch)?;
     let headers = Headers::record(&plan.sources, program.includes(), started);
     let load = lap();
 
@@ -42,12 +43,30 @@ pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings)
     Ok((entry, Timings { load, fuse, emit }))
 }
 
+/// Chooses the backend and turns the sources into IR. For native code the generator starts first,
+/// since that takes it longer than all that comes before its turn.
+pub(crate) fn translate(
+    plan: &Plan,
+    options: &Options,
+    emit: Emit,
+) -> Result<(Backend, Vec<Translation>), Error> {
+    let (target, arch) = options.stated(plan);
+    let start_generator = |target: &dyn Target, arch: &str| {
+        if emit == Emit::Native {
+            target.expect_emit(arch);
+        }
+    };
+    Ok(choose_and_translate(
+        &plan.sources,
+        target,
+        arch,
+        start_generator,
+    )?)
+}
+
 /// The same plan over one source of bitcode, on which nothing of the fusing pipeline has run.
 pub(crate) fn to_bitcode(plan: &Plan, options: &Options) -> Result<Plan, Error> {
-    let Backend { target, arch } = options.backend(plan)?;
-    let sources = plan.sources.iter();
-    let translations = sources.map(|source| fusion_frontend::translate(source, target, &arch));
-    let translations = translations.collect::<Result<Vec<_>, _>>()?;
+    let (Backend { target, arch }, translations) = translate(plan, options, Emit::Llvm)?;
     let context = Context::new();
     let program = Program::as_written(&context, &translations)?;
     if program.module().triple().is_empty() {

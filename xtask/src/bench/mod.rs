@@ -1,7 +1,11 @@
 //! The benchmarks. Their options are always known, but running them takes LLVM.
 
 #[cfg(feature = "llvm")]
+mod bundle;
+#[cfg(feature = "llvm")]
 mod chart;
+#[cfg(feature = "llvm")]
+mod latency;
 #[cfg(feature = "llvm")]
 mod peer;
 #[cfg(feature = "llvm")]
@@ -9,11 +13,17 @@ mod probe;
 #[cfg(feature = "llvm")]
 mod race;
 #[cfg(feature = "llvm")]
+mod resources;
+#[cfg(feature = "llvm")]
 mod rig;
+#[cfg(feature = "llvm")]
+mod scaling;
 #[cfg(feature = "llvm")]
 pub mod sections;
 #[cfg(feature = "llvm")]
 mod speed;
+#[cfg(feature = "llvm")]
+mod synthetic;
 #[cfg(feature = "llvm")]
 mod table;
 #[cfg(feature = "llvm")]
@@ -35,12 +45,18 @@ pub struct Args {
     /// Where to draw the chart. The default is docs/speed.svg if every kernel is timed.
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// Measure nothing, but pack the NVIDIA benchmark into a new folder, to run on a GPU machine.
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["sections", "chart", "rounds"])]
+    bundle: Option<PathBuf>,
+    /// The oldest GPU that the bundle is for.
+    #[arg(long, default_value = "sm_75", requires = "bundle")]
+    arch: String,
     /// The tools are installed, and the environment leads to them.
     #[arg(long, hide = true)]
     set_up: bool,
-    /// Do one job that needs a process of its own.
-    #[arg(long, hide = true, value_name = "JSON")]
-    probe: Option<String>,
+    /// Do one job that needs a process of its own, as standard input says.
+    #[arg(long, hide = true)]
+    probe: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -49,4 +65,10 @@ enum Section {
     Workloads,
     /// The six cases of the comparison with Intel's fusion JIT.
     Peer,
+    /// Compile time of a short chain, and the caches.
+    Latency,
+    /// Compile time and memory for 100 and 1,000 launches.
+    Scaling,
+    /// Registers, spills, stack and accesses of the workloads' PTX and AMDGCN.
+    Resources,
 }

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::rig::Rig;
 use super::workload::Workload;
-use super::{Args, Section, chart, peer, probe, speed};
+use super::{Args, Section, bundle, chart, latency, peer, probe, resources, scaling, speed};
 use crate::{setup, shell};
 
 pub fn run(args: &Args) -> Result<()> {
-    if let Some(job) = &args.probe {
-        return probe::answer(job);
+    if args.probe {
+        return probe::answer();
     }
     if !args.set_up {
         // The OpenCL loader and kfuse find the tools through the environment.
@@ -20,6 +20,10 @@ pub fn run(args: &Args) -> Result<()> {
         again.arg("bench").arg("--set-up");
         again.args(std::env::args_os().skip(2));
         return Err(again.envs(setup::for_running()?.0).exec().into());
+    }
+
+    if let Some(folder) = &args.bundle {
+        return bundle::pack(folder, &args.arch, |name| args.takes(name));
     }
 
     let workloads = args.chosen(Section::Workloads, Workload::all("workloads")?);
@@ -31,6 +35,15 @@ pub fn run(args: &Args) -> Result<()> {
             args.only.join("` or `")
         );
         time_kernels(args, &workloads, &cases)?;
+    }
+    if args.wants(Section::Latency) {
+        latency::report(&peer::Peer::install()?)?;
+    }
+    if args.wants(Section::Scaling) {
+        scaling::report()?;
+    }
+    if args.wants(Section::Resources) {
+        resources::report(&args.chosen(Section::Resources, Workload::all("workloads")?))?;
     }
     Ok(())
 }
@@ -66,9 +79,12 @@ impl Args {
         self.sections.is_empty() || self.sections.contains(&section)
     }
 
+    fn takes(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|start| name.starts_with(start))
+    }
+
     fn chosen(&self, section: Section, mut workloads: Vec<Workload>) -> Vec<Workload> {
-        let is_named = |name: &str| self.only.iter().any(|start| name.starts_with(start));
-        workloads.retain(|it| self.wants(section) && (self.only.is_empty() || is_named(&it.name)));
+        workloads.retain(|it| self.wants(section) && self.takes(&it.name));
         workloads
     }
 }

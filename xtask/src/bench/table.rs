@@ -61,6 +61,10 @@ impl Targets {
         self.add(what, format!("≥ {least}"), measured, measured >= least);
     }
 
+    pub fn at_most(&mut self, what: &str, most: f64, measured: f64) {
+        self.add(what, format!("≤ {most}"), measured, measured <= most);
+    }
+
     fn add(&mut self, what: &str, wanted: String, measured: f64, is_met: bool) {
         let met = if is_met { "yes" } else { "**no**" };
         (self.0).add([what.into(), wanted, format!("{measured:.2}"), met.into()]);

@@ -9,7 +9,6 @@ use crate::shell;
 
 pub struct Workload {
     pub name: String,
-    pub path: PathBuf,
     pub plan: Plan,
     pub hand: Option<Plan>,
 }
@@ -22,14 +21,13 @@ impl Workload {
         paths.filter(|it| it.exists()).map(Self::read).collect()
     }
 
-    pub fn read(path: PathBuf) -> Result<Self> {
+    fn read(path: PathBuf) -> Result<Self> {
         let folder = path.parent().and_then(|folder| folder.file_name());
         let hand = Some(path.with_file_name("hand.toml")).filter(|hand| hand.exists());
         Ok(Self {
             name: folder.context("no folder")?.to_string_lossy().into_owned(),
             plan: Plan::read(&path, &[])?,
             hand: hand.map(|hand| Plan::read(&hand, &[])).transpose()?,
-            path,
         })
     }
 }

@@ -177,3 +177,20 @@ fn the_drivers_binary_is_kept_and_runs_again() {
         assert_eq!(folder.list("cache").len(), 1);
     }
 }
+
+#[test]
+fn every_target_gives_the_same_bytes_warmed_up_or_not() {
+    let path = crate::support::root().join("workloads/cg-step/plan.toml");
+    let plan = Plan::read(&path, &[]).unwrap();
+    for target in fusion_core::targets() {
+        let options = Options::for_target(target.name());
+        let first = Compiler::with_disk(None).fuse(&plan, &options).unwrap();
+        let compiler = Compiler::with_disk(None);
+        compiler.warm_up(&options).unwrap();
+        let again = compiler.fuse(&plan, &options).unwrap();
+        assert_eq!(again.origin, Origin::Compiled);
+        assert_eq!((again.plan, again.report), (first.plan, first.report));
+    }
+    let error = Compiler::with_disk(None).warm_up(&Options::for_target("vax"));
+    assert_eq!(error.unwrap_err().kind(), ErrorKind::Input);
+}

@@ -9,14 +9,14 @@ mod jit;
 
 use std::collections::HashMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use fusion_plan::{Arg, BufferId, Plan, Source, SourceKind, Temporary};
 use serde::{Deserialize, Serialize};
 
 use self::jit::{Jit, Parameter, Place};
-use super::probe::Job;
+use super::probe::{Job, Parcel};
 use super::workload::Workload;
 use crate::setup;
 
@@ -33,6 +33,14 @@ pub struct Peer {
 pub struct Choice {
     temporaries: Option<Place>,
     barriers: bool,
+}
+
+impl Choice {
+    /// Temporaries in registers, and the barriers that it adds by default.
+    pub const USUAL: Self = Self {
+        temporaries: Some(Place::Private),
+        barriers: true,
+    };
 }
 
 impl fmt::Display for Choice {
@@ -71,13 +79,10 @@ impl Peer {
                 };
                 let job = Job::PeerFusion(Fusion {
                     peer: self.clone(),
-                    plan: case.path.clone(),
+                    plan: Parcel::new(&case.plan)?,
                     choice,
                 });
-                let (text, code): (String, Vec<u8>) = job.ask()?;
-                let mut plan = Plan::parse(&text, Path::new(""), &[])?;
-                plan.sources = vec![Source::from_memory("fused", SourceKind::SpirV, code)];
-                fused.push((choice, plan));
+                fused.push((choice, job.ask::<Parcel>()?.open()?));
             }
         }
         Ok(fused)
@@ -92,17 +97,14 @@ impl Peer {
 #[derive(Serialize, Deserialize)]
 pub struct Fusion {
     peer: Peer,
-    plan: PathBuf,
+    plan: Parcel,
     choice: Choice,
 }
 
 impl Fusion {
-    /// The fused plan's text and code.
-    pub fn run(self) -> Result<(String, Vec<u8>)> {
-        let plan = Plan::read(&self.plan, &[])?;
-        let (mut fused, _) = self.peer.load()?.fuse(&plan, self.choice)?;
-        let code = fused.sources.remove(0).bytes()?.into_owned();
-        Ok((fused.to_toml(Path::new(""))?, code))
+    pub fn run(self) -> Result<Parcel> {
+        let (fused, _) = self.peer.load()?.fuse(&self.plan.open()?, self.choice)?;
+        Parcel::new(&fused)
     }
 }
 
