@@ -2,7 +2,7 @@
 
 use fusion_core::Target;
 use fusion_llvm::{Function, Module};
-use fusion_plan::{Launch, Plan};
+use fusion_plan::{Buffer, Launch, Plan};
 
 use crate::session::Session;
 use crate::{Error, Report, emit, schedule, stage};
@@ -66,6 +66,7 @@ pub fn compile<'ctx>(
         target: options.target,
         machine: options.target.machine(options.arch)?,
         limits: options.target.limits(options.arch),
+        largest_buffer: plan.buffers.iter().map(Buffer::bytes).max().unwrap_or(0),
         prover: Default::default(),
         derived: Default::default(),
         fuses: options.fuse,

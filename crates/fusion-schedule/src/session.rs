@@ -1,12 +1,14 @@
 //! What all steps of one compilation share.
 
+use std::ops::Range;
+
 use fusion_core::{Limits, NdRange, Target};
 use fusion_llvm::{Function, Machine, Module};
 use fusion_plan::Plan;
 
 use crate::prove::Prover;
 use crate::stage::Derived;
-use crate::summary::Values;
+use crate::summary::{Setting, Values};
 use crate::symbolic::Interval;
 
 /// A mistake made on purpose, to show that tests find it.
@@ -26,6 +28,8 @@ pub(crate) struct Session<'a, 'ctx> {
     pub target: &'a dyn Target,
     pub machine: Machine,
     pub limits: Limits,
+    /// In bytes.
+    pub largest_buffer: u64,
     pub prover: Prover,
     pub derived: Derived<'ctx>,
     pub fuses: bool,
@@ -38,13 +42,25 @@ impl<'ctx> Session<'_, 'ctx> {
         self.fault == Some(fault)
     }
 
+    /// The values of a function in all items of a range.
     pub(crate) fn values(&self, function: Function<'ctx>, range: NdRange) -> Values<'ctx> {
-        Values::within(
-            function,
-            self.module.layout(),
-            range,
-            Interval::new(0, i128::from(range.global()[0]) - 1),
-            self.has(Fault::IgnoreWrapAround),
-        )
+        self.values_within(function, range, 0..range.global()[0])
+    }
+
+    /// The same in the items with these ids along x.
+    pub(crate) fn values_within(
+        &self,
+        function: Function<'ctx>,
+        range: NdRange,
+        ids: Range<u64>,
+    ) -> Values<'ctx> {
+        let setting = Setting {
+            layout: self.module.layout(),
+            global_space: self.target.spaces().global,
+            largest_buffer: self.largest_buffer,
+            ignores_wrap: self.has(Fault::IgnoreWrapAround),
+        };
+        let ids = Interval::new(ids.start.into(), i128::from(ids.end) - 1);
+        Values::within(function, setting, range, ids)
     }
 }

@@ -19,7 +19,7 @@ use crate::tune::tune;
 struct Key<'ctx> {
     range: NdRange,
     scratch: Vec<Scratch>,
-    unaliased: Vec<bool>,
+    facts: Vec<&'static [&'static str]>,
     stages: Vec<StageKey<'ctx>>,
 }
 
@@ -77,15 +77,17 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         let key = Key {
             range: request.range,
             scratch: request.scratch.clone(),
-            unaliased: unaliased(kernel),
+            facts: facts(kernel),
             stages: stages.collect(),
         };
         if let Some(&known) = self.known.get(&key) {
             return Ok(known);
         }
         let function = fusion_core::fuse(session.module, session.target, &request)?;
-        for index in (0..key.unaliased.len()).filter(|&index| key.unaliased[index]) {
-            function.attributes(Place::Param(index)).set_flag("noalias");
+        for (index, facts) in key.facts.iter().enumerate() {
+            facts
+                .iter()
+                .for_each(|fact| function.attributes(Place::Param(index)).set_flag(fact));
         }
         modes
             .attributes
@@ -213,10 +215,10 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
     }
 }
 
-/// Which parameters are `noalias`. Distinct buffers never overlap. But it also says that nobody
-/// else changes one, and lets LLVM move accesses past the barriers and atomics that show other
-/// items' writes.
-fn unaliased(kernel: &Kernel) -> Vec<bool> {
+/// The attributes that the proof gives each parameter. Distinct buffers never overlap. But `noalias`
+/// also says that nobody else changes one, and lets LLVM move accesses past the barriers and
+/// atomics that show other items' writes.
+fn facts(kernel: &Kernel) -> Vec<&'static [&'static str]> {
     let layout = &kernel.layout;
     let summaries = || {
         layout
@@ -237,6 +239,12 @@ fn unaliased(kernel: &Kernel) -> Vec<bool> {
         .filter_map(Use::buffer)
         .filter(|buffer| changed.contains(buffer))
         .collect();
-    let is_unaliased = |binding: &Binding| matches!(binding, Binding::Buffer(buffer) if is_understood && !shown.contains(buffer));
-    kernel.parameters.iter().map(is_unaliased).collect()
+    let facts = |binding: &Binding| match binding {
+        Binding::Buffer(buffer) if is_understood && !changed.contains(buffer) => {
+            &["noalias", "readonly"][..]
+        }
+        Binding::Buffer(buffer) if is_understood && !shown.contains(buffer) => &["noalias"],
+        _ => &[],
+    };
+    kernel.parameters.iter().map(facts).collect()
 }

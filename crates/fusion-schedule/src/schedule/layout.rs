@@ -125,6 +125,7 @@ impl<'a, 'ctx> Layout<'a, 'ctx> {
         // Flattening is for handing values on. Beside a loop that stays, it would only idle.
         let pays = |layout: &Layout| {
             layout.stages.iter().any(|stage| stage.link.is_some())
+                && layout.stages.iter().all(|stage| stage.barrier.is_empty())
                 && layout.overhead <= layout.frame.items() / 4 + cost::LAUNCH
         };
         let flat = is_flattened

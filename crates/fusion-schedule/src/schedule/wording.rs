@@ -39,6 +39,13 @@ fn access(session: &Session, each: &Use) -> String {
         Region::Variable(global) => return format!("{verb} the variable `{}`", global.name()),
         Region::Output => return "prints or may trap".to_owned(),
     };
+    if each.access.is_none() {
+        return format!(
+            "{} any of `{}`",
+            if each.writes { "may write" } else { "may read" },
+            name(session, buffer)
+        );
+    }
     let (offset, size) = (
         &session.prover.footprint(each.footprint).offset,
         session.plan.buffers[buffer.0].ty.size().into(),
@@ -343,7 +350,14 @@ pub(crate) fn still_read(session: &Session, program: &Program, buffer: BufferId)
         .filter(|(_, each)| each.buffer() == Some(buffer))
         .min_by_key(|(_, each)| !each.reads);
     let why = match first {
-        Some((node, each)) if !program.escaped.contains(&buffer) => deed(session, node, each),
+        Some((node, each)) if !program.escaped.contains(&buffer) => {
+            let ending = if each.reads {
+                ", where its contents from before that launch count"
+            } else {
+                ""
+            };
+            deed(session, node, each) + ending
+        }
         _ => "a launch may keep its address".to_owned(),
     };
     let name = name(session, buffer);
@@ -353,7 +367,7 @@ pub(crate) fn still_read(session: &Session, program: &Program, buffer: BufferId)
             session,
             DecisionKind::InMemory,
             first.as_slice(),
-            format!("`{name}` stays in memory: {why}"),
+            format!("`{name}` stays allocated: {why}"),
         )
     }
 }

@@ -114,16 +114,14 @@ impl Numbering {
         if header.phis().len() != rounds.inductions.len()
             || rounds
                 .started
-                .mentions(&|var| matches!(var, Var::Opaque(_) | Var::Scalar(_)))
+                .mentions(&|var| matches!(var, Var::Opaque(_)))
         {
             return None;
         }
-        let started: Condition = rounds.started.substituted(&|var, _| {
-            Some(if var == Var::Counter(self.outer) {
-                round.clone()
-            } else {
-                item.clone()
-            })
+        let started: Condition = rounds.started.substituted(&|var, _| match var {
+            Var::Counter(_) => Some(round.clone()),
+            Var::Id(_) => Some(item.clone()),
+            _ => None,
         });
 
         // The old queries go first, since what follows asks new ones.

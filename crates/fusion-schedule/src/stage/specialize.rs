@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use fusion_core::{Mapping, NdRange, Remapper, optimize, remap_queries, seams};
-use fusion_llvm::{CallingConvention, Function, Linkage, Opcode, Place};
+use fusion_core::{Mapping, NdRange, Remapper, Spaces, optimize, remap_queries, seams};
+use fusion_llvm::{CallingConvention, Function, Linkage, Opcode, Place, Value};
 use fusion_plan::{ElementType, Launch, Step};
 
 use super::arguments::{self, Filling, Given};
@@ -290,6 +290,27 @@ fn wrap<'ctx>(session: &Session<'_, 'ctx>, order: &Order<'ctx>, modes: &Modes) -
     function
 }
 
+/// Clang spells a null buffer as a cast of the generic null, which LLVM does not know to be the same.
+fn unify_nulls(function: Function, spaces: Spaces) {
+    let is_buffer = |value: Value| {
+        let space = value.ty().address_space();
+        [spaces.generic, spaces.global, spaces.constant]
+            .map(Some)
+            .contains(&space)
+    };
+    for instruction in function.instructions() {
+        for (index, operand) in instruction.operands().into_iter().enumerate() {
+            if operand.is(Opcode::AddrSpaceCast)
+                && operand.operand(0).is_zero()
+                && is_buffer(operand)
+                && is_buffer(operand.operand(0))
+            {
+                instruction.set_operand(index, operand.ty().zero());
+            }
+        }
+    }
+}
+
 /// Makes a stage of a wrapper whose kernel is inlined. Returns the bindings that this adds too.
 fn finish<'ctx>(
     session: &Session<'_, 'ctx>,
@@ -306,6 +327,7 @@ fn finish<'ctx>(
     for &each in &functions {
         session.target.raise(module, each)?;
     }
+    unify_nulls(function, spaces);
     let mapping = if range.local().is_some() {
         Mapping::Groups
     } else {
@@ -314,7 +336,7 @@ fn finish<'ctx>(
     if let Some(remapper) = Remapper::new(order.range, range, mapping, 0) {
         remap_queries(module, function, &remapper, range);
     }
-    let to_constant = |cast: fusion_llvm::Value| {
+    let to_constant = |cast: Value| {
         cast.is(Opcode::AddrSpaceCast) && cast.ty().address_space() == Some(spaces.constant)
     };
     if function.instructions().into_iter().any(to_constant) {

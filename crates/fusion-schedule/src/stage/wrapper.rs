@@ -141,6 +141,11 @@ fn start<'a, 'ctx>(
         .module
         .add_function("stage", session.module.ir().void().function(params));
     function.attributes(Place::Function).set_flag("convergent");
+    for (index, param) in params.iter().enumerate() {
+        if param.address_space() == Some(session.target.spaces().global) {
+            function.attributes(Place::Param(index)).set_flag("nonnull");
+        }
+    }
     (
         function,
         session.module.build_at_end(function.append_block("entry")),

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use fusion_core::NdRange;
-use fusion_llvm::{Function, Layout, Opcode, Value};
+use fusion_llvm::{Function, Opcode, Value};
 
 use super::flow::Flow;
-use super::values::{HEAVIEST, Values, flag, width};
+use super::values::{HEAVIEST, Setting, Values, flag, width};
 use crate::symbolic::{Affine, Condition, Interval, Var};
 
 impl<'ctx> Values<'ctx> {
@@ -14,10 +14,9 @@ impl<'ctx> Values<'ctx> {
     /// these ids along x.
     pub(crate) fn within(
         function: Function<'ctx>,
-        layout: Layout<'ctx>,
+        setting: Setting<'ctx>,
         range: NdRange,
         ids: Interval,
-        ignores_wrap: bool,
     ) -> Self {
         let mut values = Self {
             flow: Flow::new(function),
@@ -26,8 +25,7 @@ impl<'ctx> Values<'ctx> {
             ids,
             known: HashMap::new(),
             conditions: Vec::new(),
-            layout,
-            ignores_wrap,
+            setting,
             opaques: 0,
             depth: 0,
         };

@@ -12,7 +12,7 @@ use fusion_core::{Effect, Loop, NdRange, Touch, can_set_pointer, effect_of};
 use fusion_llvm::{Function, Global, Opcode, SourceLine, Value};
 
 use provenance::Root;
-pub(crate) use values::Values;
+pub(crate) use values::{Setting, Values};
 
 use crate::prove::Footprint;
 use crate::session::Session;

@@ -3,7 +3,6 @@
 use fusion_llvm::{IntPredicate, Opcode, Value};
 
 use super::values::{Values, width};
-use crate::prove::Footprint;
 use crate::symbolic::{Affine, Condition, Interval, Var};
 
 /// No loop is taken to make more rounds than this.
@@ -11,6 +10,9 @@ const MOST_ROUNDS: i128 = 1 << 62;
 
 /// More rounds than a 32-bit variable can count.
 const FEW_ROUNDS: i128 = 1 << 33;
+
+/// A loop that is known to end this soon needs no closer look.
+const SHORT: i128 = 1 << 16;
 
 /// What is known of a loop. Its counter is `Var::Counter` with the loop's number.
 pub(crate) struct Rounds<'ctx> {
@@ -100,23 +102,26 @@ impl<'ctx> Values<'ctx> {
             .iter()
             .filter_map(|&phi| self.on_trial(|this| this.induction(id, phi)))
             .collect();
-        let walking = inductions
-            .iter()
-            .filter(|induction| induction.step != 0 && self.walks_memory(id, induction));
-        let cap = walking
-            .map(|induction| i128::from(Footprint::NO_LIMIT) / induction.step.abs())
-            .min()
-            .unwrap_or(MOST_ROUNDS);
 
         // What holds for the first rounds holds for all if the loop ends within them, and small
         // counters keep more of its arithmetic from wrapping.
-        let mut found = self.exits_within(id, &inductions, cap.min(FEW_ROUNDS), cap);
-        if found
-            .2
-            .as_ref()
-            .is_none_or(|last| last.interval().high > FEW_ROUNDS)
-            && cap > FEW_ROUNDS
-        {
+        let ends_within = |last: &Option<Affine>, rounds| {
+            last.as_ref()
+                .is_some_and(|last| last.interval().high <= rounds)
+        };
+        let (mut found, mut cap) = (
+            self.exits_within(id, &inductions, FEW_ROUNDS, MOST_ROUNDS),
+            MOST_ROUNDS,
+        );
+        if !found.1 || !ends_within(&found.2, SHORT) {
+            cap = self
+                .on_trial(|this| this.rounds_in_bounds(id, &inductions))
+                .unwrap_or(cap);
+            if cap < MOST_ROUNDS {
+                found = self.exits_within(id, &inductions, cap.min(FEW_ROUNDS), cap);
+            }
+        }
+        if !ends_within(&found.2, FEW_ROUNDS) && cap > FEW_ROUNDS {
             found = self.exits_within(id, &inductions, cap, cap);
         }
         let (exits, is_exact, last) = found;
@@ -268,32 +273,39 @@ impl<'ctx> Values<'ctx> {
                 .is_some_and(|block| !self.flow.contains(id, block))
     }
 
-    /// Whether every round accesses memory at this 64-bit variable. Accesses stay in bounds, so
-    /// the size of the largest buffer then bounds the rounds.
-    fn walks_memory(&self, id: usize, induction: &Induction<'ctx>) -> bool {
-        let every_round = |user: Value<'ctx>| {
-            self.flow.position(user.block()).is_some_and(|block| {
-                self.flow.contains(id, block)
-                    && self.flow.dominates(block, self.flow.loops[id].latch)
-            })
-        };
-        let is_accessed = |pointer: Value<'ctx>| {
-            pointer.users().into_iter().any(|user| {
-                user.memory_operand()
-                    .is_some_and(|(index, _)| user.operand(index) == pointer)
-                    && every_round(user)
-            })
-        };
-        let indexes = |user: Value<'ctx>| {
-            user.is(Opcode::GetElementPtr)
-                && user.operand_count() == 2
-                && self.is_invariant(id, user.operand(0))
-                && (1..1 << 16).contains(&self.layout.size(user.source_element_type()))
-                && is_accessed(user)
-        };
-        induction.bits == 64
-            && induction.step.abs() < 1 << 40
-            && (is_accessed(induction.phi) || induction.phi.users().into_iter().any(indexes))
+    /// A number that the counter cannot pass, if every round steps on through a buffer, since
+    /// accesses stay in bounds.
+    fn rounds_in_bounds(&mut self, id: usize, inductions: &[Induction<'ctx>]) -> Option<i128> {
+        let (before, counter) = (self.opaques, Var::Counter(id));
+        let varies = |var| var == counter || matches!(var, Var::Opaque(number) if number > before);
+        let (room, mut caps) = (i128::from(self.setting.largest_buffer), Vec::new());
+        self.define_inductions(
+            inductions,
+            &Affine::var(counter, Interval::new(0, room + 1)),
+        );
+        for (block, instruction) in self.instructions() {
+            let every_round = self.flow.loop_of[block] == Some(id)
+                && self.flow.dominates(block, self.flow.loops[id].latch);
+            let Some((operand, _)) = instruction.memory_operand().filter(|_| every_round) else {
+                continue;
+            };
+            let address = self.at(instruction.operand(operand), block);
+            let params = instruction.block().function().params();
+            let Some((_, offset)) = address.split_base().filter(|(base, _)| {
+                params[*base].ty().address_space() == Some(self.setting.global_space)
+            }) else {
+                continue;
+            };
+            // A 32-bit index steps evenly only modulo a power of two. But where it wrapped, two
+            // neighbouring rounds would be further apart than any buffer is long.
+            caps.extend([64, 36, 35, 34, 33, 32].into_iter().find_map(|bits| {
+                let offset = offset.truncated(bits);
+                let step = offset.coefficient(counter).abs();
+                let is_even = !offset.without(|var| var == counter).mentions(&varies);
+                (step > 0 && is_even && room + step <= 1 << bits).then(|| room / step + 1)
+            }));
+        }
+        caps.into_iter().min()
     }
 
     /// The ways out that are understood, and whether that is all of them.

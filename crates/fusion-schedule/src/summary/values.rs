@@ -19,6 +19,16 @@ pub(super) const HEAVIEST: usize = 160;
 /// How far operands are followed ahead of their turn, when a loop is first looked at.
 const DEEPEST: usize = 48;
 
+/// What holds for every function of a plan.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'ctx> {
+    pub layout: Layout<'ctx>,
+    pub global_space: u32,
+    /// In bytes.
+    pub largest_buffer: u64,
+    pub ignores_wrap: bool,
+}
+
 pub(crate) struct Values<'ctx> {
     pub flow: Flow<'ctx>,
     /// What is known of each loop of `flow`, from when its header is reached.
@@ -29,8 +39,7 @@ pub(crate) struct Values<'ctx> {
     pub(super) known: HashMap<Value<'ctx>, Affine>,
     /// When each block runs, given that its anchor does.
     pub(super) conditions: Vec<Condition>,
-    pub(super) layout: Layout<'ctx>,
-    pub(super) ignores_wrap: bool,
+    pub(super) setting: Setting<'ctx>,
     pub(super) opaques: usize,
     pub(super) depth: usize,
 }
@@ -136,7 +145,7 @@ impl<'ctx> Values<'ctx> {
         let range = Interval::of_width(bits, signed);
         match expression {
             _ if expression.has_base() => None,
-            _ if range.contains(expression.interval()) || self.ignores_wrap => {
+            _ if range.contains(expression.interval()) || self.setting.ignores_wrap => {
                 Some(expression.clone())
             }
             _ => Some(expression.truncated(bits).wrapped(range)),
@@ -241,7 +250,7 @@ impl<'ctx> Values<'ctx> {
             Opcode::ZExt => number(self, 0, false),
             Opcode::SExt => number(self, 0, true),
             Opcode::GetElementPtr => {
-                let (constant, scaled) = value.element_offsets(self.layout);
+                let (constant, scaled) = value.element_offsets(self.setting.layout);
                 let start = operand(self, 0)?.shifted(constant.into());
                 scaled.into_iter().try_fold(start, |sum, (index, size)| {
                     let index = if width(index) == Some(64) {

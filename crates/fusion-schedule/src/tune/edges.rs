@@ -10,7 +10,7 @@ use fusion_core::neutral::Query;
 use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange, optimize};
 use fusion_llvm::{Function, IntPredicate, Opcode, Place};
 
-use super::{cuts, sharpen, values_within};
+use super::{cuts, sharpen};
 use crate::schedule::with_groups;
 use crate::session::Session;
 use crate::summary::Values;
@@ -102,7 +102,7 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
 
     fn values(&self, function: Function<'ctx>, groups: &Range<u64>) -> Values<'ctx> {
         let ids = groups.start * self.width..groups.end * self.width;
-        values_within(self.session, function, self.range, ids)
+        self.session.values_within(function, self.range, ids)
     }
 
     /// The middle one of the borders between groups that are next to a cut.

@@ -10,8 +10,6 @@ use fusion_core::{Effect, Error, NdRange, Tuning, effect_of, optimize};
 use fusion_llvm::{Function, Opcode};
 
 use crate::session::Session;
-use crate::summary::Values;
-use crate::symbolic::Interval;
 
 /// Tunes an optimized kernel whose every effect is known, and gives the range to launch it over
 /// instead. It may leave calls that are marked for inlining.
@@ -48,15 +46,4 @@ fn items_are_independent(session: &Session, kernel: Function) -> bool {
             && !instruction.is_volatile()
             && (!instruction.is(Opcode::Call) || is_plain_call())
     })
-}
-
-/// The values of a kernel in the items with these ids along x.
-fn values_within<'ctx>(
-    session: &Session<'_, 'ctx>,
-    kernel: Function<'ctx>,
-    range: NdRange,
-    ids: std::ops::Range<u64>,
-) -> Values<'ctx> {
-    let ids = Interval::new(ids.start.into(), i128::from(ids.end) - 1);
-    Values::within(kernel, session.module.layout(), range, ids, false)
 }

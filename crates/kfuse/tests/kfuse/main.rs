@@ -5,6 +5,8 @@ mod backends;
 mod bad_input;
 #[cfg(feature = "spirv")]
 mod cache;
+#[cfg(all(feature = "nvptx", feature = "host"))]
+mod cases;
 #[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
 mod commands;
 #[cfg(feature = "spirv")]

@@ -1,0 +1,221 @@
+//! What fuses and what does not, as tables of small plans.
+//!
+//! Each `TOPIC.toml` here has kernels and a table for each [`Case`]. On every target a case is run
+//! as written and fused, the latter in reversed and in shuffled order, and must give the same bytes.
+//! `KFUSE_CASE=WORDS` picks cases by their titles.
+
+mod large;
+mod steps;
+
+use std::collections::BTreeMap;
+
+use kfuse::host::{Host, Mode, Order};
+use kfuse::plan::{BufferId, Number, Temporary};
+use kfuse::runtime::{Device, Session};
+use kfuse::{Compiler, Emit, Fused, Options, Plan, Source, SourceKind, Step};
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Topic {
+    /// OpenCL C, for all targets.
+    opencl: Option<String>,
+    /// CUDA, for `nvptx` alone.
+    cuda: Option<String>,
+    /// Buffers that a case does not state have this type and size, and random contents. Those whose
+    /// names start with `t` are temporary.
+    element: String,
+    elements: u64,
+    case: BTreeMap<String, Case>,
+}
+
+#[derive(serde::Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+struct Case {
+    /// See [`steps::write`].
+    steps: Vec<toml::Value>,
+    buffers: toml::Table,
+    /// The values that each run-time scalar takes in turn. The plan is fused once, with the first.
+    scalars: BTreeMap<String, Vec<i64>>,
+    /// If stated, the case is for these targets only.
+    targets: Vec<String>,
+    fast_math: bool,
+    /// `false` where the results may differ, or `host` cannot run the plan as written.
+    runs: Option<bool>,
+    /// The launches of the fused plan.
+    launches: usize,
+    /// The temporaries that are still allocated.
+    kept: Vec<String>,
+    /// The barriers between stages.
+    barriers: usize,
+    /// Phrases in the reasons.
+    says: Vec<String>,
+    /// By target, phrases that the code has, or with a leading `!` lacks. That is PTX for `nvptx`,
+    /// and LLVM IR otherwise.
+    code: BTreeMap<String, Vec<String>>,
+    /// Phrases of the error, if the plan is to be refused.
+    error: Vec<String>,
+}
+
+macro_rules! topics {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            run(include_str!(concat!(stringify!($name), ".toml")));
+        }
+    )*};
+}
+
+topics!(
+    indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning
+);
+
+fn run(text: &str) {
+    let topic: Topic = toml::from_str(text).unwrap();
+    let (kind, code) = match (&topic.opencl, &topic.cuda) {
+        (Some(code), None) => (SourceKind::OpenCl, code),
+        (None, Some(code)) => (SourceKind::Cuda, code),
+        _ => panic!("a topic has one language"),
+    };
+    let only = std::env::var("KFUSE_CASE").unwrap_or_default();
+    let mut failures = Vec::new();
+    for target in fusion_core::targets() {
+        let name = target.name();
+        if kind == SourceKind::Cuda && name != "nvptx" {
+            continue;
+        }
+        let written = Source::from_memory("kernels", kind, code.as_str());
+        // Through clang once, not once for each case.
+        let translation =
+            fusion_frontend::translate(&written, target, target.default_arch()).unwrap();
+        let ir = translation
+            .parse(&fusion_llvm::Context::new())
+            .unwrap()
+            .to_string();
+        let source = Source::from_memory("kernels", SourceKind::LlvmText, ir);
+        for (title, case) in topic.case.iter().filter(|(title, _)| title.contains(&only)) {
+            if case.targets.is_empty() || case.targets.iter().any(|each| each == name) {
+                let mut plan = steps::plan(&topic, case);
+                plan.add_source(source.clone());
+                let outcome = judge(case, plan, name);
+                failures.extend(
+                    outcome
+                        .err()
+                        .map(|why| format!("{title}, on {name}: {why}")),
+                );
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn judge(case: &Case, mut plan: Plan, target: &str) -> Outcome {
+    let compiler = Compiler::with_disk(None);
+    let mut options = Options::for_target(target);
+    (options.emit, options.fast_math) = (Emit::Llvm, case.fast_math);
+    let mut fused = match compiler.fuse(&plan, &options) {
+        Err(error) if !case.error.is_empty() => return has_all(&error.to_string(), &case.error),
+        Ok(_) if !case.error.is_empty() => return Err("it was not refused".into()),
+        fused => fused?,
+    };
+    check_shape(case, &fused)?;
+    if let Some(phrases) = case.code.get(target) {
+        let mut options = options.clone();
+        options.emit = if target == "nvptx" {
+            Emit::Native
+        } else {
+            Emit::Llvm
+        };
+        let code = compiler.fuse(&plan, &options)?.code;
+        has_all(&String::from_utf8_lossy(&code), phrases)?;
+    }
+    if case.runs == Some(false) {
+        return Ok(());
+    }
+
+    let turns = case.scalars.values().map(Vec::len).max().unwrap_or(1);
+    for turn in 0..turns {
+        for scalar in plan.scalars.iter_mut().chain(&mut fused.plan.scalars) {
+            let values = &case.scalars[&scalar.name];
+            scalar.value.number = Number::Int(values[turn % values.len()].into());
+        }
+        let forward = Host::new(Mode::Check(Order::Forward));
+        let (written, mut session) = compiler.load(&plan, &forward, &options)?;
+        let expected = results(&written, &mut *session)?;
+        let order = if turn == 1 {
+            Order::Reversed
+        } else {
+            Order::Shuffled(turn as u64)
+        };
+        let actual = results(
+            &fused.plan,
+            &mut *Host::new(Mode::Check(order)).load(&fused.plan)?,
+        )?;
+        if let Some(name) = expected
+            .keys()
+            .find(|name| expected.get(*name) != actual.get(*name))
+        {
+            return Err(format!("`{name}` differs in turn {turn}").into());
+        }
+    }
+    Ok(())
+}
+
+fn check_shape(case: &Case, fused: &Fused) -> Outcome {
+    let decisions = &fused.report.decisions;
+    let reasons: Vec<_> = decisions.iter().map(|it| it.reason.as_str()).collect();
+    let reasons = reasons.join("\n");
+    let temporaries = (fused.plan.buffers.iter()).filter(|it| it.temporary == Temporary::Whole);
+    let barriers = (decisions.iter()).filter(|it| it.kind == kfuse::report::DecisionKind::Barrier);
+    let actual = (
+        fused.plan.launches().count(),
+        temporaries.map(|buffer| buffer.name.clone()).collect(),
+        barriers.count(),
+    );
+    if actual != (case.launches, case.kept.clone(), case.barriers) {
+        return Err(
+            format!("launches, temporaries and barriers are {actual:?}:\n{reasons}").into(),
+        );
+    }
+    has_all(&reasons, &case.says)
+}
+
+fn has_all(text: &str, phrases: &[String]) -> Outcome {
+    let holds = |phrase: &&String| match phrase.strip_prefix('!') {
+        Some(unwanted) => !text.contains(unwanted),
+        None => text.contains(*phrase),
+    };
+    match phrases.iter().find(|phrase| !holds(phrase)) {
+        Some(phrase) => Err(format!("`{phrase}` does not hold of:\n{text}").into()),
+        None => Ok(()),
+    }
+}
+
+/// The bytes that are not temporary, after a run. An external step copies its input to its output.
+fn results(plan: &Plan, session: &mut dyn Session) -> Outcome<BTreeMap<String, Vec<u8>>> {
+    let buffers = || (0..).map(BufferId).zip(&plan.buffers);
+    for (id, buffer) in buffers() {
+        session.write(id, &buffer.initial_bytes()?)?;
+    }
+    session.run_with(&mut |_, session| {
+        let mut externals = plan.entries().filter_map(|step| match step {
+            Step::External { reads, writes, .. } => Some((reads[0], writes[0])),
+            _ => None,
+        });
+        let (from, to) = externals.next().expect("the step is in the plan");
+        let bytes = session.read(from)?;
+        session.write(to, &bytes)
+    })?;
+    let mut results = BTreeMap::new();
+    for (id, buffer) in buffers().filter(|(_, it)| it.temporary != Temporary::Whole) {
+        let mut bytes = session.read(id)?;
+        if let Temporary::Parts(parts) = &buffer.temporary {
+            let size = buffer.ty.size() as usize;
+            (parts.iter())
+                .for_each(|it| bytes[it.start as usize * size..it.end as usize * size].fill(0));
+        }
+        results.insert(buffer.name.clone(), bytes);
+    }
+    Ok(results)
+}
