@@ -1,6 +1,6 @@
 //! Everything that is known before compiling and can change the result.
 //!
-//! Each struct is taken apart in full, so that a new field does not compile until it is covered.
+//! A test lists the fields of the plan's types, so that a new one fails until it is covered.
 
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
@@ -333,6 +333,26 @@ mod tests {
     fn key(knobs: [bool; KNOBS]) -> Key {
         let (plan, options) = request(knobs);
         Key::new(&plan, &options).unwrap()
+    }
+
+    /// The plan's types may gain fields without breaking the patterns above.
+    #[test]
+    fn no_field_is_unknown_to_the_key() {
+        let fields = |value: &dyn std::fmt::Debug| {
+            let text = format!("{value:#?}");
+            let own = text.lines().filter_map(|line| line.strip_prefix("    "));
+            let own = own.filter(|line| !line.starts_with(' '));
+            let names = own.filter_map(|line| Some(line.split_once(':')?.0));
+            names.collect::<Vec<_>>().join(" ")
+        };
+        let (plan, _) = request([false; KNOBS]);
+        assert_eq!(fields(&plan), "target arch sources scalars buffers steps");
+        assert_eq!(fields(&plan.sources[0]), "name kind content options");
+        assert_eq!(fields(&plan.buffers[0]), "name ty shape init temporary");
+        assert_eq!(
+            fields(&Launch::default()),
+            "kernel source global local offset shared subgroup args span"
+        );
     }
 
     proptest! {
