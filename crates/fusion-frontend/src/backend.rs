@@ -165,10 +165,10 @@ fn wish_of_ir(source: &Source, requested: Option<&'static dyn Target>) -> Result
     };
     // A scan is much cheaper than a parse, and `Program` checks the parsed triple again.
     let stated = |start: &str, key: &str| {
-        let mut lines = text
-            .lines()
-            .map(str::trim_start)
-            .filter(|line| line.starts_with(start));
+        let lines = text
+            .contains(key)
+            .then(|| text.lines().map(str::trim_start))?;
+        let mut lines = lines.filter(|line| line.starts_with(start));
         lines.find_map(|line| line.split_once(key)?.1.split('"').nth(1))
     };
     let Some(triple) = stated("target", " triple").filter(|triple| !triple.is_empty()) else {

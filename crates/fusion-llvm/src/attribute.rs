@@ -191,7 +191,19 @@ impl<'ctx> Attributes<'ctx> {
 
     /// The one of this name or key.
     pub fn get(self, name: &str) -> Option<Attribute<'ctx>> {
-        self.list().into_iter().find(|attribute| attribute.is(name))
+        let (owner, index) = (self.owner.raw, self.index);
+        let (key, length) = (name.as_ptr().cast(), name.len() as u32);
+        let raw = match (kind_named(name), self.owner.is_instruction()) {
+            (0, true) => llvm!(core::LLVMGetCallSiteStringAttribute(
+                owner, index, key, length
+            )),
+            (0, false) => llvm!(core::LLVMGetStringAttributeAtIndex(
+                owner, index, key, length
+            )),
+            (kind, true) => llvm!(core::LLVMGetCallSiteEnumAttribute(owner, index, kind)),
+            (kind, false) => llvm!(core::LLVMGetEnumAttributeAtIndex(owner, index, kind)),
+        };
+        (!raw.is_null()).then(|| Attribute::wrap(raw))
     }
 
     /// Whether there is one of this name or key.

@@ -61,6 +61,7 @@ pub(crate) fn specialize<'ctx>(
     let distinct: Vec<_> = distinct
         .map(|(index, order)| (index, order, modes(session, order)))
         .collect();
+    drop_other_kernels(session, &seen);
     release_sources(session);
     let wrappers: Vec<_> = distinct
         .iter()
@@ -252,6 +253,23 @@ fn modes(session: &Session, order: &Order) -> Modes {
             shared: 0,
         },
         Code::Elementwise(..) => Modes::default(),
+    }
+}
+
+/// A module may hold hundreds of kernels, of which a plan launches a few.
+fn drop_other_kernels<'ctx>(session: &Session<'_, 'ctx>, orders: &HashSet<&Order<'ctx>>) {
+    let launched = orders.iter().filter_map(|order| match order.code {
+        Code::Kernel { kernel, .. } => Some(kernel),
+        Code::Elementwise(..) => None,
+    });
+    let launched: HashSet<_> = launched.collect();
+    for function in session.module.definitions() {
+        if session.target.is_kernel(function)
+            && !launched.contains(&function)
+            && function.value().users().is_empty()
+        {
+            function.erase();
+        }
     }
 }
 

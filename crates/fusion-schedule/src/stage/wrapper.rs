@@ -82,7 +82,9 @@ pub(super) fn call<'ctx>(
                         1 << (at | u64::from(alignment)).trailing_zeros(),
                     )
                 };
-                let word = 1 << (bytes.len() | 4).trailing_zeros();
+                // Fewer stores are quicker to dissolve, but one should not reach into a hole.
+                let widest = if holes.is_empty() { 8 } else { 4 };
+                let word = 1 << (bytes.len() | widest).trailing_zeros();
                 for (index, chunk) in bytes.chunks(word).enumerate() {
                     let at = (index * word) as u64;
                     if !holes.iter().any(|hole| {
