@@ -5,8 +5,10 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, c_char, c_int, c_long, c_ulong, c_void};
+use std::ffi::{CString, c_char, c_int, c_long, c_uint, c_ulong, c_void};
 use std::rc::Rc;
+
+use super::formula::{Column, Formula, Row, System};
 
 type Raw = *mut c_void;
 
@@ -20,6 +22,30 @@ unsafe extern "C" {
     fn isl_ctx_reset_error(context: Raw);
     fn isl_ctx_last_error(context: Raw) -> c_int;
     fn isl_map_read_from_str(context: Raw, text: *const c_char) -> Raw;
+    fn isl_space_alloc(context: Raw, params: c_uint, inputs: c_uint, outputs: c_uint) -> Raw;
+    fn isl_space_set_dim_name(
+        space: Raw,
+        kind: c_int,
+        position: c_uint,
+        name: *const c_char,
+    ) -> Raw;
+    fn isl_mat_alloc(context: Raw, rows: c_uint, columns: c_uint) -> Raw;
+    fn isl_mat_set_element_si(matrix: Raw, row: c_int, column: c_int, number: c_int) -> Raw;
+    fn isl_mat_set_element_val(matrix: Raw, row: c_int, column: c_int, value: Raw) -> Raw;
+    fn isl_val_read_from_str(context: Raw, text: *const c_char) -> Raw;
+    fn isl_basic_map_from_constraint_matrices(
+        space: Raw,
+        equalities: Raw,
+        inequalities: Raw,
+        first: c_int,
+        second: c_int,
+        third: c_int,
+        fourth: c_int,
+        fifth: c_int,
+    ) -> Raw;
+    fn isl_map_from_basic_map(map: Raw) -> Raw;
+    fn isl_map_empty(space: Raw) -> Raw;
+    fn isl_map_project_out(map: Raw, kind: c_int, first: c_uint, count: c_uint) -> Raw;
     fn isl_map_copy(map: Raw) -> Raw;
     fn isl_map_free(map: Raw) -> Raw;
     fn isl_map_reverse(map: Raw) -> Raw;
@@ -49,6 +75,17 @@ macro_rules! isl {
 }
 
 const ON_ERROR_CONTINUE: c_int = 1;
+
+/// Of `enum isl_dim_type`.
+mod kind {
+    use std::ffi::c_int;
+
+    pub(super) const CONSTANT: c_int = 0;
+    pub(super) const PARAMETER: c_int = 1;
+    pub(super) const INPUT: c_int = 2;
+    pub(super) const OUTPUT: c_int = 3;
+    pub(super) const QUOTIENT: c_int = 4;
+}
 
 /// Allocations and pivots for one question. Ordinary ones take a few thousand, and those that go
 /// on get dearer with each.
@@ -97,6 +134,106 @@ impl Isl {
     pub(super) fn relation(&self, text: &str) -> Relation {
         let text = CString::new(text).unwrap_or_default();
         self.own(isl!(isl_map_read_from_str(self.0.0, text.as_ptr())))
+    }
+
+    /// `[x, y, z] -> [b]`. Matrices are several times as quick as isl's parser.
+    pub(super) fn relate(&self, system: &System) -> Relation {
+        let all = self.conjunction(system, &system.constraints);
+        let hidden = system.hidden.len() as c_uint;
+        self.own(isl!(isl_map_project_out(
+            all.copy(),
+            kind::OUTPUT,
+            1,
+            hidden
+        )))
+    }
+
+    /// A fresh space whose outputs are the byte and then the hidden variables.
+    fn space(&self, system: &System) -> Raw {
+        let (params, outputs) = (
+            system.scalars.len() as c_uint,
+            1 + system.hidden.len() as c_uint,
+        );
+        let space = isl!(isl_space_alloc(self.0.0, params, 3, outputs));
+        (0..)
+            .zip(&system.scalars)
+            .fold(space, |space, (position, number)| {
+                let name = CString::new(format!("s{number}")).unwrap_or_default();
+                isl!(isl_space_set_dim_name(
+                    space,
+                    kind::PARAMETER,
+                    position,
+                    name.as_ptr()
+                ))
+            })
+    }
+
+    fn conjunction(&self, system: &System, parts: &[Formula]) -> Relation {
+        let (mut equalities, mut inequalities, mut choices) = (Vec::new(), Vec::new(), Vec::new());
+        let mut work: Vec<_> = parts.iter().collect();
+        while let Some(part) = work.pop() {
+            match part {
+                Formula::Zero(row) => equalities.push(row),
+                Formula::NotNegative(row) => inequalities.push(row),
+                Formula::All(parts) => work.extend(parts),
+                Formula::Any(parts) => choices.push(parts),
+            }
+        }
+        let (equalities, inequalities) = (
+            self.matrix(system, &equalities),
+            self.matrix(system, &inequalities),
+        );
+        let plain = self.own(isl!(isl_map_from_basic_map(
+            isl_basic_map_from_constraint_matrices(
+                self.space(system),
+                equalities,
+                inequalities,
+                kind::CONSTANT,
+                kind::PARAMETER,
+                kind::INPUT,
+                kind::OUTPUT,
+                kind::QUOTIENT,
+            )
+        )));
+        choices.into_iter().fold(plain, |all, parts| {
+            let none = self.own(isl!(isl_map_empty(self.space(system))));
+            all.intersection(&parts.iter().fold(none, |any, part| {
+                any.union(&self.conjunction(system, std::slice::from_ref(part)))
+            }))
+        })
+    }
+
+    /// A fresh matrix with a column for the constant, and then one for each of the space's.
+    fn matrix(&self, system: &System, rows: &[&Row]) -> Raw {
+        let ids = 1 + system.scalars.len();
+        let mut numbers = vec![0i128; ids + 4 + system.hidden.len()];
+        let mut matrix = isl!(isl_mat_alloc(
+            self.0.0,
+            rows.len() as c_uint,
+            numbers.len() as c_uint
+        ));
+        for (at, row) in (0..).zip(rows) {
+            numbers.fill(0);
+            numbers[0] = row.constant;
+            for &(column, factor) in &row.terms {
+                numbers[match column {
+                    Column::Scalar(index) => 1 + index,
+                    Column::Id(axis) => ids + axis,
+                    Column::Byte => ids + 3,
+                    Column::Hidden(index) => ids + 4 + index,
+                }] += factor;
+            }
+            for (column, &number) in (0..).zip(&numbers) {
+                matrix = if let Ok(small) = c_int::try_from(number) {
+                    isl!(isl_mat_set_element_si(matrix, at, column, small))
+                } else {
+                    let text = CString::new(number.to_string()).unwrap_or_default();
+                    let value = isl!(isl_val_read_from_str(self.0.0, text.as_ptr()));
+                    isl!(isl_mat_set_element_val(matrix, at, column, value))
+                };
+            }
+        }
+        matrix
     }
 
     /// isl can swallow a failure in a step that only simplifies, so distrust whatever follows one.

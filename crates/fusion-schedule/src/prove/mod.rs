@@ -4,8 +4,8 @@
 //! strides and intervals come first.
 
 mod footprint;
+mod formula;
 mod isl;
-mod notation;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -16,8 +16,8 @@ use std::rc::Rc;
 use fusion_core::{Remapper, Tile};
 
 pub(crate) use footprint::Footprint;
+use formula::System;
 use isl::{Isl, Relation};
-use notation::Notation;
 
 use crate::symbolic::{Affine, Condition, Interval, Var};
 
@@ -74,6 +74,7 @@ pub(crate) struct Prover {
     filled: Memo<Vec<FootprintId>, Option<Range<u64>>>,
     scopes: Memo<(FootprintId, FootprintId, Option<Unit>), Scope>,
     covers: Memo<(FootprintId, Vec<FootprintId>, Vec<FootprintId>, Unit), bool>,
+    fixed: Memo<String, Relation>,
     strays: Memo<FootprintId, Option<i64>>,
     last_items: Memo<FootprintId, Option<u64>>,
 }
@@ -194,9 +195,14 @@ impl Prover {
                 {
                     return Scope::Item;
                 }
+                let shape = [0, 1, 2].map(|axis| left.shape[axis].max(right.shape[axis]));
                 let (left, right) = (self.relation(first), self.relation(second));
                 let meetings = left.then(&right.reversed());
-                let within = |unit| meetings.intersection(&self.strangers(unit)).is_empty();
+                let within = |unit| {
+                    meetings
+                        .intersection(&self.strangers(shape, unit))
+                        .is_empty()
+                };
                 let scope = || {
                     Some(match group {
                         _ if meetings.is_empty()? => Scope::None,
@@ -338,22 +344,8 @@ impl Prover {
     }
 
     fn parse(&self, footprint: &Footprint, in_bounds: bool) -> Relation {
-        let mut notation = Notation::default();
-        let (when, start, end) = (
-            notation.condition(&footprint.when),
-            notation.affine(&footprint.offset),
-            notation.affine(&footprint.offset.plus(&footprint.length)),
-        );
-        let bounds = if in_bounds {
-            format!(" and 0 <= b < {}", footprint.limit)
-        } else {
-            String::new()
-        };
         self.isl().begin();
-        self.isl().relation(&notation.relation(
-            footprint.shape,
-            &format!("{when} and {start} <= b < {end}{bounds}"),
-        ))
+        self.isl().relate(&System::new(footprint, in_bounds))
     }
 
     fn union(&self, ids: &[FootprintId]) -> Option<Relation> {
@@ -373,21 +365,32 @@ impl Prover {
         )
     }
 
-    /// From each unit to its items.
-    fn members(&self, [x, y, z]: Unit) -> Relation {
-        self.isl().relation(&format!("{{ [i, j, k] -> [x, y, z] : 0 <= x - {x}i < {x} and 0 <= y - {y}j < {y} and 0 <= z - {z}k < {z} }}"))
+    /// A relation that is asked for often. It has a budget of its own, and starts a new one.
+    fn fixed(&self, text: String) -> Relation {
+        self.isl().begin();
+        self.fixed.get(text.clone(), || self.isl().relation(&text))
     }
 
-    /// The pairs of items that are in different units.
-    fn strangers(&self, unit: Unit) -> Relation {
-        let members = self.members(unit);
-        members
-            .reversed()
-            .then(
-                &self
-                    .isl()
-                    .relation("{ [i, j, k] -> [u, v, w] : i != u or j != v or k != w }"),
-            )
-            .then(&members)
+    /// From each unit to its items.
+    fn members(&self, [x, y, z]: Unit) -> Relation {
+        self.fixed(format!("{{ [i, j, k] -> [x, y, z] : 0 <= x - {x}i < {x} and 0 <= y - {y}j < {y} and 0 <= z - {z}k < {z} }}"))
+    }
+
+    /// The pairs of items of `shape` that are in different units.
+    fn strangers(&self, shape: [u64; 3], unit: Unit) -> Relation {
+        let mut differences = vec!["false".to_owned()];
+        for (axis, size) in unit
+            .into_iter()
+            .enumerate()
+            .filter(|&(axis, size)| size < shape[axis])
+        {
+            differences.push(format!(
+                "floor(a{axis} / {size}) != floor(b{axis} / {size})"
+            ));
+        }
+        self.fixed(format!(
+            "{{ [a0, a1, a2] -> [b0, b1, b2] : {} }}",
+            differences.join(" or ")
+        ))
     }
 }

@@ -4,6 +4,7 @@ use fusion_core::backend::{from_lanes, listed, shaped_like, starts_with_any};
 use fusion_llvm::{Builder, FloatPredicate, IntPredicate, Opcode, Value};
 
 use super::give_fields;
+use super::integers::is_odd;
 
 /// Hints, for which the backend needs extensions or emits invalid code.
 const HINTS: &str = "
@@ -20,6 +21,9 @@ pub(super) fn expand<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) -> Op
     }
     let (name, rest) = symbol.strip_prefix("llvm.")?.split_once('.')?;
     let (ty, arguments) = (call.ty(), call.arguments());
+    if let Some(bits @ ..64) = ty.int_bits().filter(|_| is_odd(ty)) {
+        return expand_odd(builder, (name, rest), bits, &arguments);
+    }
     let intrinsic = |name: &str| builder.call_intrinsic(name, &[ty], &arguments);
     Some(match (name, &arguments[..]) {
         ("canonicalize", &[value]) => builder.binary(Opcode::FMul, value, ty.float_constant(1.0)),
@@ -47,6 +51,72 @@ pub(super) fn expand<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) -> Op
         }
         _ => return None,
     })
+}
+
+/// The idioms that LLVM finds in the low bits of an integer, whatever their number.
+fn expand_odd<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    (name, rest): (&str, &str),
+    bits: u32,
+    arguments: &[Value<'ctx>],
+) -> Option<Value<'ctx>> {
+    let (ir, a) = (builder.ir(), *arguments.first()?);
+    let (ty, spare) = (a.ty(), ir.i64(u64::from(64 - bits)));
+    let wide = || builder.resize(a, ir.int(64));
+    let on_word =
+        |name, arguments: &[Value<'ctx>]| builder.call_intrinsic(name, &[ir.int(64)], arguments);
+    let is_below = |predicate, left, right| builder.compare(predicate, left, right);
+    let (zero_is_defined, number) = (ir.int(1).zero(), |number: u32| ty.constant(number.into()));
+    let result = match (name, arguments) {
+        ("bitreverse", _) => builder.binary(Opcode::LShr, reverse_bits(builder, wide())?, spare),
+        ("bswap", _) => builder.binary(Opcode::LShr, on_word("llvm.bswap", &[wide()]), spare),
+        ("ctlz", _) => builder.sub(on_word("llvm.ctlz", &[wide(), zero_is_defined]), spare),
+        ("cttz", _) => {
+            let ended = builder.binary(Opcode::Or, wide(), ir.i64(1 << bits));
+            on_word("llvm.cttz", &[ended, zero_is_defined])
+        }
+        ("abs", _) => builder.select(
+            is_below(IntPredicate::SLT, a, ty.zero()),
+            builder.sub(ty.zero(), a),
+            a,
+        ),
+        ("usub", &[_, b]) if rest.starts_with("sat") => builder.select(
+            is_below(IntPredicate::ULT, a, b),
+            ty.zero(),
+            builder.sub(a, b),
+        ),
+        ("uadd", &[_, b]) if rest.starts_with("sat") => {
+            let sum = builder.add(a, b);
+            builder.select(
+                is_below(IntPredicate::ULT, sum, a),
+                ty.constant(u64::MAX >> (64 - bits)),
+                sum,
+            )
+        }
+        ("fshl" | "fshr", &[_, b, by]) => {
+            // The far side moves in two steps, since a shift by the whole width is poison.
+            let near = builder.binary(Opcode::URem, by, number(bits));
+            let far = builder.sub(number(bits - 1), near);
+            let shift = |opcode, value, steps: &[Value<'ctx>]| {
+                steps
+                    .iter()
+                    .fold(value, |value, &by| builder.binary(opcode, value, by))
+            };
+            let (one_step, two_steps) = (&[near][..], &[number(1), far][..]);
+            let (up, down) = if name == "fshl" {
+                (one_step, two_steps)
+            } else {
+                (two_steps, one_step)
+            };
+            builder.binary(
+                Opcode::Or,
+                shift(Opcode::Shl, a, up),
+                shift(Opcode::LShr, b, down),
+            )
+        }
+        _ => return None,
+    };
+    Some(builder.resize(result, ty))
 }
 
 /// Makes `usual` give NaN for a NaN, and order the zeros: of two equal values, `join` picks the sign.

@@ -144,6 +144,12 @@ const AWKWARD: &[&str] = &[
     "$c = icmp slt i32 %n, 0; $f = sitofp i1 $c to double; $r = bitcast double $f to i64",
     "$x = trunc i64 %a to i16; store volatile i16 $x, ptr addrspace(1) %spare; $y = zext i16 $x to i32; $z = udiv i32 %n, $y; $r = zext i32 $z to i64",
     "$r = call i64 @llvm.bitreverse.i64(i64 %a)",
+    "$x = trunc i64 %a to i48; $s = call i48 @llvm.bswap.i48(i48 $x); $t = call i48 @llvm.bitreverse.i48(i48 $s)
+     $u = call i48 @llvm.abs.i48(i48 $t, i1 false); $r = zext i48 $u to i64",
+    "$x = trunc i64 %a to i5; $y = trunc i64 %b to i5; $l = call i5 @llvm.ctlz.i5(i5 $x, i1 false); $t = call i5 @llvm.cttz.i5(i5 $y, i1 false)
+     $u = call i5 @llvm.uadd.sat.i5(i5 $x, i5 $l); $v = call i5 @llvm.usub.sat.i5(i5 $u, i5 $t); $r = zext i5 $v to i64",
+    "$x = trunc i64 %a to i13; $y = trunc i64 %b to i13; $l = call i13 @llvm.fshl.i13(i13 $x, i13 $y, i13 $y)
+     $v = call i13 @llvm.fshr.i13(i13 $l, i13 $x, i13 $x); $r = zext i13 $v to i64",
     "$o = call {i64, i1} @llvm.sadd.with.overflow.i64(i64 %a, i64 %b); $c = extractvalue {i64, i1} $o, 1
      $s = extractvalue {i64, i1} $o, 0; $r = select i1 $c, i64 7, i64 $s",
     "$bits = or i32 %n, 2139095040; $maybe_nan = bitcast i32 $bits to float; $m = call float @llvm.maximum.f32(float $maybe_nan, float 1.0)
