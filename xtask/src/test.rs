@@ -32,6 +32,14 @@ pub fn run() -> Result<()> {
             .env("RUSTDOCFLAGS", "-Dwarnings"),
     );
     lint_python(&mut steps)?;
+    steps.run(
+        "cppcheck",
+        (Command::new("cppcheck").current_dir(shell::root()))
+            .args(["--quiet", "--error-exitcode=1"])
+            .arg("--enable=warning,performance,portability")
+            .args(["--file-filter=*.c", "--file-filter=*.cpp"])
+            .args(["bench", "crates", "examples"]),
+    );
     steps.run("tests", cargo().args(["nextest", "run"]).args(EVERYTHING));
     steps.run(
         "doc tests",

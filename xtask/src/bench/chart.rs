@@ -50,8 +50,10 @@ pub fn draw(rows: &[Row], machine: &str) -> String {
 fn panel(left: f64, title: &str, rows: Vec<&Row>) -> Vec<String> {
     // A bar with no figure is one whose results were wrong.
     let bars = |row: &Row| {
-        let gain = |laps: &Laps| laps.speed_over(&row.unfused);
-        let mut bars = vec![(KFUSE, Some(gain(&row.kfuse)))];
+        // By way of kfuse's times, so that the bars stand to each other as the table says.
+        let own = row.kfuse.speed_over(&row.unfused);
+        let gain = |laps: &Laps| own / row.kfuse.speed_over(laps);
+        let mut bars = vec![(KFUSE, Some(own))];
         bars.extend(row.hand.as_ref().map(|laps| (HAND, Some(gain(laps)))));
         bars.extend((row.is_peer_case()).then(|| (PEER, row.peer_laps().map(gain))));
         bars

@@ -16,7 +16,7 @@ use super::synthetic::{Shape, in_form};
 use super::table::{Table, Targets, median, milliseconds};
 use crate::shell;
 
-const PROCESSES: usize = 9;
+const PROCESSES: usize = 11;
 
 /// A program does other work between two compilations.
 const PAUSE: Duration = Duration::from_millis(60);
@@ -170,14 +170,22 @@ fn starts_table(starts: &[[[f64; 2]; 3]]) -> Table {
 
 /// The first four rows are the peer and kfuse's three manners, all on the same module.
 fn judge(calls: &[Vec<Calls>], starts: &[[[f64; 2]; 3]]) -> Targets {
-    let share = |row: usize| {
-        let pairs = calls[row].iter().zip(&calls[0]);
-        median(pairs.map(|(kfuse, peer)| kfuse.first / peer.first))
-    };
+    let first = |row: usize| median(calls[row].iter().map(|it| it.first));
+    let emitting = |it: &Calls| it.phases.map_or(0.0, |[.., emit]| emit);
+    let warmed_up = median(calls[3].iter().map(|it| it.first - emitting(it)));
     let mut targets = Targets::new();
-    targets.at_most("First call to IR, × Intel's", 1.0, share(1));
-    targets.at_most("First call to SPIR-V, × Intel's", 2.5, share(2));
-    targets.at_most("The same after `warm_up`", 2.5, share(3));
+    for (what, most, seconds) in [
+        ("without emitting", 1.0, first(1)),
+        ("without emitting, after `warm_up`", 1.0, warmed_up),
+        ("with SPIR-V", 2.5, first(2)),
+        ("with SPIR-V, after `warm_up`", 2.5, first(3)),
+    ] {
+        targets.at_most(
+            &format!("× Intel's first call, {what}"),
+            most,
+            seconds / first(0),
+        );
+    }
     let hit = median(calls[2].iter().map(|it| it.hit));
     targets.at_most("Memory hit with a new scalar, µs", 20.0, hit * 1e6);
     let sooner = (starts.iter()).map(|[peer, _, warm]| (peer[0] + peer[1]) / (warm[0] + warm[1]));

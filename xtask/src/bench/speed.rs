@@ -175,6 +175,6 @@ pub fn targets(rows: &[Row]) -> Targets {
     judge("by hand", &over_hand, 0.9, &[("unsharp", 0.8)]);
     let ahead = [("unequal-ranges", 2.5), ("local-memory", 1.15)];
     judge("Intel's JIT", &over_peer, 0.95, &ahead);
-    judge("unfused", &over_unfused, 0.95, &[]);
+    judge("unfused", &over_unfused, 0.95, &[("small-tensors", 4.0)]);
     targets
 }

@@ -19,6 +19,7 @@ pub const BUILDING: &[Package] = &[
 
 pub const TESTING: &[Package] = &[
     ("llvm-22-tools", "FileCheck"),
+    ("cppcheck", "lints C and C++"),
     ("spirv-tools", "validates SPIR-V"),
     ("ocl-icd-libopencl1", "the OpenCL loader"),
     ("python3-venv", "installs the tools that come as wheels"),
