@@ -30,6 +30,8 @@ mod manual;
 mod opt;
 #[cfg(all(feature = "spirv", feature = "opencl"))]
 mod queue;
+#[cfg(all(feature = "nvptx", feature = "cuda"))]
+mod queue_cuda;
 #[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
 mod released;
 mod support;

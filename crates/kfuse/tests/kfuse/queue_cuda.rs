@@ -1,0 +1,61 @@
+//! The recording queue on a mock of NVIDIA's driver, which runs no kernel: a launch only writes its
+//! grid and block to the buffer that is its first argument.
+#![allow(unsafe_code)]
+
+use std::process::Command;
+
+use kfuse::queue::{Outcome, Queue};
+use kfuse::runtime::Cuda;
+use kfuse::runtime::cudarc::driver::CudaContext;
+use kfuse::{Compiler, Launch, Options, Origin, Source, SourceKind};
+
+use crate::support::{Folder, root};
+
+const N: usize = 1 << 14;
+const SCALE: &str = "kernel void scale(global float *y, global const float *x, float a) {
+    y[get_global_id(0)] = a * x[get_global_id(0)];
+}";
+
+/// Loads the mock under the driver's name, which is where cudarc then finds it.
+fn mock_driver() -> libloading::Library {
+    let folder = Folder::new();
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so", "-o"]);
+    cc.arg(folder.path("mock.so"));
+    cc.arg(root().join("crates/fusion-runtime/tests/runtime/mock_cuda.c"));
+    assert!(cc.status().unwrap().success());
+    // SAFETY: the mock runs nothing when it is loaded.
+    unsafe { libloading::Library::new(folder.path("mock.so")) }.unwrap()
+}
+
+#[test]
+fn views_of_one_slice_fuse_by_their_addresses_and_compile_once() {
+    let _driver = mock_driver();
+    let stream = CudaContext::new(0).unwrap().default_stream();
+    let pool = stream.alloc_zeros::<f32>(4 * N).unwrap();
+    let device = Cuda::on(&stream);
+    let source = Source::from_memory("scale", SourceKind::OpenCl, SCALE);
+    let compiler = Compiler::with_disk(None);
+    let mut queue = Queue::with_compiler(&device, [source], compiler, Options::default());
+    // SAFETY: `pool` outlives the launches, and there is one stream.
+    let at = |start: usize| unsafe { device.memory(&pool.slice(start..start + N)) };
+
+    // The first launch updates `N..2 * N` in place, and the second reads from `read`.
+    let mut step = |read: usize, gain: f32| {
+        let mut recording = queue.record();
+        let [t, read, y] = [N, read, 3 * N].map(|start| recording.buffer(&at(start)));
+        let gain = recording.scalar(gain);
+        let scale = || Launch::new("scale", [N as u64]);
+        recording.launch(scale().arg(t).arg(t).arg(gain));
+        recording.launch(scale().arg(y).arg(read).arg(0.5f32));
+        match recording.complete().unwrap() {
+            Outcome::Fused { report, origin } => (report.after.launches, origin),
+            other => panic!("{other:?}"),
+        }
+    };
+    assert_eq!(step(N, 2.0), (1, Origin::Compiled));
+    let block = &stream.clone_dtoh(&pool).unwrap()[N + 3..N + 6];
+    assert_eq!(block, [256.0, 1.0, 1.0]);
+    assert_eq!(step(N, 3.0), (1, Origin::Memory));
+    assert_eq!(step(N + 1, 3.0), (2, Origin::Compiled));
+}
