@@ -339,6 +339,11 @@ pub fn check_remappable(
                 "asks about groups whose size is not stated"
             }
             (_, Some(Effect::WorkGroup)) if !keeps_groups => "needs its group to stay together",
+            (_, Some(Effect::WorkGroup))
+                if !instruction.ty().is_void() && source.local() != launch.local() =>
+            {
+                "needs its group to keep its shape"
+            }
             (_, Some(Effect::SubGroup)) if !keeps_groups || source.local() != launch.local() => {
                 "needs its sub-groups to stay as they are"
             }

@@ -33,6 +33,7 @@ pub use request::{
     Argument, Loop, Owner, ParamId, Promotion, Request, Scratch, ScratchId, Slot, Stage, Tile,
 };
 pub use target::{
-    Effect, Language, Limits, Spaces, Target, TargetRegistration, Touch, Tuning, targets,
+    Effect, Language, Limits, Spaces, SubGroupQuery, Target, TargetRegistration, Touch, Tuning,
+    targets,
 };
 pub use tool::{Child, Tool};

@@ -38,7 +38,7 @@ pub fn canonicalize<'ctx>(
     machine: &Machine,
 ) -> Result<(), Error> {
     let mut pipeline = format!(
-        "sroa<modify-cfg>,infer-address-spaces,early-cse<memssa>,{COMBINE},simplifycfg<sink-common-insts>,adce"
+        "sroa<modify-cfg>,infer-address-spaces,early-cse<memssa>,simplifycfg,{COMBINE},simplifycfg<sink-common-insts>,adce"
     );
     if has_loop(function) {
         // With its test at the end, a loop's counter is never one past its last round.

@@ -86,6 +86,11 @@ pub trait Target: Sync {
     /// The answer comes from its name or text, never from attributes, which can lie.
     fn effect(&self, call: Value) -> Effect;
 
+    /// What a call asks, if it is an [`Effect::SubGroup`] that other items take no part in.
+    fn subgroup_query(&self, call: Value) -> Option<SubGroupQuery> {
+        crate::opencl::subgroup_query(call)
+    }
+
     /// Makes a function that kfuse has built launchable over `range`, with the convention,
     /// attributes and metadata that this takes.
     fn mark_kernel<'ctx>(
@@ -198,6 +203,22 @@ pub enum Effect {
     Print,
     /// Anything at all, index queries included. The launch stays alone.
     Unknown,
+}
+
+/// What a work-item can ask about its sub-group or warp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SubGroupQuery {
+    /// The item's id in its sub-group.
+    Lane,
+    /// The sub-group's id in the group.
+    Id,
+    /// The items in the sub-group.
+    Size,
+    /// The most items in any sub-group.
+    LargestSize,
+    /// The sub-groups in the group.
+    Count,
 }
 
 /// One access that a call makes.

@@ -70,7 +70,7 @@ pub struct Placement {
     pub remapper: fusion_core::Remapper,
     /// The barriers between stages so far, with the one before this stage.
     pub barriers_before: usize,
-    /// Whether its items or accesses are not the original's: a loop is flattened, a store left out
+    /// Whether its items or accesses are not the original's: a loop is flattened or added, a store left out
     /// or a producer recomputed.
     pub rewritten: bool,
 }

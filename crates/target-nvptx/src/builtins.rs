@@ -1,8 +1,8 @@
 //! What libdevice's functions and NVVM's intrinsics are, and what they do.
 
-use fusion_core::Effect;
 use fusion_core::backend::{intrinsic_effect, listed, starts_with_any, through_pointers};
 use fusion_core::opencl::{self, Builtin};
+use fusion_core::{Effect, SubGroupQuery};
 use fusion_llvm::Value;
 
 use crate::assembly;
@@ -79,5 +79,14 @@ fn nvvm_effect(call: Value, name: &str) -> Effect {
         through_pointers(call, Some(if is_wide { 8 } else { 4 }), true, true)
     } else {
         intrinsic_effect(call)
+    }
+}
+
+/// What a call asks about warps.
+pub(crate) fn subgroup_query(call: Value) -> Option<SubGroupQuery> {
+    match &*opencl::declared_symbol(call)? {
+        "llvm.nvvm.read.ptx.sreg.laneid" => Some(SubGroupQuery::Lane),
+        "llvm.nvvm.read.ptx.sreg.warpsize" => Some(SubGroupQuery::LargestSize),
+        _ => opencl::subgroup_query(call),
     }
 }

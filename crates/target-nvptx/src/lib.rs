@@ -12,8 +12,8 @@ mod raise;
 use std::ffi::OsString;
 
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, Tuning,
-    backend, opencl,
+    Effect, Error, Language, Limits, NdRange, Spaces, SubGroupQuery, Target, TargetRegistration,
+    Tool, Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Place, Value};
 
@@ -99,6 +99,10 @@ impl Target for Nvptx {
 
     fn effect(&self, call: Value) -> Effect {
         builtins::effect(call)
+    }
+
+    fn subgroup_query(&self, call: Value) -> Option<SubGroupQuery> {
+        builtins::subgroup_query(call)
     }
 
     fn mark_kernel<'ctx>(

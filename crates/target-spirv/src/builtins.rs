@@ -1,8 +1,8 @@
 //! What the functions of SPIR-V's own spellings are, and what they do.
 
-use fusion_core::Effect;
 use fusion_core::backend::{listed, starts_with_any};
 use fusion_core::opencl::{self, Builtin};
+use fusion_core::{Effect, SubGroupQuery};
 use fusion_llvm::Value;
 
 const PURE: &str = "
@@ -71,4 +71,16 @@ pub(crate) fn effect(call: Value) -> Effect {
         },
         _ => Effect::Unknown,
     }
+}
+
+/// What a call asks about sub-groups.
+pub(crate) fn subgroup_query(call: Value) -> Option<SubGroupQuery> {
+    Some(match instruction(&opencl::declared_symbol(call)?) {
+        Some("BuiltInSubgroupLocalInvocationId") => SubGroupQuery::Lane,
+        Some("BuiltInSubgroupId") => SubGroupQuery::Id,
+        Some("BuiltInSubgroupSize") => SubGroupQuery::Size,
+        Some("BuiltInSubgroupMaxSize") => SubGroupQuery::LargestSize,
+        Some("BuiltInNumSubgroups" | "BuiltInNumEnqueuedSubgroups") => SubGroupQuery::Count,
+        _ => return opencl::subgroup_query(call),
+    })
 }

@@ -13,8 +13,8 @@ mod spell;
 use std::ffi::OsString;
 
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, Tuning,
-    backend, opencl,
+    Effect, Error, Language, Limits, NdRange, Spaces, SubGroupQuery, Target, TargetRegistration,
+    Tool, Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
 
@@ -80,6 +80,10 @@ impl Target for Spirv {
 
     fn effect(&self, call: Value) -> Effect {
         builtins::effect(call)
+    }
+
+    fn subgroup_query(&self, call: Value) -> Option<SubGroupQuery> {
+        builtins::subgroup_query(call)
     }
 
     fn mark_kernel<'ctx>(

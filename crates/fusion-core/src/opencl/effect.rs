@@ -2,9 +2,9 @@
 
 use fusion_llvm::{TypeKind, Value};
 
-use super::{Builtin, vector};
-use crate::Effect;
+use super::{Builtin, declared_symbol, vector};
 use crate::backend::{lane_count, listed, starts_with_any, through_pointers};
+use crate::{Effect, SubGroupQuery};
 
 const PURE: &str = "
     acos acosh acospi asin asinh asinpi atan atan2 atan2pi atanh atanpi cbrt ceil copysign cos cosh
@@ -67,6 +67,20 @@ impl Builtin {
             _ => Effect::Unknown,
         }
     }
+}
+
+/// What a call of one of OpenCL C's functions asks about sub-groups.
+pub fn subgroup_query(call: Value) -> Option<SubGroupQuery> {
+    Some(
+        match &*Builtin::from_symbol(&declared_symbol(call)?)?.name {
+            "get_sub_group_local_id" => SubGroupQuery::Lane,
+            "get_sub_group_id" => SubGroupQuery::Id,
+            "get_sub_group_size" => SubGroupQuery::Size,
+            "get_max_sub_group_size" => SubGroupQuery::LargestSize,
+            "get_num_sub_groups" | "get_enqueued_num_sub_groups" => SubGroupQuery::Count,
+            _ => return None,
+        },
+    )
 }
 
 fn is_conversion(name: &str) -> bool {

@@ -16,6 +16,7 @@ use fusion_llvm::{Function, Module, Value};
 
 pub use atomic::{Atomic, Scopes};
 pub use copy::lower_copies;
+pub use effect::subgroup_query;
 pub use group::{Lanes, lower_group_functions};
 pub use math::{Precision, c_function, link_math, respell_math, symbol, widen_halves};
 

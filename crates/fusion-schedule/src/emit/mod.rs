@@ -84,6 +84,8 @@ pub(crate) fn emit<'a, 'ctx>(
         }
     }
     decisions.sort_by_key(|decision| decision.entries.last().copied());
+    let mut said = HashSet::new();
+    decisions.retain(|decision| said.insert((decision.entries.clone(), decision.reason.clone())));
     let entries = totals::entries(session, program);
     let ranges = emitter.code.finish(arch)?;
     set_ranges(&mut plan.steps, &ranges);

@@ -10,7 +10,7 @@ use fusion_core::{Error, Mapping, NdRange, Remapper};
 
 use super::frame::{self, Frame};
 use super::node::{Node, Use};
-use super::{cost, wording};
+use super::{cost, reshape, wording};
 use crate::Decision;
 use crate::prove::{FootprintId, Scope};
 use crate::session::{Fault, Session};
@@ -42,7 +42,7 @@ pub(crate) struct Link {
 }
 
 pub(crate) struct Laid<'a, 'ctx> {
-    /// The member's node, or its flattened form.
+    /// The member's node, or another shape of it.
     pub node: Rc<Node<'a, 'ctx>>,
     pub lane: usize,
     pub remapper: Remapper,
@@ -106,18 +106,7 @@ impl<'a, 'ctx> Layout<'a, 'ctx> {
         if let Some(refusal) = check_company(session, members) {
             return Ok(Err(refusal));
         }
-        let mut flat = members.to_vec();
-        for lane in flat
-            .chunk_by_mut(|left, right| left.lane == right.lane)
-            .filter(|lane| lane.len() > 1)
-        {
-            for member in lane {
-                member.node = member
-                    .node
-                    .flattened(session)?
-                    .unwrap_or_else(|| member.node.clone());
-            }
-        }
+        let flat = reshape::flattened(session, members)?;
         let is_flattened = flat
             .iter()
             .zip(members)
@@ -128,13 +117,23 @@ impl<'a, 'ctx> Layout<'a, 'ctx> {
                 && layout.stages.iter().all(|stage| stage.barrier.is_empty())
                 && layout.overhead <= layout.frame.items() / 4 + cost::LAUNCH
         };
-        let flat = is_flattened
+        let flat_layout = match is_flattened
             .then(|| best_frame(session, &flat).ok())
-            .flatten();
-        Ok(match flat {
-            Some(flat) if pays(&flat) => Ok(flat),
-            flat => best_frame(session, members).or_else(|refusal| flat.ok_or(refusal)),
-        })
+            .flatten()
+        {
+            Some(layout) if pays(&layout) => return Ok(Ok(layout)),
+            other => other,
+        };
+        let refusal =
+            match best_frame(session, members).or_else(|refusal| flat_layout.ok_or(refusal)) {
+                Err(refusal) if refusal.is_dependence => refusal,
+                verdict => return Ok(verdict),
+            };
+        let ways = reshape::rolled(session, members, &flat)?;
+        Ok(ways
+            .iter()
+            .find_map(|way| best_frame(session, way).ok())
+            .ok_or(refusal))
     }
 
     pub(crate) fn used(&self, id: UseId) -> &Use<'ctx> {

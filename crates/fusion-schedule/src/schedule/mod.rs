@@ -14,6 +14,7 @@ mod node;
 mod place;
 mod program;
 mod recompute;
+mod reshape;
 mod resources;
 pub(crate) mod wording;
 

@@ -111,7 +111,10 @@ pub(super) fn homes<'ctx>(
         span.uses.iter().partition(|&&id| layout.used(id).writes);
     if writes.iter().any(|&id| after.holds(layout.used(id))) {
         return Err(after.readers.get(&span.buffer).map_or_else(
-            || "the next round of the loop may read it".to_owned(),
+            || {
+                "some of it may be a result of the plan, or be read in the next round of a loop"
+                    .to_owned()
+            },
             |reader| format!("launch {reader} may read it later"),
         ));
     }

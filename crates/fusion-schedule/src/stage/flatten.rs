@@ -6,12 +6,10 @@
 
 use fusion_core::neutral::Query;
 use fusion_core::{Axis, Error, NdRange, rewrite_queries};
-use fusion_llvm::Opcode;
 
 use super::indices::{self, Writer};
 use super::{MaybeStage, Recipe, Stage};
 use crate::session::Session;
-use crate::summary::GroupUse;
 use crate::symbolic::{Affine, AnyItem, Condition, Var};
 
 impl<'ctx> Stage<'ctx> {
@@ -44,18 +42,11 @@ impl<'ctx> Stage<'ctx> {
         let is_before = |access: &crate::summary::Access| {
             blocks.position(access.instruction.block()) < blocks.position(header)
         };
-        let suits = summary.group_use <= GroupUse::Ids
-            && !summary.synchronizes
-            && self.why_alone().is_none()
+        let suits = self.is_self_contained()
             && self.range.global()[0] == items
             && summary.accesses.iter().all(|access| {
                 access.loops.last() == Some(&outer) || (!access.writes && is_before(access))
-            })
-            && !self
-                .function
-                .instructions()
-                .iter()
-                .any(|instruction| instruction.is(Opcode::Alloca));
+            });
         let offset = &store.footprint.offset;
         let (by_item, by_round) = (
             offset.coefficient(Var::Id(Axis::X)),

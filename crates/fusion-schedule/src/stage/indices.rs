@@ -3,7 +3,7 @@
 //! `group * size + lane` becomes the global id, and `(id / w) * w + id % w` the id again.
 
 use fusion_core::neutral::{self, Query};
-use fusion_core::{Arithmetic, IrArithmetic, NdRange};
+use fusion_core::{Arithmetic, IrArithmetic, NdRange, rewrite_queries};
 use fusion_llvm::{Builder, Function, IntPredicate, Opcode, Value};
 
 use crate::session::Session;
@@ -78,6 +78,27 @@ pub(super) fn simplify<'ctx>(
         }
     }
     changed
+}
+
+/// Makes a function that was launched over `old` ask only for the id in `line`, of which its old
+/// ids are these expressions.
+pub(super) fn renumber<'ctx>(
+    session: &Session<'_, 'ctx>,
+    function: Function<'ctx>,
+    old: NdRange,
+    ids: &[Affine; 3],
+    line: NdRange,
+) {
+    let local = old.local().unwrap_or([1; 3]);
+    rewrite_queries(session.module, function, &|builder, query, axis| {
+        let (id, size) = (&ids[axis.index()], local[axis.index()].into());
+        Writer::new(builder, line).affine(&match query {
+            Query::LocalId => id.modulo(size),
+            Query::GroupId => id.floor(size),
+            _ => id.clone(),
+        })
+    });
+    simplify(session, function, line);
 }
 
 /// Writes expressions over ids and scalars as `i64` instructions.

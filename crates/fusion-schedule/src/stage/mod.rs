@@ -1,7 +1,7 @@
 //! A stage is one launch as one function: helpers inlined, sizes and fixed arguments folded in,
 //! index queries neutral, and only buffers, run-time scalars and local memory left as parameters.
 //!
-//! Nothing in a stage assumes that its buffers differ, so launches that differ only in their
+//! A stage knows only which of its parameters are one buffer, so launches that differ only in their
 //! buffers share one stage and one summary.
 
 mod arguments;
@@ -9,7 +9,9 @@ mod flatten;
 mod indices;
 mod locals;
 mod recompute;
+mod roll;
 mod specialize;
+mod subgroups;
 mod wrapper;
 
 use std::cell::{Cell, RefCell};
@@ -21,6 +23,7 @@ use fusion_llvm::{Function, FunctionCopy, Linkage, Type};
 use fusion_plan::{BufferId, ScalarId};
 
 pub(crate) use indices::Writer;
+pub(crate) use roll::Rolling;
 pub(crate) use specialize::{Specialized, specialize};
 pub(crate) use wrapper::ir_type;
 
@@ -58,6 +61,7 @@ pub(crate) struct Stage<'ctx> {
 enum Recipe {
     WithoutStores(Vec<usize>),
     Flattened,
+    Rolled(Rolling),
     Recomputing {
         loads: Vec<usize>,
         producer: usize,

@@ -2,11 +2,10 @@
 //!
 //! The caller proves that the loads see that store, and that its inputs are still the same.
 
-use fusion_core::neutral::Query;
 use fusion_core::{Axis, Error, NdRange, offset_from, optimize, rewrite_queries};
 use fusion_llvm::{Function, Opcode};
 
-use super::indices::{self, Writer};
+use super::indices;
 use super::{MaybeStage, Recipe, Stage};
 use crate::session::Session;
 use crate::summary::{Access, GroupUse, Memory};
@@ -208,16 +207,13 @@ impl<'ctx> Stage<'ctx> {
         module.build_at_end(done).ret(None);
         module.build_at_end(never).unreachable();
 
-        let local = self.range.local().unwrap_or([1; 3]);
-        rewrite_queries(module, function, &|builder, query, axis| {
-            let (id, size) = (&elements.writer[axis.index()], local[axis.index()].into());
-            Writer::new(builder, elements.range).affine(&match query {
-                Query::LocalId => id.modulo(size),
-                Query::GroupId => id.floor(size),
-                _ => id.clone(),
-            })
-        });
-        indices::simplify(session, function, elements.range);
+        indices::renumber(
+            session,
+            function,
+            self.range,
+            &elements.writer,
+            elements.range,
+        );
         rewrite_queries(module, function, &|_, _, _| Some(element));
         optimize::mark_for_inlining(function);
         function

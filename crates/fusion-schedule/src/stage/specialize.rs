@@ -8,7 +8,7 @@ use fusion_llvm::{CallingConvention, Function, Linkage, Opcode, Place, Value};
 use fusion_plan::{ElementType, Launch, Step};
 
 use super::arguments::{self, Filling, Given};
-use super::{Binding, Modes, Stage, locals, wrapper};
+use super::{Binding, Modes, Stage, locals, subgroups, wrapper};
 use crate::session::Session;
 use crate::{EntryId, Error};
 
@@ -33,6 +33,8 @@ enum Code<'ctx> {
         given: Vec<Given<'ctx>>,
         subgroup: Option<u32>,
         shared: u64,
+        /// For each binding, the first that names the same buffer or scalar.
+        firsts: Vec<usize>,
     },
     /// Elements of this size are set to these bits, or else copied.
     Elementwise(u64, Option<u64>),
@@ -171,6 +173,15 @@ fn order<'ctx>(
         session.module.layout(),
         target.spaces(),
     )?;
+    let mut seen = HashMap::new();
+    let firsts = bindings
+        .iter()
+        .enumerate()
+        .map(|(index, &binding)| match binding {
+            Binding::Local { .. } => index,
+            _ => *seen.entry(binding).or_insert(index),
+        });
+    let firsts = firsts.collect();
     Ok(Some((
         Order {
             code: Code::Kernel {
@@ -178,6 +189,7 @@ fn order<'ctx>(
                 given,
                 subgroup,
                 shared: launch.shared,
+                firsts,
             },
             range,
         },
@@ -298,7 +310,12 @@ fn release_sources(session: &Session) {
 
 fn wrap<'ctx>(session: &Session<'_, 'ctx>, order: &Order<'ctx>, modes: &Modes) -> Function<'ctx> {
     let function = match &order.code {
-        Code::Kernel { kernel, given, .. } => wrapper::call(session, *kernel, given),
+        Code::Kernel {
+            kernel,
+            given,
+            firsts,
+            ..
+        } => wrapper::call(session, *kernel, given, firsts),
         Code::Elementwise(size, bits) => wrapper::elementwise(session, *size, *bits),
     };
     modes
@@ -346,6 +363,7 @@ fn finish<'ctx>(
         session.target.raise(module, each)?;
     }
     unify_nulls(function, spaces);
+    subgroups::fold(session, function, range, modes.subgroup);
     let mapping = if range.local().is_some() {
         Mapping::Groups
     } else {

@@ -19,11 +19,13 @@ pub(crate) fn ir_type(ir: Ir, ty: ElementType) -> Type {
     }
 }
 
-/// A function that calls `kernel`, with one parameter for each binding.
+/// A function that calls `kernel`, with one parameter for each binding. It uses the one that `firsts`
+/// gives, so that comparisons of pointers into one buffer fold.
 pub(super) fn call<'ctx>(
     session: &Session<'_, 'ctx>,
     kernel: Function<'ctx>,
     given: &[Given<'ctx>],
+    firsts: &[usize],
 ) -> Function<'ctx> {
     let (ir, spaces) = (session.module.ir(), session.target.spaces());
     let filling_type = |filling| match filling {
@@ -40,7 +42,8 @@ pub(super) fn call<'ctx>(
             .collect(),
     });
     let (function, builder) = start(session, &types.collect::<Vec<_>>());
-    let mut params = function.params().into_iter();
+    let params = function.params();
+    let mut params = firsts.iter().map(|&first| params[first]);
     let mut fill = |filling, ty| {
         convert(
             &builder,

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use fusion_core::neutral::{self, Query};
-use fusion_core::{Arithmetic, Axis, Effect, Target, effect_of};
+use fusion_core::{Arithmetic, Axis, Effect, SubGroupQuery, Target, effect_of};
 use fusion_llvm::{Opcode, Value};
 
 use super::provenance::roots;
@@ -14,20 +14,27 @@ use super::values::Values;
 use crate::prove::Prover;
 use crate::symbolic::{Affine, AnyItem, Var};
 
-/// Whether any of `operations` may be reached by only some of `together` items with neighbouring
-/// linear local ids.
+/// Items that are meant to stay together: this many, with neighbouring linear local ids.
+#[derive(Clone, Copy)]
+pub(super) enum Team {
+    Group(u64),
+    SubGroup(u64),
+}
+
+/// Whether any of `operations` may be reached by only some of a team.
 pub(super) fn may_diverge<'ctx>(
     values: &mut Values<'ctx>,
     target: &dyn Target,
     prover: &Prover,
     operations: &[Value<'ctx>],
-    together: u64,
+    team: Team,
 ) -> bool {
+    let (Team::Group(together) | Team::SubGroup(together)) = team;
     let count = values.flow.blocks.len();
     if !values.flow.is_structured {
         return true;
     }
-    let key = team(&AnyItem(values.range), together);
+    let key = team_number(&AnyItem(values.range), together);
     let (mut varying, mut split_blocks, mut judged) =
         (HashSet::new(), HashSet::new(), HashSet::new());
     loop {
@@ -35,7 +42,7 @@ pub(super) fn may_diverge<'ctx>(
         for block in 0..count {
             for instruction in values.flow.blocks[block].instructions() {
                 if split_blocks.contains(&block)
-                    || differs_by_item(target, instruction)
+                    || differs_by_item(target, instruction, team)
                     || instruction
                         .operands()
                         .iter()
@@ -92,7 +99,7 @@ pub(super) fn may_diverge<'ctx>(
 }
 
 /// A number that is equal for items that are meant to stay together.
-fn team(item: &AnyItem, together: u64) -> Affine {
+fn team_number(item: &AnyItem, together: u64) -> Affine {
     let linear = |query, shape: [u64; 3]| {
         Axis::ALL
             .into_iter()
@@ -112,8 +119,8 @@ fn team(item: &AnyItem, together: u64) -> Affine {
         .plus(&item.divide(linear(Query::LocalId, local), together))
 }
 
-/// Whether equal operands can give group mates different results.
-fn differs_by_item(target: &dyn Target, instruction: Value) -> bool {
+/// Whether equal operands can give team mates different results.
+fn differs_by_item(target: &dyn Target, instruction: Value, team: Team) -> bool {
     if let Some((query, _)) = neutral::as_query(instruction) {
         return matches!(query, Query::GlobalId | Query::LocalId);
     }
@@ -125,7 +132,11 @@ fn differs_by_item(target: &dyn Target, instruction: Value) -> bool {
                 || roots(instruction.operand(0), target.spaces())
                     .contains(&super::provenance::Root::Unknown)
         }
-        Some(Opcode::Call) => effect_of(target, instruction) != Some(Effect::Pure),
+        Some(Opcode::Call) => match (target.subgroup_query(instruction), team) {
+            (Some(SubGroupQuery::LargestSize | SubGroupQuery::Count), _)
+            | (Some(SubGroupQuery::Id | SubGroupQuery::Size), Team::SubGroup(_)) => false,
+            _ => effect_of(target, instruction) != Some(Effect::Pure),
+        },
         _ => false,
     }
 }

@@ -2,7 +2,9 @@
 
 mod control;
 mod divergence;
+mod exits;
 mod flow;
+mod inductions;
 mod provenance;
 mod rounds;
 mod values;
@@ -11,6 +13,7 @@ use fusion_core::neutral;
 use fusion_core::{Effect, Loop, NdRange, Touch, can_set_pointer, effect_of};
 use fusion_llvm::{Function, Global, Opcode, SourceLine, Value};
 
+use divergence::Team;
 use provenance::Root;
 pub(crate) use values::{Setting, Values};
 
@@ -46,7 +49,7 @@ pub(crate) enum GroupUse {
     Ids,
     /// Its items meet at barriers or in local memory.
     Together,
-    /// It uses sub-groups, which also depend on the shape of a group.
+    /// It uses sub-groups or work-group functions, which also depend on the shape of a group.
     Shape,
 }
 
@@ -154,18 +157,21 @@ impl<'ctx> Summary<'ctx> {
         let warp = subgroup
             .or(session.limits.subgroup)
             .map_or(group, u64::from);
-        summary.may_diverge = [(barriers, group), (warp_operations, warp)]
-            .into_iter()
-            .any(|(operations, together)| {
-                !operations.is_empty()
-                    && divergence::may_diverge(
-                        &mut values,
-                        session.target,
-                        &session.prover,
-                        &operations,
-                        together.max(1),
-                    )
-            });
+        summary.may_diverge = [
+            (barriers, Team::Group(group)),
+            (warp_operations, Team::SubGroup(warp.max(1))),
+        ]
+        .into_iter()
+        .any(|(operations, team)| {
+            !operations.is_empty()
+                && divergence::may_diverge(
+                    &mut values,
+                    session.target,
+                    &session.prover,
+                    &operations,
+                    team,
+                )
+        });
         summary
     }
 
@@ -219,12 +225,22 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
             }
             Some(Effect::Fence) => self.summary.synchronizes = true,
             Some(Effect::WorkGroup) => {
-                self.needs(GroupUse::Together);
+                // A broadcast names an item by its local ids, and a sum of floats depends on its order.
+                let is_barrier =
+                    neutral::as_barrier(instruction).is_some() || instruction.ty().is_void();
+                self.needs(if is_barrier {
+                    GroupUse::Together
+                } else {
+                    GroupUse::Shape
+                });
                 self.barriers.push(instruction);
             }
             Some(Effect::SubGroup) => {
                 self.needs(GroupUse::Shape);
-                self.warp_operations.push(instruction);
+                // A query meets nobody, so it does not matter who else asks.
+                if self.session.target.subgroup_query(instruction).is_none() {
+                    self.warp_operations.push(instruction);
+                }
             }
             Some(Effect::Print) => {
                 let touch = Touch {

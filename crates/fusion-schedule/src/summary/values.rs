@@ -117,7 +117,7 @@ impl<'ctx> Values<'ctx> {
 
     pub(super) fn define(&mut self, value: Value<'ctx>, expression: Option<Affine>) -> Affine {
         let bits = width(value).unwrap_or(64);
-        let small = Interval::of_width(100, true);
+        let small = Interval::of_width(112, true);
         let fitted = |expression: Affine| {
             if Interval::of_width(bits + 1, true).contains(expression.interval())
                 && bits > 1

@@ -1,0 +1,258 @@
+//! The tests that end a loop.
+
+use fusion_llvm::{IntPredicate, Opcode, Value};
+
+use super::inductions::Induction;
+use super::values::{Values, width};
+use crate::symbolic::{Affine, Condition, Interval, Var};
+
+pub(super) struct Ending {
+    /// The ways out that are understood.
+    pub exits: Vec<Exit>,
+    /// Whether that is all of them.
+    pub is_exact: bool,
+    /// The counter in the round that takes the first of them.
+    pub last: Option<Affine>,
+}
+
+impl Ending {
+    pub(super) fn is_within(&self, rounds: i128) -> bool {
+        self.last
+            .as_ref()
+            .is_some_and(|last| last.interval().high <= rounds)
+    }
+}
+
+/// What is known before a loop's exits are looked at.
+#[derive(Clone, Copy)]
+struct Limits {
+    /// It makes no more rounds than this.
+    rounds: i128,
+    /// Opaque values up to this number are from before the loop, so they stay the same in it.
+    opaques: usize,
+}
+
+/// A way out of a loop, in terms of the number of the round that takes it.
+pub(super) enum Exit {
+    /// The first round `k` with `start + step * k >= bound`, where `step` is positive.
+    Reaches {
+        start: Affine,
+        step: i128,
+        bound: Affine,
+    },
+    At(Affine),
+}
+
+impl Exit {
+    fn round(&self) -> Affine {
+        match self {
+            Self::Reaches { start, step, bound } => bound
+                .minus(start)
+                .shifted(step - 1)
+                .floor(*step)
+                .maximum(&0.into()),
+            Self::At(round) => round.clone(),
+        }
+    }
+
+    pub(super) fn lets_start(&self, counter: &Affine) -> Condition {
+        match self {
+            _ if let Some(round) = self.round().as_constant() => {
+                Condition::at_least(&round.into(), counter)
+            }
+            Self::Reaches { start, step, bound } => {
+                let went_on =
+                    Condition::less(&start.plus(&counter.shifted(-1).times(*step)), bound);
+                // Where the test would pass before the first round too, it says all.
+                if Condition::less(&start.shifted(-step), bound) == Condition::True {
+                    went_on
+                } else {
+                    went_on.or(Condition::equal(counter, &0.into()))
+                }
+            }
+            Self::At(round) => Condition::at_least(round, counter),
+        }
+    }
+}
+
+impl<'ctx> Values<'ctx> {
+    /// How the loop ends, as seen in the first `rounds` rounds. It makes no more than `cap`.
+    pub(super) fn ending(
+        &mut self,
+        id: usize,
+        inductions: &[Induction<'ctx>],
+        rounds: i128,
+        cap: i128,
+    ) -> Ending {
+        let (exits, is_exact) = self.on_trial(|this| {
+            let limits = Limits {
+                rounds: cap,
+                opaques: this.opaques,
+            };
+            this.define_inductions(
+                inductions,
+                &Affine::var(Var::Counter(id), Interval::new(0, rounds)),
+            );
+            this.exits(id, limits)
+        });
+        let last = exits
+            .iter()
+            .map(Exit::round)
+            .reduce(|earliest, round| earliest.minimum(&round));
+        Ending {
+            exits,
+            is_exact,
+            last,
+        }
+    }
+
+    fn is_invariant(&self, id: usize, value: Value<'ctx>) -> bool {
+        !value.is_instruction()
+            || self
+                .flow
+                .position(value.block())
+                .is_some_and(|block| !self.flow.contains(id, block))
+    }
+
+    /// The ways out that are understood, and whether that is all of them.
+    fn exits(&mut self, id: usize, limits: Limits) -> (Vec<Exit>, bool) {
+        let (mut exits, mut is_exact) = (Vec::new(), true);
+        for block in self.flow.loops[id].header..self.flow.blocks.len() {
+            let stays: Vec<_> = self.flow.successors[block]
+                .iter()
+                .map(|&next| self.flow.contains(id, next))
+                .collect();
+            if !self.flow.contains(id, block) || !stays.contains(&false) {
+                continue;
+            }
+            let each_round = self.flow.loop_of[block] == Some(id)
+                && self.flow.dominates(block, self.flow.loops[id].latch);
+            let test = self.flow.blocks[block]
+                .terminator()
+                .filter(|end| end.is(Opcode::Br) && each_round)
+                .and_then(Value::condition);
+            let Some(test) = test else {
+                is_exact = false;
+                continue;
+            };
+            for comparison in conjuncts(test, stays[0]) {
+                let exit = self.exit(id, comparison, stays[0], block, limits);
+                is_exact &= exit.is_some();
+                exits.extend(exit);
+            }
+        }
+        (exits, is_exact)
+    }
+
+    /// The loop goes on while `test` is `wanted`.
+    fn exit(
+        &mut self,
+        id: usize,
+        test: Value<'ctx>,
+        wanted: bool,
+        at: usize,
+        limits: Limits,
+    ) -> Option<Exit> {
+        use IntPredicate::*;
+        if !test.is_instruction() || !test.is(Opcode::ICmp) {
+            return None;
+        }
+        let side = usize::from(self.is_invariant(id, test.operand(0)));
+        let (mut moving, fixed, mut bits) = (
+            test.operand(side),
+            test.operand(1 - side),
+            width(test.operand(0))?,
+        );
+        let predicate = test.int_predicate();
+        let is_equality = matches!(predicate, EQ | NE);
+        let mut signed = matches!(predicate, SLT | SLE | SGT | SGE);
+        let (bound_bits, bound_signed) = (bits, signed);
+        if !is_equality && (moving.is(Opcode::ZExt) || (moving.is(Opcode::SExt) && signed)) {
+            (signed, moving) = (moving.is(Opcode::SExt), moving.operand(0));
+            bits = width(moving)?;
+        }
+        let (value, bound) = (self.at(moving, at).truncated(bits), self.at(fixed, at));
+        let (value, bound, are_offsets) = self.sides(value, bound)?;
+        let (step, start) = (
+            value.coefficient(Var::Counter(id)),
+            value.without(|var| var == Var::Counter(id)),
+        );
+        let varies = |var| {
+            var == Var::Counter(id) || matches!(var, Var::Opaque(number) if number > limits.opaques)
+        };
+        if step == 0 || start.mentions(&varies) || bound.mentions(&varies) {
+            return None;
+        }
+        if is_equality {
+            let distance = self.number(&bound.minus(&start).times(step.signum()), bits, false)?;
+            return ((predicate == NE) == wanted && distance.is_multiple_of(step))
+                .then(|| Exit::At(distance.floor(step.abs())));
+        }
+
+        signed |= are_offsets;
+        let (start, bound) = (
+            self.number(&start, bits, signed)?,
+            self.number(&bound, bound_bits, bound_signed || are_offsets)?,
+        );
+        let goes_on_below = matches!(predicate, SLT | SLE | ULT | ULE) ^ (side == 1) ^ !wanted;
+        let is_strict = matches!(predicate, SLT | SGT | ULT | UGT) == wanted;
+        // Mirror a loop that counts down, so that one rule serves.
+        let sign = step.signum();
+        let (start, bound) = (
+            start.times(sign),
+            bound.times(sign).shifted((!is_strict).into()),
+        );
+        let furthest = (bound.interval().high - 1 + step.abs()).min(
+            start
+                .interval()
+                .high
+                .saturating_add(step.abs().saturating_mul(limits.rounds)),
+        );
+        let cannot_wrap = furthest <= Interval::of_width(bits, signed).times(sign).high
+            || self.must_not_wrap(id, moving, signed, step);
+        (goes_on_below == (step > 0) && cannot_wrap).then_some(Exit::Reaches {
+            start,
+            step: step.abs(),
+            bound,
+        })
+    }
+
+    /// Whether `value` is a phi or its increment, and wrapping would be undefined behaviour.
+    fn must_not_wrap(&self, id: usize, value: Value<'ctx>, signed: bool, step: i128) -> bool {
+        let each = &self.flow.loops[id];
+        self.flow.blocks[each.header].phis().into_iter().any(|phi| {
+            let Some(next) = self
+                .incoming(phi, each.latch)
+                .filter(|next| next.is(Opcode::Add) && next.operand(0) == phi)
+            else {
+                return false;
+            };
+            (value == phi || value == next)
+                && if signed {
+                    next.has_no_signed_wrap()
+                } else {
+                    step > 0 && next.has_no_unsigned_wrap()
+                }
+        })
+    }
+}
+
+/// Conditions that must all be `wanted` for `test` to be.
+fn conjuncts(test: Value, wanted: bool) -> Vec<Value> {
+    let (mut found, mut work) = (Vec::new(), vec![test]);
+    while let Some(test) = work.pop() {
+        let (decided, other) = if wanted { (2, 1) } else { (1, 2) };
+        if found.len() + work.len() > 8 {
+            found.push(test);
+        } else if test.is(if wanted { Opcode::And } else { Opcode::Or }) {
+            work.extend(test.operands());
+        } else if test.is(Opcode::Select)
+            && test.operand(decided).as_unsigned() == Some((!wanted).into())
+        {
+            work.extend([test.operand(0), test.operand(other)]);
+        } else {
+            found.push(test);
+        }
+    }
+    found
+}
