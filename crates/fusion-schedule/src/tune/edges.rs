@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use fusion_core::neutral::Query;
-use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange, optimize};
+use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange, optimize, rewrite_queries};
 use fusion_llvm::{Function, IntPredicate, Opcode, Place};
 
 use super::{cuts, sharpen};
@@ -136,6 +136,21 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
         (0..copy.params().len())
             .for_each(|index| copy.attributes(Place::Param(index)).remove("noalias"));
         sharpen::sharpen(session, &mut self.values(copy, groups));
+        if groups.end - groups.start == 1 {
+            // The masks that are left then all come from one id, whichever group they are for.
+            rewrite_queries(session.module, copy, &|builder, query, axis| {
+                let math = IrArithmetic {
+                    builder,
+                    range: self.range,
+                };
+                ((query, axis) == (Query::GlobalId, Axis::X)).then(|| {
+                    math.add(
+                        math.fused_id(Query::LocalId, axis),
+                        math.constant(groups.start * self.width),
+                    )
+                })
+            });
+        }
         optimize::fold(session.module, copy, &session.machine)?;
         Ok(copy)
     }
