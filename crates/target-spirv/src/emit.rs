@@ -6,7 +6,7 @@ use fusion_core::backend::{self, Standby};
 use fusion_core::{Effect, Error};
 use fusion_llvm::{Module, Value};
 
-use crate::{arch, builtins, spell};
+use crate::{arch, builtins, gathers, spell};
 
 pub(crate) static LLC: Standby = Standby::llc();
 
@@ -31,6 +31,7 @@ pub(crate) fn expect(arch: &str) {
 }
 
 pub(crate) fn emit(module: &Module, arch: &str) -> Result<Vec<u8>, Error> {
+    gathers::widen(module);
     spell::for_backend(module);
     let code = LLC.run(&arguments(arch)?, &module.to_bitcode())?;
     // What the backend does not know becomes an import. Drivers resolve only OpenCL C's own.

@@ -5,6 +5,7 @@
 mod arch;
 mod builtins;
 mod emit;
+mod gathers;
 mod legalize;
 mod lower;
 mod raise;

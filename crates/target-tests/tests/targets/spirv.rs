@@ -213,3 +213,25 @@ fn what_cannot_be_legalized_is_an_error() {
     let error = kernel("", body).emit().unwrap_err().to_string();
     assert!(error.starts_with("SPIR-V has no type for"), "{error}");
 }
+
+#[test]
+fn a_masked_load_after_a_guarded_barrier_survives_the_driver() {
+    const SOURCE: &str = "kernel void k(global uint *w) {
+        local uint tile[64];
+        size_t i = get_global_id(0), l = get_local_id(0);
+        uint own = w[i];
+        if (get_group_id(0) < 2) {
+            tile[l] = own;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            w[256 + i] = tile[(l + 1) & 63] + w[(l * 3) & 63];
+        }
+    }";
+    let input = noise(384);
+    let mut expected = input.clone();
+    for i in 0..128 {
+        expected[256 + i] = input[i / 64 * 64 + (i + 1) % 64].wrapping_add(input[i * 3 % 64]);
+    }
+    let job = Job::opencl(SPIRV, SOURCE).over(&[256], &[64]);
+    job.checked_assembly();
+    assert_eq!(job.run_on_opencl((&[256], &[64]), &input), expected);
+}
