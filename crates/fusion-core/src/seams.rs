@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fusion_llvm::{FastMath, Function, Module, Opcode, Place, Value};
+use fusion_llvm::{FastMath, Function, Global, Linkage, Module, Opcode, Place, Value};
 
 use crate::{Spaces, as_block_access, set_pointer};
 
@@ -133,6 +133,11 @@ pub fn leave_constant_space<'ctx>(
     spaces: Spaces,
     home: u32,
 ) {
+    if home == spaces.global {
+        while let Some(table) = table_among_buffers(function, spaces) {
+            read_from_twin(module, function, table, home);
+        }
+    }
     let mut rebuilt = HashMap::new();
     let movable = |pointer: Value<'ctx>| {
         pointer.ty().address_space() == Some(spaces.constant)
@@ -160,6 +165,77 @@ pub fn leave_constant_space<'ctx>(
             pointers.fold(user, |user, index| {
                 set_pointer(module, user, index, at_home(user, index))
             });
+        }
+    }
+}
+
+/// A table in constant memory that `function` chooses among buffers, or compares with one.
+fn table_among_buffers(function: Function, spaces: Spaces) -> Option<Global> {
+    function.instructions().into_iter().find_map(|user| {
+        let mut work = match user.opcode()? {
+            Opcode::Select | Opcode::Phi | Opcode::ICmp => user.operands(),
+            _ => return None,
+        };
+        let (mut seen, mut table, mut has_buffer) = (HashSet::new(), None, false);
+        while let Some(pointer) = work.pop() {
+            if pointer.ty().address_space() != Some(spaces.constant) || !seen.insert(pointer) {
+                continue;
+            }
+            if pointer.is(Opcode::AddrSpaceCast) {
+                has_buffer |= pointer.operand(0).ty().address_space() == Some(spaces.global);
+            } else if let Some(global) = pointer.as_global() {
+                table = table.or(global
+                    .initializer()
+                    .map(|_| global)
+                    .filter(|it| it.is_constant()));
+            } else if pointer.is(Opcode::GetElementPtr) {
+                work.push(pointer.operand(0));
+            } else {
+                work.extend(
+                    sources(pointer)
+                        .into_iter()
+                        .flatten()
+                        .map(|it| pointer.operand(it)),
+                );
+            }
+        }
+        table.filter(|_| has_buffer)
+    })
+}
+
+/// Has `function` use a copy of a table in address space `home`, through a cast.
+fn read_from_twin<'ctx>(
+    module: &Module<'ctx>,
+    function: Function<'ctx>,
+    table: Global<'ctx>,
+    home: u32,
+) {
+    let (name, contents) = (format!("{}.twin", table.name()), table.initializer());
+    let alignment = table.value().alignment();
+    let known = module.global(&name).filter(|it| {
+        it.is_constant()
+            && it.initializer() == contents
+            && it.address_space() == home
+            && it.value().alignment() == alignment
+    });
+    let twin = known.unwrap_or_else(|| {
+        let twin = module.add_global(&name, table.content_type(), home);
+        twin.set_linkage(Linkage::Internal);
+        twin.set_constant(true);
+        contents.into_iter().for_each(|it| twin.set_initializer(it));
+        twin.value().set_alignment(alignment);
+        twin
+    });
+    module.unfold_constants(function, |global| global == table);
+    let builder = module.build_at_start(function.entry());
+    let cast = builder.instruction_for(builder.cast(
+        Opcode::AddrSpaceCast,
+        twin.value(),
+        table.value().ty(),
+    ));
+    for user in function.instructions() {
+        for index in (0..user.operand_count()).filter(|&it| user.operand(it) == table.value()) {
+            user.set_operand(index, cast);
         }
     }
 }

@@ -129,6 +129,7 @@ impl Target for Amdgcn {
     fn finish(&self, module: &Module, arch: &str) -> Result<(), Error> {
         self.machine(arch)?.adopt(module);
         opencl::lower_copies(self, module)?;
+        opencl::lower_space_casts(module, arch::SPACES, lower::cast_if_in);
         opencl::lower_group_functions(self, module, &lower::Wavefront(arch::lanes(arch)))?;
         backend::prune(module);
         Ok(())

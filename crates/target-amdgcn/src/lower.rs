@@ -6,7 +6,7 @@ use fusion_core::neutral::{Fences, Query};
 use fusion_core::opencl::{Lanes, Scopes};
 use fusion_llvm::{AtomicOrdering, Builder, Function, Opcode, Place, Value};
 
-use crate::arch::SCOPES;
+use crate::arch::{SCOPES, SPACES};
 use crate::records::Block;
 
 /// Drops claims such as `"amdgpu-no-workitem-id-y"`. With one that has become false, the backend
@@ -103,5 +103,28 @@ impl Lanes for Wavefront {
         builder.fence(AtomicOrdering::Release, SCOPES.subgroup);
         builder.call_intrinsic("llvm.amdgcn.wave.barrier", &[], &[]);
         builder.fence(AtomicOrdering::Acquire, SCOPES.subgroup);
+    }
+}
+
+/// A generic pointer if it points into an address space, and otherwise null.
+pub(crate) fn cast_if_in<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    pointer: Value<'ctx>,
+    space: u32,
+) -> Value<'ctx> {
+    let is = |name| builder.call_intrinsic(name, &[], &[pointer]);
+    let (shared, private, null) = (
+        "llvm.amdgcn.is.shared",
+        "llvm.amdgcn.is.private",
+        pointer.ty().zero(),
+    );
+    match space {
+        _ if space == SPACES.local => builder.select(is(shared), pointer, null),
+        _ if space == SPACES.private => builder.select(is(private), pointer, null),
+        _ => builder.select(
+            builder.binary(Opcode::Or, is(shared), is(private)),
+            null,
+            pointer,
+        ),
     }
 }

@@ -68,6 +68,7 @@ pub(crate) fn expect(arch: &str) {
 
 pub(crate) fn emit(module: &Module, machine: &Machine, arch: &str) -> Result<Vec<u8>, Error> {
     let contracts = backend::allows_contraction(module);
+    backend::refuse_constant_casts(module, SPACES)?;
     lower_printf(module)?;
     link_math(module, machine, arch)?;
     let missing = undefined(module).into_iter().map(Function::name);

@@ -135,6 +135,7 @@ impl Target for Nvptx {
     fn finish(&self, module: &Module, arch: &str) -> Result<(), Error> {
         self.machine(arch)?.adopt(module);
         opencl::lower_copies(self, module)?;
+        opencl::lower_space_casts(module, arch::SPACES, lower::cast_if_in);
         opencl::lower_group_functions(self, module, &lower::Hardware)?;
         backend::prune(module);
         Ok(())

@@ -6,7 +6,7 @@ use fusion_core::neutral::{Fences, Query};
 use fusion_core::opencl::{Lanes, Scopes};
 use fusion_llvm::{Builder, Opcode, Value};
 
-use crate::arch::{SCOPES, WARP};
+use crate::arch::{SCOPES, SPACES, WARP};
 
 pub(crate) struct Hardware;
 
@@ -81,4 +81,19 @@ impl Lanes for Hardware {
     fn barrier<'ctx>(&self, builder: &Builder<'_, 'ctx>, members: (Value<'ctx>, u32)) {
         builder.call_intrinsic("llvm.nvvm.bar.warp.sync", &[], &[mask(builder, members)]);
     }
+}
+
+/// A generic pointer if it points into an address space, and otherwise null.
+pub(crate) fn cast_if_in<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    pointer: Value<'ctx>,
+    space: u32,
+) -> Value<'ctx> {
+    let test = match space {
+        _ if space == SPACES.global => "llvm.nvvm.isspacep.global",
+        _ if space == SPACES.local => "llvm.nvvm.isspacep.shared",
+        _ => "llvm.nvvm.isspacep.local",
+    };
+    let is_there = builder.call_intrinsic(test, &[], &[pointer]);
+    builder.select(is_there, pointer, pointer.ty().zero())
 }

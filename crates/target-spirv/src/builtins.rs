@@ -10,8 +10,7 @@ const PURE: &str = "
     Select SignBitSet Unordered";
 
 const PURE_FAMILIES: &str = "
-    BitField ConvertBF16To ConvertFTo ConvertSTo ConvertUToF FConvert FOrd FUnord SConvert
-    SatConvert UConvert";
+    BitField ConvertBF16To ConvertFTo ConvertSTo ConvertUToF FConvert FOrd FUnord";
 
 const SUBGROUP_FAMILIES: &str = "
     BuiltInSubgroup BuiltInNumSubgroups BuiltInNumEnqueuedSubgroups SubgroupShuffle GroupNonUniform";
@@ -33,7 +32,10 @@ pub(crate) fn builtin(symbol: &str) -> Option<Builtin> {
         return Builtin::from_symbol(symbol);
     };
     // `_Rfloat4` and the like give the result type.
-    let name = name.strip_prefix("ocl_")?.split("_R").next()?;
+    let (name, result) = name.split_once("_R").unwrap_or((name, ""));
+    let Some(name) = name.strip_prefix("ocl_") else {
+        return integer_conversion(name, result.contains("_sat"));
+    };
     let (name, signed) = match name.split_at_checked(2) {
         Some((sign @ ("s_" | "u_"), name)) => (name, sign == "s_"),
         _ => (name, false),
@@ -45,6 +47,20 @@ pub(crate) fn builtin(symbol: &str) -> Option<Builtin> {
         name => name,
     };
     Some(Builtin::new(name, signed))
+}
+
+/// The twin of a conversion between integers. Its widths are those of the call.
+fn integer_conversion(name: &str, saturates: bool) -> Option<Builtin> {
+    let (twin, signed) = match name {
+        "SConvert" if saturates => ("convert_int_sat", true),
+        "UConvert" if saturates => ("convert_uint_sat", false),
+        "SConvert" => ("convert_int", true),
+        "UConvert" => ("convert_uint", false),
+        "SatConvertSToU" => ("convert_uint_sat", true),
+        "SatConvertUToS" => ("convert_int_sat", false),
+        _ => return None,
+    };
+    Some(Builtin::new(twin, signed))
 }
 
 pub(crate) fn effect(call: Value) -> Effect {

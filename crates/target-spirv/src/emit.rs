@@ -6,7 +6,7 @@ use fusion_core::backend::{self, Standby};
 use fusion_core::{Effect, Error};
 use fusion_llvm::{Module, Value};
 
-use crate::{arch, builtins, gathers, spell};
+use crate::{arch, binary, builtins, gathers, initializers, spell};
 
 pub(crate) static LLC: Standby = Standby::llc();
 
@@ -31,11 +31,13 @@ pub(crate) fn expect(arch: &str) {
 }
 
 pub(crate) fn emit(module: &Module, arch: &str) -> Result<Vec<u8>, Error> {
+    backend::refuse_constant_casts(module, arch::SPACES)?;
     gathers::widen(module);
     spell::for_backend(module);
-    let code = LLC.run(&arguments(arch)?, &module.to_bitcode())?;
+    let holds_pointers = initializers::prepare(module)?;
+    let mut words = binary::words(&LLC.run(&arguments(arch)?, &module.to_bitcode())?);
     // What the backend does not know becomes an import. Drivers resolve only OpenCL C's own.
-    let unknown = imports(&code).into_iter().filter(|symbol| {
+    let unknown = binary::imports(&words).into_iter().filter(|symbol| {
         let calls = module.function(symbol).map(|function| function.calls());
         let is_unknown = |&call: &Value| builtins::effect(call) == Effect::Unknown;
         calls.map_or(module.global(symbol).is_some(), |calls| {
@@ -43,32 +45,8 @@ pub(crate) fn emit(module: &Module, arch: &str) -> Result<Vec<u8>, Error> {
         })
     });
     backend::refuse_undefined("spirv", unknown)?;
-    Ok(code)
-}
-
-/// The names that a module's `LinkageAttributes` decorations import.
-fn imports(code: &[u8]) -> Vec<String> {
-    const DECORATE: u32 = 71;
-    const LINKAGE: u32 = 41;
-    const IMPORT: u32 = 1;
-    let words: Vec<_> = (code.as_chunks().0.iter())
-        .map(|&word| u32::from_le_bytes(word))
-        .collect();
-    let (mut rest, mut names) = (words.get(5..).unwrap_or_default(), Vec::new());
-    while let Some((instruction, after)) =
-        (rest.first()).and_then(|first| rest.split_at_checked((first >> 16).max(1) as usize))
-    {
-        if let [first, _, LINKAGE, name @ .., IMPORT] = instruction
-            && first & 0xffff == DECORATE
-        {
-            let bytes: Vec<_> = name.iter().flat_map(|word| word.to_le_bytes()).collect();
-            names.push(
-                String::from_utf8_lossy(&bytes)
-                    .trim_end_matches('\0')
-                    .to_owned(),
-            );
-        }
-        rest = after;
+    if holds_pointers {
+        words = initializers::mend(&words)?;
     }
-    names
+    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
 }

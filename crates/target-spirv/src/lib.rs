@@ -3,9 +3,11 @@
 //! Linking this crate registers [`Spirv`]. An architecture is a SPIR-V version, such as `v1.4`.
 
 mod arch;
+mod binary;
 mod builtins;
 mod emit;
 mod gathers;
+mod initializers;
 mod legalize;
 mod lower;
 mod raise;
@@ -111,6 +113,7 @@ impl Target for Spirv {
     fn finish(&self, module: &Module, arch: &str) -> Result<(), Error> {
         self.machine(arch)?.adopt(module);
         opencl::lower_copies(self, module)?;
+        opencl::lower_space_casts(module, arch::SPACES, lower::cast_if_in);
         legalize::legalize(module)?;
         lower::state_contraction(module);
         backend::prune(module);

@@ -58,6 +58,27 @@ impl Registers for Builtins {
     }
 }
 
+/// A generic pointer in another address space if it points there, and otherwise null.
+pub(crate) fn cast_if_in<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    pointer: Value<'ctx>,
+    space: u32,
+) -> Value<'ctx> {
+    let (name, storage_class) = match space {
+        _ if space == SPACES.global => ("Global", 5),
+        _ if space == SPACES.local => ("Local", 4),
+        _ => ("Private", 7),
+    };
+    let (ir, name) = (builder.ir(), format!("GenericCastToPtrExplicit_To{name}"));
+    call(
+        builder,
+        &name,
+        "PU3AS4vi",
+        ir.pointer(space),
+        &[pointer, ir.i32(storage_class)],
+    )
+}
+
 /// The Itanium symbol of a function with these mangled parameter types.
 pub(crate) fn builtin_symbol(name: &str, types: &str) -> String {
     format!("_Z{}{name}{types}", name.len())

@@ -10,7 +10,7 @@ use fusion_llvm::{Builder, CallingConvention, Function, Module, Place, Type, Typ
 
 pub use ids::{Registers, lower};
 pub use library::{inline_libraries, libclc, link_library, refuse_undefined, undefined};
-pub use prepare::{allows_contraction, intrinsic_effect, prepare, prune};
+pub use prepare::{allows_contraction, intrinsic_effect, prepare, prune, refuse_constant_casts};
 pub use program::Standby;
 pub use record::{Record, raise_loads};
 

@@ -3,7 +3,7 @@
 use fusion_llvm::{FastMath, Function, Machine, Module, Opcode, Place, Value};
 
 use super::{mark_pure, outside_calls};
-use crate::{Effect, Error, Target};
+use crate::{Effect, Error, Spaces, Target};
 
 /// Does the part of [`Target::prepare`] that all targets share. Of the module's flags, only those
 /// in `kept_flags` stay, so that sources from different compilers link.
@@ -122,6 +122,26 @@ pub fn allows_contraction(module: &Module) -> bool {
             Some(Opcode::FMul | Opcode::FAdd | Opcode::FSub)
         ) && (it.fast_math()).is_some_and(|flags| flags.contains(FastMath::CONTRACT))
     })
+}
+
+/// Fails if a buffer is still used as constant memory, for a target that keeps the two apart.
+pub fn refuse_constant_casts(module: &Module, spaces: Spaces) -> Result<(), Error> {
+    let is_such = |cast: &Value| {
+        cast.is(Opcode::AddrSpaceCast)
+            && cast.ty().address_space() == Some(spaces.constant)
+            && cast.operand(0).ty().address_space() == Some(spaces.global)
+            && !cast.users().is_empty()
+    };
+    for function in module.definitions() {
+        if function.instructions().iter().any(is_such) {
+            return Err(Error::Unsupported(format!(
+                "`{}` stores a `constant` pointer argument, or passes it to a function that cannot \
+                 be inlined; declare the parameter `global const`",
+                function.name()
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Removes debug information, unused declarations, and what the sources said about themselves.

@@ -3,7 +3,8 @@
 use fusion_llvm::{Builder, FastMath, IntPredicate, Opcode, Type, Value};
 
 use super::Builtin;
-use crate::backend::{from_lanes, lane, lane_count};
+use super::rounding::Toward;
+use crate::backend::{from_lanes, lane, lane_count, shaped_like};
 
 pub(super) fn raise<'ctx>(
     builder: &Builder<'_, 'ctx>,
@@ -16,6 +17,9 @@ pub(super) fn raise<'ctx>(
     }
     if matches!(&*builtin.name, "any" | "all") {
         return test_signs(builder, call, builtin.name == "all");
+    }
+    if builtin.name == "isnormal" {
+        return is_normal_half(builder, call);
     }
     let emit = Emit::new(builder, call)?;
     if ty.scalar().is_float() {
@@ -151,8 +155,32 @@ fn test_signs<'ctx>(
     Some(builder.resize(is_set, call.ty()))
 }
 
-/// `convert_T`, without saturation or a rounding mode. Floats that do not fit an integer would
-/// become poison, so those conversions stay calls.
+/// `isnormal` of halves, which libraries lack and which cannot be asked of a wider float.
+fn is_normal_half<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) -> Option<Value<'ctx>> {
+    const EXPONENT: u64 = 0x7c00;
+    let (ir, ty) = (builder.ir(), call.ty());
+    let [value] = call.arguments()[..] else {
+        return None;
+    };
+    if value.ty() != shaped_like(ir.half(), ty) || ty.scalar().int_bits().is_none() {
+        return None;
+    }
+    let bits = builder.cast(Opcode::BitCast, value, shaped_like(ir.int(16), ty));
+    let [none, all] =
+        [0, EXPONENT].map(|it| from_lanes(builder, bits.ty(), |_| ir.int(16).constant(it)));
+    let exponent = builder.and(bits, all);
+    let [not_small, finite] = [none, all].map(|it| builder.compare(IntPredicate::NE, exponent, it));
+    let is_normal = builder.and(not_small, finite);
+    // True is 1 for a scalar, and -1 in a vector.
+    Some(if ty.scalar() == ty {
+        builder.resize(is_normal, ty)
+    } else {
+        builder.resize_signed(is_normal, ty)
+    })
+}
+
+/// `convert_T`. Floats that do not fit an integer would become poison, so those conversions stay
+/// calls, as do those of integers to `float` and `double` that do not round to nearest.
 fn convert<'ctx>(
     builder: &Builder<'_, 'ctx>,
     call: Value<'ctx>,
@@ -163,19 +191,68 @@ fn convert<'ctx>(
         return None;
     };
     let (from, ty) = (value.ty().scalar(), call.ty());
-    if to.contains('_') || lane_count(value.ty()) != lane_count(ty) {
+    if lane_count(value.ty()) != lane_count(ty) {
         return None;
     }
     let size = |ty| builder.module().layout().size(ty);
     let opcode = match (from.int_bits(), ty.scalar().int_bits()) {
-        (Some(_), Some(_)) if signed => return Some(builder.resize_signed(value, ty)),
-        (Some(_), Some(_)) => return Some(builder.resize(value, ty)),
+        (Some(..=64), Some(bits @ ..=64)) => {
+            let value = if to.contains("_sat") {
+                saturate(builder, value, signed, bits, !to.starts_with('u'))
+            } else {
+                value
+            };
+            return Some(if signed {
+                builder.resize_signed(value, ty)
+            } else {
+                builder.resize(value, ty)
+            });
+        }
         _ if !ty.scalar().is_float() => return None,
+        (None, _) if from.is_float() && size(from) <= size(ty.scalar()) => Opcode::FPExt,
+        (None, _) if let Some(toward) = Toward::in_name(to) => {
+            return from.is_float().then(|| toward.narrow(builder, value, ty));
+        }
+        _ if let Some(toward) = Toward::in_name(to) => {
+            // A float holds every integer that is not beyond the halves.
+            let opcode = if signed {
+                Opcode::SIToFP
+            } else {
+                Opcode::UIToFP
+            };
+            let float = || builder.cast(opcode, value, shaped_like(builder.ir().float(), ty));
+            return (ty.scalar() == builder.ir().half())
+                .then(|| toward.narrow(builder, float(), ty));
+        }
         (Some(_), _) if signed => Opcode::SIToFP,
         (Some(_), _) => Opcode::UIToFP,
         _ if !from.is_float() => return None,
-        _ if size(from) < size(ty.scalar()) => Opcode::FPExt,
         _ => Opcode::FPTrunc,
     };
     Some(builder.cast(opcode, value, ty))
+}
+
+/// Clamps an integer to what one of `bits` bits can hold.
+fn saturate<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    mut value: Value<'ctx>,
+    signed: bool,
+    bits: u32,
+    to_signed: bool,
+) -> Value<'ctx> {
+    let limits = |bits: u32, signed: bool| {
+        let end = 1i128 << (bits - u32::from(signed));
+        (if signed { -end } else { 0 }, end - 1)
+    };
+    let ty = value.ty();
+    let (least, most) = limits(ty.scalar().int_bits().unwrap_or(64), signed);
+    let (low, high) = limits(bits, to_signed);
+    let min = if signed { "llvm.smin" } else { "llvm.umin" };
+    for (binds, name, bound) in [(low > least, "llvm.smax", low), (high < most, min, high)] {
+        if binds {
+            let bound = from_lanes(builder, ty, |_| ty.scalar().constant(bound as u64));
+            value = builder.call_intrinsic(name, &[ty], &[value, bound]);
+        }
+    }
+    value
 }

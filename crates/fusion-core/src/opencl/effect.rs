@@ -2,7 +2,7 @@
 
 use fusion_llvm::{TypeKind, Value};
 
-use super::{Builtin, declared_symbol, vector};
+use super::{Builtin, declared_symbol};
 use crate::backend::{lane_count, listed, starts_with_any, through_pointers};
 use crate::{Effect, SubGroupQuery};
 
@@ -59,7 +59,7 @@ impl Builtin {
                 TypeKind::Float => 4,
                 _ => 8,
             }),
-            _ if !only_numbers => vector::effect(call, name).unwrap_or(Effect::Unknown),
+            _ if !only_numbers => Effect::Unknown,
             _ if listed(PURE, plain) || is_conversion(name) => Effect::Pure,
             _ if listed(FENCES, name) => Effect::Fence,
             _ if starts_with_any(SUBGROUP, name) => Effect::SubGroup,

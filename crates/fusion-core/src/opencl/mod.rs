@@ -10,6 +10,8 @@ mod effect;
 mod group;
 mod index;
 mod math;
+mod rounding;
+mod spaces;
 mod vector;
 
 use fusion_llvm::{Function, Module, Value};
@@ -19,6 +21,7 @@ pub use copy::lower_copies;
 pub use effect::subgroup_query;
 pub use group::{Lanes, lower_group_functions};
 pub use math::{Precision, c_function, link_math, respell_math, symbol, widen_halves};
+pub use spaces::lower_space_casts;
 
 use crate::backend::replace_call;
 use crate::{Error, NdRange};

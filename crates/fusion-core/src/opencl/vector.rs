@@ -2,8 +2,8 @@
 
 use fusion_llvm::{Builder, Opcode, Type, Value};
 
-use crate::backend::{from_lanes, lane, lane_count, shaped_like, through_pointers};
-use crate::{Effect, Touch};
+use super::rounding::Toward;
+use crate::backend::{from_lanes, lane, lane_count, shaped_like};
 
 /// One call: `vloadN(offset, pointer)` or `vstoreN(value, offset, pointer)`.
 struct Access<'ctx> {
@@ -14,8 +14,8 @@ struct Access<'ctx> {
     ty: Type<'ctx>,
     /// The `a` forms, which align to the whole vector and give three lanes the room of four.
     aligned: bool,
-    /// Whether a store rounds other than to nearest.
-    directed: bool,
+    /// How a store rounds, if not to nearest.
+    toward: Option<Toward>,
 }
 
 impl<'ctx> Access<'ctx> {
@@ -37,11 +37,17 @@ impl<'ctx> Access<'ctx> {
         if !ty.scalar().is_float() && (halves || ty.scalar().int_bits().is_none()) {
             return None;
         }
-        // SPIR-V gives the rounding mode as a last argument, in which 0 is to nearest.
-        let directed = ["_rtz", "_rtp", "_rtn"]
-            .iter()
-            .any(|end| form.ends_with(end))
-            || form.ends_with("_r") && !rest.get(2)?.is_zero();
+        let toward = match form.rsplit_once('_') {
+            // SPIR-V gives the rounding mode as a last argument.
+            Some((_, "r")) => *[
+                None,
+                Some(Toward::Zero),
+                Some(Toward::Above),
+                Some(Toward::Below),
+            ]
+            .get(usize::try_from(rest.get(2)?.as_unsigned()?).ok()?)?,
+            _ => Toward::in_name(form),
+        };
         Some(Self {
             stored,
             offset,
@@ -52,7 +58,7 @@ impl<'ctx> Access<'ctx> {
                 ty
             },
             aligned: form.starts_with("a_"),
-            directed,
+            toward,
         })
     }
 
@@ -85,12 +91,6 @@ pub(super) fn raise<'ctx>(
         let offset = builder.resize(access.offset, ir.int(64));
         start = step(start, builder.mul(offset, ir.i64(stride.into())));
     }
-    if access.directed {
-        // It stays a call, but one whose pointer shows where it writes.
-        call.set_operand(1, access.offset.ty().zero());
-        call.set_operand(2, start);
-        return None;
-    }
     let lane_bytes = access.lane_bytes();
     let alignment = if access.aligned {
         lane_bytes * stride
@@ -110,7 +110,10 @@ pub(super) fn raise<'ctx>(
             builder.cast(Opcode::FPExt, loaded, call.ty())
         }
         Some(value) => {
-            let value = builder.cast(Opcode::FPTrunc, value, ty);
+            let value = match access.toward {
+                Some(toward) => toward.narrow(builder, value, ty),
+                None => builder.cast(Opcode::FPTrunc, value, ty),
+            };
             match lanes {
                 3 => [0, 1, 2].map(|index| {
                     builder.store(lane(builder, value, index), lane_pointer(index), lane_bytes)
@@ -119,18 +122,4 @@ pub(super) fn raise<'ctx>(
             }
         }
     })
-}
-
-pub(super) fn effect(call: Value, name: &str) -> Option<Effect> {
-    let access = Access::of(call, name)?;
-    let writes = access.stored.is_some();
-    if !access.offset.is_zero() {
-        return Some(through_pointers(call, None, !writes, writes));
-    }
-    Some(Effect::Memory(vec![Touch {
-        argument: 1 + usize::from(writes),
-        bytes: Some((access.lane_bytes() * lane_count(access.ty)).into()),
-        reads: !writes,
-        writes,
-    }]))
 }

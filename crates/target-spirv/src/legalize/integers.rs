@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use fusion_core::backend::{from_lanes, lane, lane_count};
+use fusion_core::backend::{from_lanes, lane};
 use fusion_llvm::{Builder, Function, IntPredicate, Module, Opcode, Type, Value};
 
 use super::limbs::{Arithmetic, Limbs, unsigned};
@@ -14,7 +14,7 @@ pub(super) fn is_odd(ty: Type) -> bool {
     (ty.int_bits()).is_some_and(|bits| !matches!(bits, 1 | 8 | 16 | 32 | 64))
 }
 
-/// Rewrites a `bitcast` of a vector that SPIR-V cannot cast, as one through an integer.
+/// Rewrites a `bitcast` of a vector that SPIR-V cannot cast, as shifts of its lanes.
 pub(super) fn regroup_lanes<'ctx>(
     builder: &Builder<'_, 'ctx>,
     value: Value<'ctx>,
@@ -29,25 +29,31 @@ pub(super) fn regroup_lanes<'ctx>(
         let bytes = builder.module().layout().size(ty.scalar());
         ty.scalar().int_bits().unwrap_or(bytes as u32 * 8)
     };
-    let whole = ir.int(lane_bits(from) * lane_count(from));
-    let position = |ty, index| builder.resize(ir.i32(lane_bits(ty) * index), whole);
-    let pieces = (0..lane_count(from)).map(|index| {
-        let bits = ir.int(lane_bits(from));
-        let piece = builder.cast(Opcode::BitCast, lane(builder, value, index), bits);
-        builder.binary(
-            Opcode::Shl,
-            builder.resize(piece, whole),
-            position(from, index),
-        )
-    });
-    let joined = pieces.reduce(|low, high| builder.binary(Opcode::Or, low, high))?;
+    let (from_bits, to_bits) = (lane_bits(from), lane_bits(to));
+    // A lane that nobody wants may be poison, so each new lane takes only those that it overlaps.
     Some(from_lanes(builder, to, |index| {
-        let piece = builder.binary(Opcode::LShr, joined, position(to, index));
-        builder.cast(
-            Opcode::BitCast,
-            builder.resize(piece, ir.int(lane_bits(to))),
-            to.scalar(),
-        )
+        let start = index * to_bits;
+        let (first, end) = (start / from_bits, (start + to_bits).div_ceil(from_bits));
+        let whole = ir.int((end - first) * from_bits);
+        let shift =
+            |opcode, value, by: u32| builder.binary(opcode, value, whole.constant(by.into()));
+        let piece = |index| {
+            let bits = builder.cast(
+                Opcode::BitCast,
+                lane(builder, value, index),
+                ir.int(from_bits),
+            );
+            builder.resize(bits, whole)
+        };
+        let joined = (first + 1..end).fold(piece(first), |low, index| {
+            let high = shift(Opcode::Shl, piece(index), (index - first) * from_bits);
+            builder.binary(Opcode::Or, low, high)
+        });
+        let bits = builder.resize(
+            shift(Opcode::LShr, joined, start % from_bits),
+            ir.int(to_bits),
+        );
+        builder.cast(Opcode::BitCast, bits, to.scalar())
     }))
 }
 

@@ -1,6 +1,6 @@
 //! Intrinsics, as the plain instructions that they stand for.
 
-use fusion_core::backend::{from_lanes, listed, shaped_like, starts_with_any};
+use fusion_core::backend::{from_lanes, lane, shaped_like, starts_with_any};
 use fusion_llvm::{Builder, FloatPredicate, IntPredicate, Opcode, Value};
 
 use super::give_fields;
@@ -21,6 +21,17 @@ pub(super) fn expand<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) -> Op
     }
     let (name, rest) = symbol.strip_prefix("llvm.")?.split_once('.')?;
     let (ty, arguments) = (call.ty(), call.arguments());
+    if let ("scmp" | "ucmp", &[a, b]) = (name, &arguments[..]) {
+        let [above, below] = [(a, b), (b, a)].map(|(a, b)| {
+            let predicate = if name == "scmp" {
+                IntPredicate::SGT
+            } else {
+                IntPredicate::UGT
+            };
+            builder.resize(builder.compare(predicate, a, b), ty)
+        });
+        return Some(builder.sub(above, below));
+    }
     if let Some(bits @ ..64) = ty.int_bits().filter(|_| is_odd(ty)) {
         return expand_odd(builder, (name, rest), bits, &arguments);
     }
@@ -32,13 +43,23 @@ pub(super) fn expand<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) -> Op
         ("maximumnum", _) => intrinsic("llvm.maxnum"),
         ("minimum", &[a, b]) => exact_bound(builder, intrinsic("llvm.minnum"), Opcode::Or, a, b),
         ("maximum", &[a, b]) => exact_bound(builder, intrinsic("llvm.maxnum"), Opcode::And, a, b),
+        ("sshl" | "ushl", &[value, by]) => shift_saturating(builder, name == "sshl", value, by)?,
+        ("lrint" | "llrint", &[value]) => {
+            let rounded = builder.call_intrinsic("llvm.rint", &[value.ty()], &arguments);
+            builder.cast(Opcode::FPToSI, rounded, ty)
+        }
+        ("sincos", &[angle]) => {
+            let both = ["llvm.sin", "llvm.cos"]
+                .map(|it| builder.call_intrinsic(it, &[angle.ty()], &arguments));
+            give_fields(builder, call, &both)
+        }
+        ("powi", &[base, power]) if ty.scalar() != ty => from_lanes(builder, ty, |index| {
+            let arguments = [lane(builder, base, index), power];
+            builder.call_intrinsic("llvm.powi", &[ty.scalar(), power.ty()], &arguments)
+        }),
         ("bitreverse", &[value]) => reverse_bits(builder, value)?,
-        (_, &[a, b]) if listed("sadd ssub", name) && rest.starts_with("with.overflow") => {
-            give_fields(
-                builder,
-                call,
-                &signed_overflow(builder, name == "sadd", a, b),
-            )
+        (_, &[a, b]) if rest.starts_with("with.overflow") => {
+            give_fields(builder, call, &with_overflow(builder, name, a, b)?)
         }
         ("memmove", &[to, from, length, _]) => {
             move_bytes(
@@ -155,6 +176,65 @@ fn reverse_bits<'ctx>(builder: &Builder<'_, 'ctx>, value: Value<'ctx>) -> Option
         let down = builder.and(builder.binary(Opcode::LShr, value, width), low);
         builder.binary(Opcode::Or, up, down)
     }))
+}
+
+/// A shift has lost bits if the shift back does not restore them.
+fn shift_saturating<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    signed: bool,
+    value: Value<'ctx>,
+    by: Value<'ctx>,
+) -> Option<Value<'ctx>> {
+    let ty = value.ty();
+    let bits = ty.scalar().int_bits().filter(|&it| it <= 64)?;
+    let constant = |number| from_lanes(builder, ty, |_| ty.scalar().constant(number));
+    let (back, limit) = if signed {
+        let (least, is_negative) = (
+            1 << (bits - 1),
+            builder.compare(IntPredicate::SLT, value, ty.zero()),
+        );
+        (
+            Opcode::AShr,
+            builder.select(is_negative, constant(least), constant(least - 1)),
+        )
+    } else {
+        (Opcode::LShr, constant(u64::MAX))
+    };
+    let shifted = builder.binary(Opcode::Shl, value, by);
+    let fits = builder.compare(IntPredicate::EQ, builder.binary(back, shifted, by), value);
+    Some(builder.select(fits, shifted, limit))
+}
+
+/// A wrapped result and whether it has wrapped. Drivers lack some of SPIR-V's instructions for this.
+fn with_overflow<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    name: &str,
+    a: Value<'ctx>,
+    b: Value<'ctx>,
+) -> Option<[Value<'ctx>; 2]> {
+    let is_below = |left, right| builder.compare(IntPredicate::ULT, left, right);
+    Some(match name {
+        "sadd" | "ssub" => signed_overflow(builder, name == "sadd", a, b),
+        "uadd" => {
+            let sum = builder.add(a, b);
+            [sum, is_below(sum, a)]
+        }
+        "usub" => [builder.sub(a, b), is_below(a, b)],
+        "smul" | "umul" => {
+            let bits = a.ty().scalar().int_bits()?;
+            let wide = shaped_like(builder.ir().int(2 * bits), a.ty());
+            let widen = |value| match name {
+                "smul" => builder.resize_signed(value, wide),
+                _ => builder.resize(value, wide),
+            };
+            let (product, exact) = (builder.mul(a, b), builder.mul(widen(a), widen(b)));
+            [
+                product,
+                builder.compare(IntPredicate::NE, widen(product), exact),
+            ]
+        }
+        _ => return None,
+    })
 }
 
 /// The result moves below `a` exactly when it should, unless it has wrapped.

@@ -126,7 +126,6 @@ fn the_calls_that_stay_say_what_they_do() {
     kernel void k(global float *f, global float4 *v) {
         f[0] = tgamma(f[0]);
         v[0] = sincos(v[0], v + 1);
-        vstore_half2_rtz(v[0].xy, 5, (global half *)f);
         f[1] = sub_group_reduce_add(f[1]);
         f[2] = work_group_reduce_max(f[2]);
         printf(\"%f\\n\", f[3]);
@@ -143,7 +142,6 @@ fn the_calls_that_stay_say_what_they_do() {
     let expected = [
         Effect::Pure,
         writes(1, 16),
-        writes(2, 4),
         Effect::SubGroup,
         Effect::WorkGroup,
         Effect::Print,

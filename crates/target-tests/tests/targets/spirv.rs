@@ -152,6 +152,18 @@ const AWKWARD: &[&str] = &[
      $v = call i13 @llvm.fshr.i13(i13 $l, i13 $x, i13 $x); $r = zext i13 $v to i64",
     "$o = call {i64, i1} @llvm.sadd.with.overflow.i64(i64 %a, i64 %b); $c = extractvalue {i64, i1} $o, 1
      $s = extractvalue {i64, i1} $o, 0; $r = select i1 $c, i64 7, i64 $s",
+    "$x = lshr i64 %a, 30; $y = lshr i64 %b, 32; $o = call {i64, i1} @llvm.umul.with.overflow.i64(i64 $x, i64 $y)
+     $c = extractvalue {i64, i1} $o, 1; $s = extractvalue {i64, i1} $o, 0; $r = select i1 $c, i64 7, i64 $s",
+    "$x = ashr i32 %n, 15; $o = call {i32, i1} @llvm.smul.with.overflow.i32(i32 $x, i32 -60000); $c = extractvalue {i32, i1} $o, 1; $r = zext i1 $c to i64",
+    "$o = call {i64, i1} @llvm.uadd.with.overflow.i64(i64 %a, i64 %b); $c = extractvalue {i64, i1} $o, 1; $s = extractvalue {i64, i1} $o, 0
+     $p = call {i64, i1} @llvm.usub.with.overflow.i64(i64 $s, i64 %a); $d = extractvalue {i64, i1} $p, 1; $t = extractvalue {i64, i1} $p, 0
+     $u = select i1 $c, i64 $t, i64 3; $r = select i1 $d, i64 $u, i64 $s",
+    "$x = call i2 @llvm.scmp.i2.i64(i64 %a, i64 %b); $y = call i64 @llvm.ucmp.i64.i64(i64 %a, i64 %b); $z = sext i2 $x to i64; $t = shl i64 $z, 4; $r = add i64 $t, $y",
+    "$v = load <2 x i32>, ptr addrspace(1) %own, align 4; $s = call <2 x i32> @llvm.sshl.sat.v2i32(<2 x i32> $v, <2 x i32> splat (i32 1))
+     $u = call <2 x i32> @llvm.ushl.sat.v2i32(<2 x i32> $v, <2 x i32> splat (i32 1)); $x = sub <2 x i32> $s, $u; $r = bitcast <2 x i32> $x to i64",
+    "$f = sitofp i32 %n to double; $v = insertelement <2 x double> zeroinitializer, double $f, i32 0; $o = call {<2 x double>, <2 x double>} @llvm.sincos.v2f64(<2 x double> $v)
+     $c = extractvalue {<2 x double>, <2 x double>} $o, 1; $m = fmul <2 x double> $c, splat (double 9.0); $e = and i32 %n, 3
+     $p = call <2 x double> @llvm.powi.v2f64.i32(<2 x double> $m, i32 $e); $x = extractelement <2 x double> $p, i32 0; $r = call i64 @llvm.lrint.i64.f64(double $x)",
     "$bits = or i32 %n, 2139095040; $maybe_nan = bitcast i32 $bits to float; $m = call float @llvm.maximum.f32(float $maybe_nan, float 1.0)
      $c = fcmp uno float $m, 0.0; $r = zext i1 $c to i64",
     "$c = icmp ult i64 %a, %b; $x = load {i32, float}, ptr addrspace(1) %own; $y = select i1 $c, {i32, float} $x, {i32, float} zeroinitializer
