@@ -35,6 +35,8 @@ class Row:
             for baseline, floor in floors.items()
             if baseline in self.laps and self.lead(baseline) < floor
         ]
+        if TORCH not in self.laps:
+            short.append(f"{TORCH} did not run")
         if self.moved >= STREAMING_BYTES and self.share_of_copy() < 0.9:
             short.append("90% of copy")
         return short

@@ -5,8 +5,11 @@ Importing this opens the first GPU.
 
 from collections.abc import Callable
 
-import cupy  # type: ignore[import-not-found]
+# PyTorch goes first, since it needs its own versions of the CUDA libraries that both load.
 import torch  # type: ignore[import-not-found]
+
+# isort: split
+import cupy  # type: ignore[import-not-found]
 from formulas import Formula, Scalars, Tensors
 from plans import Arrays, Plan
 
@@ -31,15 +34,20 @@ def copy() -> None:
 def time(work: Work) -> float:
     """Seconds on the GPU.
 
-    The copy before it evicts the caches, and lets the host get ahead, so that Python's own time
-    for each launch stays out of the figure.
+    Copies before it evict the caches, and let the host get ahead, so that Python's own time for
+    each launch stays out of the figure. If the GPU caught up, it is timed again behind more.
     """
-    start, end = cupy.cuda.Event(), cupy.cuda.Event()
-    copy()
-    start.record(STREAM)
-    work()
-    end.record(STREAM)
-    end.synchronize()
+    for copies in (1, 4, 16, 64):
+        start, end = cupy.cuda.Event(), cupy.cuda.Event()
+        for _ in range(copies):
+            copy()
+        start.record(STREAM)
+        work()
+        end.record(STREAM)
+        was_ahead = not start.done
+        end.synchronize()
+        if was_ahead:
+            break
     return float(cupy.cuda.get_elapsed_time(start, end)) / 1000
 
 
@@ -58,7 +66,7 @@ def compile_formula(formula: Formula, data: Arrays, scalars: Scalars) -> Callabl
 
 
 class Buffers:
-    """Memory that rival plans share."""
+    """Memory that rival plans share. Each is an allocation, and so aligned as fused code needs."""
 
     def __init__(self, data: Arrays) -> None:
         self.data = data

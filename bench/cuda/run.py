@@ -1,6 +1,6 @@
 """Checks and times a bundle from `cargo xtask bench --bundle DIR` on an NVIDIA GPU.
 
-It needs Python 3.11, NumPy, CuPy and PyTorch. The exit status is 1 if any result is wrong.
+It needs Python 3.11, NumPy, CuPy and PyTorch. The exit status is 1 if any plan fails or is wrong.
 """
 
 import argparse
@@ -86,10 +86,16 @@ def measure(case: Case, rounds: int, rows: list[figures.Row]) -> None:
         compare(who, buffers.results(work, kept), expected)
 
     data = {name: buffers.data[name] for name in kept}
-    compiled = gpu.compile_formula(FORMULAS[case.name], data, scalars(plain))
-    changed = {name: tensor.cpu().numpy() for name, tensor in compiled().items()}
-    compare(figures.TORCH, overlay(data, changed), expected)
-    works |= {figures.TORCH: compiled, figures.COPY: gpu.copy}
+    try:
+        compiled = gpu.compile_formula(FORMULAS[case.name], data, scalars(plain))
+        changed = {name: tensor.cpu().numpy() for name, tensor in compiled().items()}
+    except (RuntimeError, ImportError) as error:
+        # It needs Triton and a C compiler, which the other rivals do not.
+        print(f"note   {case.name}: no {figures.TORCH}: {error!r}", file=sys.stderr)
+    else:
+        compare(figures.TORCH, overlay(data, changed), expected)
+        works[figures.TORCH] = compiled
+    works[figures.COPY] = gpu.copy
 
     laps: dict[str, list[float]] = {who: [] for who in works}
     order = random.Random(1)
@@ -104,6 +110,10 @@ def holds(name: str, action: Callable[[], None]) -> bool:
         action()
     except Wrong as wrong:
         print(f"WRONG  {name}: {wrong}", file=sys.stderr)
+        return False
+    except RuntimeError as error:
+        # CuPy's errors are of this kind. One plan's must not cost the table of the others.
+        print(f"FAILED {name}: {error!r}", file=sys.stderr)
         return False
     print(f"ok     {name}", file=sys.stderr)
     return True
