@@ -213,14 +213,31 @@ impl Session for HostSession {
         self.record.printed.clear();
         let (steps, start) = (self.steps.clone(), Instant::now());
         let outcome = walk(&steps, |number, step| {
-            match step {
-                Step::Launch(launch) => self.launch(number, &launch.kernel, start)?,
-                Step::Fill { buffer, value } => self.fill(*buffer, *value),
-                Step::Copy { from, to } => self.copy(*from, *to),
-                Step::External { name, .. } => external(name, self)?,
+            let name = match step {
+                // A launch watches the clock itself.
+                Step::Launch(launch) => return self.launch(number, &launch.kernel, start),
+                Step::Fill { buffer, value } => {
+                    self.fill(*buffer, *value);
+                    "fill"
+                }
+                Step::Copy { from, to } => {
+                    self.copy(*from, *to);
+                    "copy"
+                }
+                Step::External { name, .. } => {
+                    external(name, self)?;
+                    name
+                }
                 Step::Repeat { .. } => unreachable!("`walk` takes the loops"),
+            };
+            match self.host.time_limit {
+                Some(limit) if start.elapsed() > limit => Err(DeviceError::Kernel {
+                    launch: number,
+                    kernel: name.to_owned(),
+                    problem: format!("ran past the time limit of {limit:?}"),
+                }),
+                _ => Ok(()),
             }
-            Ok(())
         });
         let time = start.elapsed();
         if self.host.mode == Mode::Fast && !self.record.printed.is_empty() {

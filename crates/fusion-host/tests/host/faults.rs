@@ -65,6 +65,27 @@ fn crashes_and_traps_are_reported_and_the_next_plan_runs() {
 }
 
 #[test]
+fn a_loop_with_no_kernel_meets_the_time_limit() {
+    let mut host = Host::default();
+    host.time_limit = Some(Duration::from_millis(1));
+    for (name, step) in [
+        ("fill", "fill = 'x', value = 1"),
+        ("copy", "copy = 'x', to = 'y'"),
+    ] {
+        let text = format!(
+            "buffers = {{ x = {{ type = 'u8', shape = 1 }}, y = {{ type = 'u8', shape = 1 }} }}
+             launch = [{{ repeat = 1000000000000, launch = [{{ {step} }}] }}]"
+        );
+        let plan = plan(&ir("spirv64-unknown-unknown", ""), &text);
+        let error = Loaded::new(&host, &plan).unwrap().run().unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            format!("launch 1 (`{name}`) ran past the time limit of 1ms")
+        );
+    }
+}
+
+#[test]
 fn an_endless_loop_meets_the_time_limit() {
     let plan = kernel("while (((global volatile int *)out)[0] == 0) {}");
     for mode in MODES {
