@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use fusion_plan::{Content, Source};
+use fusion_plan::{Content, Source, SourceKind};
 
 /// The options that are followed by a folder to search.
-const SEARCH_OPTIONS: [&str; 4] = ["-I", "-isystem", "-iquote", "--include-path="];
+const SEARCH_OPTIONS: [&str; 4] = ["-I", "-isystem", "-iquote", "--include-path"];
 
 /// Paths, each with the digest of its file, or `None` if no file is there.
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
@@ -16,8 +16,16 @@ pub(crate) struct Headers(Vec<(PathBuf, Option<[u8; blake3::OUT_LEN]>)>);
 
 impl Headers {
     /// The state of the headers that a compilation read. `None` if one has changed since it
-    /// `started`, since then nobody knows which version it saw.
+    /// `started`, since then nobody knows which version it saw, or if it may have embedded a file,
+    /// which clang does not list.
     pub fn record(sources: &[Source], read: &[PathBuf], started: SystemTime) -> Option<Self> {
+        use SourceKind::{Cuda, Hip, OpenCl};
+        let compiled = (sources.iter()).filter(|it| matches!(it.kind, OpenCl | Cuda | Hip));
+        let own = compiled.filter_map(|it| Some(it.bytes().ok()?.into_owned()));
+        let mut texts = own.chain(read.iter().filter_map(|path| contents(path)));
+        if texts.any(|text| embeds(&text)) {
+            return None;
+        }
         let mut states = Vec::new();
         for path in rivals(sources, read) {
             let digest = digest(&path);
@@ -38,9 +46,18 @@ impl Headers {
     }
 }
 
+fn contents(path: &Path) -> Option<Vec<u8>> {
+    path.is_file().then(|| fs::read(path))?.ok()
+}
+
 fn digest(path: &Path) -> Option<[u8; blake3::OUT_LEN]> {
-    let bytes = path.is_file().then(|| fs::read(path))?.ok()?;
-    Some(blake3::hash(&bytes).into())
+    Some(blake3::hash(&contents(path)?).into())
+}
+
+/// Whether C text may have an `#embed`.
+fn embeds(text: &[u8]) -> bool {
+    let mut directives = text.split(|&byte| byte == b'#').skip(1);
+    directives.any(|it| it.trim_ascii_start().starts_with(b"embed"))
 }
 
 /// The headers, and each name that they may have been included by, in each folder that is searched.
@@ -56,17 +73,21 @@ fn rivals(sources: &[Source], headers: &[PathBuf]) -> BTreeSet<PathBuf> {
     paths
 }
 
+/// A folder counts even if it is not there yet.
 fn searched(source: &Source) -> Vec<PathBuf> {
     let own = match &source.content {
         Content::File(path) => path.parent().unwrap_or(Path::new("")),
         Content::Memory(_) => Path::new(""),
     };
-    let named = source.options.iter().map(|word| {
-        let joined = SEARCH_OPTIONS.iter().find_map(|it| word.strip_prefix(it));
-        Path::new(joined.unwrap_or(word))
-    });
-    let folders = named.filter(|folder| folder.is_dir()).chain([own]);
-    folders.filter_map(absolute).collect()
+    let mut folders = vec![own];
+    let mut words = source.options.iter().map(|word| word.trim());
+    while let Some(word) = words.next() {
+        if let Some(rest) = SEARCH_OPTIONS.iter().find_map(|it| word.strip_prefix(it)) {
+            let joined = Some(rest.trim_start_matches(['=', ' '])).filter(|it| !it.is_empty());
+            folders.extend(joined.or_else(|| words.next()).map(Path::new));
+        }
+    }
+    folders.into_iter().filter_map(absolute).collect()
 }
 
 fn absolute(path: &Path) -> Option<PathBuf> {

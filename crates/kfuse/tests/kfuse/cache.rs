@@ -93,7 +93,6 @@ fn a_header_that_changes_or_is_hidden_by_a_new_one_misses() {
             out[get_global_id(0)] = in[get_global_id(0)] * by + EXTRA;
         }",
     );
-    fs::create_dir(folder.path("near")).unwrap();
     let mut source = Source::from_file(folder.path("scale.cl")).unwrap();
     source.options = ["near", "far"]
         .map(|name| format!("-I{}", folder.path(name).display()))
@@ -109,6 +108,27 @@ fn a_header_that_changes_or_is_hidden_by_a_new_one_misses() {
         assert!(String::from_utf8_lossy(&fused.code).contains(&format!("{extra}.000000e+00")));
         assert_eq!(fuse(&lasting, &plan).origin, Origin::Memory);
         assert_eq!(fuse(&compiler(&folder), &plan).origin, Origin::Disk);
+    }
+}
+
+#[test]
+fn an_embedded_file_is_read_afresh() {
+    let folder = Folder::new();
+    folder.write(
+        "scale.cl",
+        "constant char extra =
+        #  embed \"extra.bin\"
+        ;
+        kernel void scale(global float *out, global float *in, float by) {
+            out[get_global_id(0)] = in[get_global_id(0)] * by + extra;
+        }",
+    );
+    let plan = chain(Source::from_file(folder.path("scale.cl")).unwrap(), 64);
+    let compiler = compiler(&folder);
+    for extra in [5, 6] {
+        folder.write("extra.bin", [extra]);
+        let code = fuse(&compiler, &plan).code;
+        assert!(String::from_utf8_lossy(&code).contains(&format!("{extra}.000000e+00")));
     }
 }
 
