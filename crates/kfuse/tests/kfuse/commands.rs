@@ -137,6 +137,33 @@ fn check_finds_a_race_and_says_whose_it_is() {
 }
 
 #[test]
+fn check_warns_when_it_could_hardly_have_failed() {
+    let no_results = Folder::with("init = \"iota\"", "temporary = true");
+    let plan = no_results.text("plan.toml");
+    no_results.write("plan.toml", plan.replace("] }", "], temporary = true }"));
+    for (folder, warning) in [
+        (Folder::new(), ""),
+        (Folder::with("3.0", "nan"), "`y` holds only NaN"),
+        (no_results, "no result"),
+    ] {
+        let outcome = folder.kfuse("check plan.toml");
+        assert_eq!(outcome.stderr.is_empty(), warning.is_empty());
+        outcome.fails(0, &[warning]);
+    }
+}
+
+#[test]
+fn a_folder_in_the_way_leaves_earlier_results_as_they_were() {
+    let folder = Folder::new();
+    folder.write("out/x.npy", "earlier");
+    folder.write("out/y.npy/notes", "");
+    let outcome = folder.kfuse("run plan.toml --save out");
+    outcome.fails(2, &["y.npy` is in the way"]);
+    assert_eq!(folder.list("out"), ["x.npy", "y.npy"]);
+    assert_eq!(folder.text("out/x.npy"), "earlier");
+}
+
+#[test]
 fn check_imitates_external_steps() {
     let external = "[[launch]]\nexternal = \"blas\"\nreads = [\"t\"]\nwrites = [\"t\"]\n\n";
     let (first, second) = PLAN.split_at(PLAN.rfind("[[launch]]").unwrap());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use kfuse::Plan;
 use kfuse::plan::Temporary;
 
-use crate::compare::Tolerance;
+use crate::compare::{Tolerance, blind_spots};
 use crate::data::{Data, LoadArgs};
 use crate::device::{DeviceArgs, Order, Purpose};
 use crate::failure::Failure;
@@ -92,6 +92,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
         }
     }
 
+    for spot in blind_spots(buffers, &expected) {
+        terminal::note(format_args!("warning: {spot}"));
+    }
     let target = pair.fused.target.as_deref().unwrap_or_default();
     let mut lines = vec![
         units::savings(&pair.report),

@@ -80,6 +80,25 @@ impl Tolerance {
     }
 }
 
+/// Why agreeing with `expected` says little about a plan with these buffers.
+pub fn blind_spots(buffers: &[Buffer], expected: &Data) -> Vec<String> {
+    let mut compared = expected.among(buffers).peekable();
+    if compared.peek().is_none() {
+        return vec!["every buffer is temporary, so no result was compared".to_owned()];
+    }
+    let is_all_nan = |(buffer, bytes): &(&Buffer, &[u8])| {
+        let size = buffer.ty.size() as usize;
+        let element = |index: u64| data::element(buffer, &bytes[index as usize * size..][..size]);
+        let mut indices = results(buffer).into_iter().flatten().peekable();
+        indices.peek().is_some() && indices.all(|index| element(index).to_f64().is_nan())
+    };
+    let advice = "which equals any other NaN; give the plan other inputs";
+    let blind = compared.filter(is_all_nan);
+    blind
+        .map(|(buffer, _)| format!("`{}` holds only NaN, {advice}", buffer.name))
+        .collect()
+}
+
 /// The ranges of elements that are not temporary, in order.
 fn results(buffer: &Buffer) -> Vec<Range<u64>> {
     let mut parts = match &buffer.temporary {

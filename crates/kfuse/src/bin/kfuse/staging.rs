@@ -45,6 +45,12 @@ impl<'a> Staging<'a> {
 
     pub fn commit(self) -> Result<(), Failure> {
         let (aside, folder) = (self.aside(), self.folder);
+        // Its rename would fail after earlier ones have replaced their files.
+        let mut places = self.names.iter().map(|name| folder.join(name));
+        if let Some(path) = places.find(|it| it.symlink_metadata().is_ok_and(|it| it.is_dir())) {
+            let problem = format!("the folder `{}` is in the way", path.display());
+            return Err(Failure::input(problem));
+        }
         let moved = if folder.exists() {
             let mut names = self.names.iter();
             names.try_for_each(|name| fs::rename(aside.join(name), folder.join(name)))
