@@ -20,13 +20,10 @@ pub mod seams;
 mod target;
 mod tool;
 
-pub use effect::effect_of;
 pub use error::Error;
-pub use fuse::{Adapter, check_remappable, fuse, fuse_with};
+pub use fuse::fuse;
 pub use fusion_llvm as llvm;
 pub use pass::{Pass, PassFlag, PassOptions, PassOutput, PassRegistration, passes};
-pub use promote::{as_block_access, can_set_pointer, offset_from, set_pointer};
-pub use queries::{Answer, IrArithmetic, remap_queries, rewrite_queries};
 pub use range::{Axis, NdRange, RangeError};
 pub use remap::{Arithmetic, Guard, Mapping, Remapper, WorkItem};
 pub use request::{
@@ -37,3 +34,12 @@ pub use target::{
     targets,
 };
 pub use tool::{Child, Tool};
+
+// Shared with kfuse's other crates, and no promise to anyone else.
+#[doc(hidden)]
+pub use {
+    effect::effect_of,
+    fuse::{Adapter, check_remappable, fuse_with},
+    promote::{as_block_access, can_set_pointer, offset_from, set_pointer},
+    queries::{Answer, IrArithmetic, remap_queries, rewrite_queries},
+};

@@ -32,6 +32,7 @@ pub fn inline(module: &Module, machine: &Machine) -> Result<(), Error> {
 
 /// Brings a raised function into the form that analyses expect: constants folded, and loops with
 /// one entry and one way back. Loops are not unrolled, so that each access stays one access.
+#[doc(hidden)]
 pub fn canonicalize<'ctx>(
     module: &Module<'ctx>,
     function: Function<'ctx>,
@@ -75,6 +76,7 @@ pub fn kernel<'ctx>(
 }
 
 /// Unrolls the loops that are marked for it, and turns the arrays that they index into registers.
+#[doc(hidden)]
 pub fn unroll<'ctx>(
     module: &Module<'ctx>,
     function: Function<'ctx>,
@@ -87,6 +89,7 @@ pub fn unroll<'ctx>(
 }
 
 /// Removes the code that newly constant conditions skip, and what is computed twice.
+#[doc(hidden)]
 pub fn fold<'ctx>(
     module: &Module<'ctx>,
     function: Function<'ctx>,

@@ -12,6 +12,9 @@ use crate::{Error, NdRange, Tool};
 /// [`raise`](Self::raise) on each function; [`effect`](Self::effect) on the calls that are left;
 /// fusing; optimizing; [`mark_kernel`](Self::mark_kernel); [`lower`](Self::lower) on each function;
 /// [`finish`](Self::finish); and for native code [`emit`](Self::emit).
+///
+/// [`Spaces`], [`Limits`] and [`Touch`] keep their fields, so a backend writes them as literals. What
+/// else kfuse comes to ask is a method with a default, or a new [`Effect`].
 pub trait Target: Sync {
     /// Its name in `--target` and in a fused plan.
     fn name(&self) -> &'static str;

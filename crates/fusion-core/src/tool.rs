@@ -18,6 +18,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// An outside program or library, and whether it is there.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Tool {
     /// Its usual name.
     pub name: String,
@@ -56,6 +57,7 @@ impl Tool {
     }
 
     /// The folders in which the right version of LLVM may be installed.
+    #[doc(hidden)]
     pub fn llvm_prefixes() -> impl Iterator<Item = PathBuf> {
         let usual = ["/usr/lib/llvm-", "/usr/lib/llvm", "/usr/lib64/llvm"]
             .map(|start| PathBuf::from(format!("{start}{LLVM_VERSION}")));
@@ -64,6 +66,7 @@ impl Tool {
     }
 
     /// The folder of downloaded tools, and each environment directly inside it.
+    #[doc(hidden)]
     pub fn download_prefixes() -> Vec<PathBuf> {
         let cache = env::var_os("XDG_CACHE_HOME")
             .filter(|folder| !folder.is_empty())
@@ -77,6 +80,7 @@ impl Tool {
     }
 
     /// The folders directly inside one, by name. None if it cannot be read.
+    #[doc(hidden)]
     pub fn folders_in(folder: &Path) -> Vec<PathBuf> {
         let entries = folder.read_dir().into_iter().flatten().flatten();
         let mut folders: Vec<_> = entries

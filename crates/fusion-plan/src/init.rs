@@ -34,7 +34,7 @@ impl Buffer {
     }
 
     /// An empty vector with room for the contents, or an error where `Vec` would abort.
-    pub fn allocate(&self) -> Result<Vec<u8>> {
+    pub(crate) fn allocate(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let size = usize::try_from(self.bytes()).unwrap_or(usize::MAX);
         bytes.try_reserve_exact(size).map_err(|_| {

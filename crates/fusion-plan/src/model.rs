@@ -201,6 +201,7 @@ pub enum Content {
 
 /// A number that stays a parameter of the fused kernel.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Scalar {
     /// Its name in the plan.
     pub name: String,

@@ -3,6 +3,7 @@
 /// The type of a buffer element or of a typed number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum ElementType {
     I8,
     I16,
@@ -19,7 +20,8 @@ pub enum ElementType {
 }
 
 impl ElementType {
-    /// Every type, narrow integers first.
+    /// Every type, narrow integers first. Hidden, since its own type changes with each new one.
+    #[doc(hidden)]
     pub const ALL: [Self; 12] = [
         Self::I8,
         Self::I16,

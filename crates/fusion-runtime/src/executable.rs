@@ -40,14 +40,17 @@ impl<D: Driver> Executable<D> {
                 .build(source)
                 .map_err(|error| error.within(format_args!("source `{}`", source.name)))
         };
-        let programs = plan.sources.iter().map(build).collect::<Result<_>>()?;
+        // If fusing dropped every launch, the code has no kernel, and drivers need not accept that.
+        let is_needed = plan.target.is_none() || plan.launches().next().is_some();
+        let sources = plan.sources.iter().filter(|_| is_needed);
+        let programs = sources.map(build).collect::<Result<_>>()?;
         Self::with_programs(driver, plan, programs)
     }
 
     /// Like [`Executable::new`], but builds nothing if `plan` has the same sources as this one.
     #[doc(hidden)]
     pub fn for_plan(&self, plan: &Plan) -> Result<Self> {
-        if plan.sources != self.plan.sources {
+        if plan.sources != self.plan.sources || self.programs.is_empty() {
             return Self::new(&self.driver, plan);
         }
         plan.validate()?;
@@ -80,9 +83,9 @@ impl<D: Driver> Executable<D> {
             check_size(buffer, memory.size())?;
         }
         if self.plan.target.is_some()
-            && let Some(flaw) = flaw_for_fused_code(&buffers)
+            && let Some(flaw) = flaw_for_fused_code(&self.plan, &buffers)
         {
-            return Err(DeviceError::BadPlan(flaw.to_owned()));
+            return Err(DeviceError::BadPlan(flaw));
         }
         self.refuse_externals()?;
         for (scalar, number) in self.plan.scalars.iter_mut().zip(scalars) {

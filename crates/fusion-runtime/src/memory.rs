@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fusion_plan::BufferId;
+use fusion_plan::{BufferId, Plan};
 
 use crate::args::Address;
 use crate::driver::Backend;
@@ -104,17 +104,23 @@ impl<D: Backend> Disjoint<D> {
     }
 }
 
-/// Why these cannot be the buffers of a fused plan as they are, if they cannot.
-pub(crate) fn flaw_for_fused_code<D: Backend>(buffers: &[Memory<D>]) -> Option<&'static str> {
-    let disjoint = Disjoint::new(buffers);
-    if buffers
-        .iter()
-        .any(|it| !it.bytes.start.is_multiple_of(D::ALIGNMENT))
+/// Why this memory cannot be the buffers of a fused plan as it is, if it cannot.
+pub(crate) fn flaw_for_fused_code<D: Backend>(plan: &Plan, memory: &[Memory<D>]) -> Option<String> {
+    let mut buffers = plan.buffers.iter().zip(memory);
+    if let Some((buffer, _)) = buffers.find(|(_, it)| !it.bytes.start.is_multiple_of(D::ALIGNMENT))
     {
-        Some("a buffer of a fused plan must be aligned as a new allocation is")
-    } else if disjoint.buffers.len() < buffers.len() {
-        Some("two buffers of a fused plan overlap; state the overlap with views, and fuse again")
-    } else {
-        disjoint.flaw()
+        return Some(format!(
+            "buffer `{}` of a fused plan must start at a multiple of {} bytes, as a new allocation \
+             does; state the offset with a view, and fuse again",
+            buffer.name,
+            D::ALIGNMENT
+        ));
     }
+    let disjoint = Disjoint::new(memory);
+    let flaw = if disjoint.buffers.len() < memory.len() {
+        "two buffers of a fused plan overlap; state the overlap with views, and fuse again"
+    } else {
+        disjoint.flaw()?
+    };
+    Some(flaw.to_owned())
 }

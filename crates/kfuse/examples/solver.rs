@@ -80,7 +80,7 @@ pub fn main() -> Result<(), Box<dyn Error>> {
         );
         step.launch(launch("blend").arg(x).arg(direction).arg(1f32).arg(1f32));
         match step.complete()? {
-            Outcome::Fused { report, origin } if origin != Origin::Memory => {
+            Outcome::Fused { report, origin, .. } if origin != Origin::Memory => {
                 println!(
                     "step {number}: fused {} launches into {}",
                     report.before.launches, report.after.launches

@@ -25,6 +25,8 @@ pub struct Fused {
     /// The launches to make in place of the original ones, with their ranges and arguments. Buffers
     /// and scalars keep their names but not their ids, and temporaries that need no memory are
     /// gone. Its one source is [`code`](Self::code), unless plans have no [`SourceKind`] for that.
+    ///
+    /// The code counts on buffers that do not overlap, and that start at multiples of 16 bytes.
     pub plan: Plan,
     /// The fused kernels, in the form that [`Options::emit`] asked for.
     pub code: Arc<[u8]>,
@@ -34,6 +36,9 @@ pub struct Fused {
     pub origin: Origin,
     /// The time of each phase. All are zero after a hit in a cache.
     pub timings: Timings,
+    /// Whether the code has its own copy of a program-scope variable that kernels can write.
+    #[cfg_attr(not(any(feature = "opencl", feature = "cuda")), allow(dead_code))]
+    pub(crate) has_state: bool,
 }
 
 /// Where a result came from.
@@ -172,6 +177,7 @@ impl Fused {
             report: entry.report.clone(),
             origin,
             timings: Timings::default(),
+            has_state: entry.has_state,
         })
     }
 }

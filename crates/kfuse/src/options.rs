@@ -64,7 +64,9 @@ impl Options {
             return Err(Error::new(ErrorKind::Input, message));
         };
         self.target = Some(target.name().to_owned());
-        self.arch = self.arch.or_else(|| device.arch());
+        // A card that is newer than kfuse gets code for the default, which its driver translates.
+        let is_known = |arch: &String| target.machine(arch).is_ok();
+        self.arch = self.arch.or_else(|| device.arch().filter(is_known));
         self.emit = Emit::Native;
         Ok(self)
     }

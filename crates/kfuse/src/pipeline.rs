@@ -1,5 +1,6 @@
 //! One compilation, from sources to code, with no cache.
 
+use std::collections::HashSet;
 use std::time::{Instant, SystemTime};
 
 use fusion_core::Target;
@@ -20,6 +21,7 @@ pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings)
     let context = Context::new();
     let program = Program::link(&context, &translations, target, &arch)?;
     let headers = Headers::record(&plan.sources, program.includes(), started);
+    let has_state = has_state(plan, &program, target);
     let load = lap();
 
     let mut choices = fusion_schedule::Options::new(target, &arch);
@@ -39,8 +41,29 @@ pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings)
     };
     let emit = lap();
 
-    let entry = Entry::new(compiled.plan, extension, code, compiled.report, headers);
+    let (plan, report) = (compiled.plan, compiled.report);
+    let entry = Entry::new(plan, extension, code, report, headers, has_state);
     Ok((entry, Timings { load, fuse, emit }))
+}
+
+/// Whether a launch can reach a program-scope variable that is not constant.
+fn has_state(plan: &Plan, program: &Program, target: &dyn Target) -> bool {
+    let variables = program.module().globals().into_iter().filter(|it| {
+        it.address_space() == target.spaces().global
+            && it.initializer().is_some()
+            && !it.is_constant()
+    });
+    let mut open: Vec<_> = variables.map(|it| it.value()).collect();
+    let mut reaching = HashSet::new();
+    while let Some(value) = open.pop() {
+        if value.is_instruction() {
+            open.push(value.block().function().value());
+        } else if reaching.insert(value) {
+            open.extend(value.users());
+        }
+    }
+    let mut kernels = plan.launches().filter_map(|it| program.kernel(it).ok());
+    !reaching.is_empty() && kernels.any(|kernel| reaching.contains(&kernel.value()))
 }
 
 /// Chooses the backend and turns the sources into IR. For native code the generator starts first,

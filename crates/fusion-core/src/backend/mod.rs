@@ -113,17 +113,20 @@ fn linear<'ctx>(
 }
 
 /// The axis that a name ends with, as in `tid.x` or `size_y`, and the rest without the separator.
+#[doc(hidden)]
 pub fn split_axis(name: &str) -> Option<(&str, Axis)> {
     let (rest, last) = name.rsplit_once(['.', '_'])?;
     Some((rest, Axis::ALL.into_iter().find(|a| a.name() == last)?))
 }
 
 /// Whether `name` is one of the words in `table`.
+#[doc(hidden)]
 pub fn listed(table: &str, name: &str) -> bool {
     table.split_ascii_whitespace().any(|word| word == name)
 }
 
 /// Whether `name` starts with one of the words in `table`.
+#[doc(hidden)]
 pub fn starts_with_any(table: &str, name: &str) -> bool {
     table
         .split_ascii_whitespace()
@@ -150,6 +153,7 @@ pub fn through_pointers(call: Value, bytes: Option<u64>, reads: bool, writes: bo
 }
 
 /// The lanes of a vector type, or 1.
+#[doc(hidden)]
 pub fn lane_count(ty: Type) -> u32 {
     match ty.kind() {
         TypeKind::Vector(_, lanes) => lanes,
@@ -158,6 +162,7 @@ pub fn lane_count(ty: Type) -> u32 {
 }
 
 /// A vector of `lane` with as many lanes as `shape`, or `lane` itself if `shape` is a scalar.
+#[doc(hidden)]
 pub fn shaped_like<'ctx>(lane: Type<'ctx>, shape: Type<'ctx>) -> Type<'ctx> {
     match shape.kind() {
         TypeKind::Vector(_, lanes) => lane.vector(lanes),
@@ -166,6 +171,7 @@ pub fn shaped_like<'ctx>(lane: Type<'ctx>, shape: Type<'ctx>) -> Type<'ctx> {
 }
 
 /// One lane of a vector. A scalar stands for all lanes.
+#[doc(hidden)]
 pub fn lane<'ctx>(builder: &Builder<'_, 'ctx>, value: Value<'ctx>, index: u32) -> Value<'ctx> {
     if value.ty().scalar() == value.ty() {
         value
@@ -175,6 +181,7 @@ pub fn lane<'ctx>(builder: &Builder<'_, 'ctx>, value: Value<'ctx>, index: u32) -
 }
 
 /// A vector or scalar of type `ty`, made lane by lane.
+#[doc(hidden)]
 pub fn from_lanes<'ctx>(
     builder: &Builder<'_, 'ctx>,
     ty: Type<'ctx>,

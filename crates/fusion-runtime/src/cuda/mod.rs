@@ -7,7 +7,7 @@ mod ptx;
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DriverError, sys};
+use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DriverError, result, sys};
 use fusion_plan::{Plan, SourceKind};
 
 use crate::driver::{Result, no_such_device};
@@ -22,9 +22,10 @@ pub struct Cuda {
 impl Cuda {
     /// A description of each device.
     pub fn list() -> Result<Vec<String>> {
-        (0..count()?)
-            .map(|index| Ok(Self::open(index)?.description()))
-            .collect()
+        // No context is opened: that takes the card's memory, and fails while another process owns it.
+        let describe = |index| result::device::get(index as i32).map(describe);
+        let descriptions = (0..count()?).map(describe).collect::<Result<_, _>>();
+        descriptions.map_err(failed("list the devices"))
     }
 
     /// The device at this position in [`Cuda::list`], with its primary context and default stream.
@@ -55,18 +56,13 @@ impl Cuda {
         borrowed(start..start + slice.num_bytes() as u64)
     }
 
-    /// The memory from a device pointer to the end of the allocation that it points into.
+    /// This many bytes from a device pointer. Kernels that are given them must stay inside them.
     ///
     /// # Safety
     ///
     /// As for [`Cuda::memory`].
-    pub unsafe fn memory_at(&self, pointer: sys::CUdeviceptr) -> Result<Memory<Self>> {
-        let (mut base, mut size) = (0, 0);
-        // SAFETY: the driver writes only the two results.
-        self.call("find the pointer's allocation", |_| unsafe {
-            sys::cuMemGetAddressRange_v2(&mut base, &mut size, pointer)
-        })?;
-        Ok(borrowed(pointer..base + size as u64))
+    pub unsafe fn memory_at(&self, pointer: sys::CUdeviceptr, bytes: u64) -> Memory<Self> {
+        borrowed(pointer..pointer.saturating_add(bytes))
     }
 
     /// Calls the driver with the stream's context current.
@@ -84,13 +80,11 @@ impl Cuda {
 
 impl Device for Cuda {
     fn description(&self) -> String {
-        let name = self.stream.context().name().unwrap_or_default();
-        format!("{name} (CUDA, {})", self.arch().unwrap_or_default())
+        describe(self.stream.context().cu_device())
     }
 
     fn arch(&self) -> Option<String> {
-        let (major, minor) = self.stream.context().compute_capability().ok()?;
-        Some(format!("sm_{major}{minor}"))
+        arch(self.stream.context().cu_device())
     }
 
     fn accepts(&self, kind: SourceKind) -> bool {
@@ -100,6 +94,21 @@ impl Device for Cuda {
     fn load(&self, plan: &Plan) -> Result<Box<dyn Session>> {
         session::load(self, plan)
     }
+}
+
+fn describe(device: sys::CUdevice) -> String {
+    let name = result::device::get_name(device).unwrap_or_default();
+    format!("{name} (CUDA, {})", arch(device).unwrap_or_default())
+}
+
+fn arch(device: sys::CUdevice) -> Option<String> {
+    use sys::CUdevice_attribute::{
+        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as MAJOR,
+        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as MINOR,
+    };
+    // SAFETY: the driver gave this handle.
+    let number = |which| unsafe { result::device::get_attribute(device, which) }.ok();
+    Some(format!("sm_{}{}", number(MAJOR)?, number(MINOR)?))
 }
 
 /// All device memory shares one address space.

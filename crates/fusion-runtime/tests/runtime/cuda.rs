@@ -142,8 +142,7 @@ fn kernels_run_on_the_callers_memory() {
     let stream = CudaContext::new(0).unwrap().default_stream();
     let (device, pool) = (Cuda::on(&stream), stream.alloc_zeros::<f32>(73).unwrap());
     // SAFETY: `pool` outlives the launch, and there is one stream.
-    let tail = unsafe { device.memory_at(pool.device_ptr(&stream).0 + 256) }.unwrap();
-    assert_eq!(tail.size(), 36);
+    let tail = unsafe { device.memory_at(pool.device_ptr(&stream).0 + 256, 36) };
     let plan = plan(
         "sources = 'kernels.ptx'
         scalars.a = 0

@@ -41,20 +41,14 @@ int cuMemAlloc_v2(char **start, size_t size) {
     allocations[allocation_count++].size = size;
     return SUCCESS;
 }
-int cuMemGetAddressRange_v2(char **start, size_t *size, char *pointer) {
-    for (int i = 0; i < allocation_count; i++) {
-        *start = allocations[i].start;
-        *size = allocations[i].size;
-        if (pointer >= *start && pointer < *start + *size) return SUCCESS;
-    }
-    return INVALID_VALUE;
-}
 
 static int check(char *pointer, size_t bytes) {
-    char *start;
-    size_t size;
     if (!current) return INVALID_CONTEXT;
-    return cuMemGetAddressRange_v2(&start, &size, pointer) || pointer + bytes > start + size;
+    for (int i = 0; i < allocation_count; i++) {
+        char *start = allocations[i].start;
+        if (pointer >= start && pointer + bytes <= start + allocations[i].size) return SUCCESS;
+    }
+    return INVALID_VALUE;
 }
 static int copy(int status, char *to, char *from, size_t bytes) {
     if (!status) memcpy(to, from, bytes);

@@ -21,8 +21,10 @@ pub(crate) struct Entry {
     extension: String,
     pub code: Arc<[u8]>,
     pub report: Arc<Report>,
-    /// `None` if they changed while they were read, so that the entry must not be used again.
+    /// `None` if what was read is not known, so that the entry must not be used again.
     pub headers: Option<Headers>,
+    /// Whether a launch uses a program-scope variable that kernels can write.
+    pub has_state: bool,
 }
 
 /// On disk: this as a line of JSON, then the code.
@@ -32,6 +34,7 @@ struct Heading {
     extension: String,
     report: Report,
     headers: Headers,
+    has_state: bool,
 }
 
 impl Entry {
@@ -41,6 +44,7 @@ impl Entry {
         code: Vec<u8>,
         report: Report,
         headers: Option<Headers>,
+        has_state: bool,
     ) -> Self {
         forget_spans(&mut plan.steps);
         for buffer in &mut plan.buffers {
@@ -54,6 +58,7 @@ impl Entry {
             code: code.into(),
             report: Arc::new(report),
             headers,
+            has_state,
         }
     }
 
@@ -100,6 +105,7 @@ impl Entry {
             extension: self.extension.clone(),
             report: Report::clone(&self.report),
             headers: self.headers.clone()?,
+            has_state: self.has_state,
         };
         Some([&serde_json::to_vec(&heading).ok()?, &b"\n"[..], &self.code].concat())
     }
@@ -113,6 +119,7 @@ impl Entry {
             bytes[end + 1..].to_vec(),
             heading.report,
             Some(heading.headers),
+            heading.has_state,
         ))
     }
 }

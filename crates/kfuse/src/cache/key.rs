@@ -57,7 +57,7 @@ impl Key {
         text.add((sources.len(), scalars.len(), buffers.len()));
         let sources = sources.iter().map(|source| text.source(source));
         let sources = sources.collect::<Option<_>>()?;
-        for Scalar { name, value } in scalars {
+        for Scalar { name, value, .. } in scalars {
             text.add((name, value.ty));
         }
         buffers.iter().for_each(|buffer| text.buffer(buffer));
@@ -348,6 +348,7 @@ mod tests {
         let (plan, _) = request([false; KNOBS]);
         assert_eq!(fields(&plan), "target arch sources scalars buffers steps");
         assert_eq!(fields(&plan.sources[0]), "name kind content options");
+        assert_eq!(fields(&plan.scalars[0]), "name value");
         assert_eq!(fields(&plan.buffers[0]), "name ty shape init temporary");
         assert_eq!(
             fields(&Launch::default()),
@@ -368,30 +369,5 @@ mod tests {
                 prop_assert!(base != key(turned), "knob {knob} is not in the key");
             }
         }
-    }
-
-    /// These types are `non_exhaustive`, so the compiler would not point at a field that is left out.
-    #[test]
-    fn the_key_knows_every_field() {
-        fn fields(value: impl std::fmt::Debug) -> String {
-            let text = format!("{value:#?}");
-            let own = text.lines().filter(|line| !line.starts_with("     "));
-            let names: Vec<_> = own
-                .filter_map(|line| Some(line.trim().split_once(':')?.0))
-                .collect();
-            names.join(" ")
-        }
-        let mut plan = Plan::default();
-        plan.add_buffer("x", fusion_plan::ElementType::F32, [1]);
-        assert_eq!(fields(&plan), "target arch sources scalars buffers steps");
-        assert_eq!(fields(&plan.buffers[0]), "name ty shape init temporary");
-        assert_eq!(
-            fields(Source::from_memory("a", SourceKind::Cuda, "")),
-            "name kind content options"
-        );
-        assert_eq!(
-            fields(Launch::default()),
-            "kernel source global local offset shared subgroup args span"
-        );
     }
 }

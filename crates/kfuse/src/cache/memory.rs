@@ -68,6 +68,7 @@ mod tests {
             code,
             Report::default(),
             None,
+            false,
         ))
     }
 

@@ -30,8 +30,8 @@ pub struct Queue<D: Driver> {
     options: Options,
     fusion: bool,
     dump: Option<PathBuf>,
-    /// Failures too, so that a loop pays for one only once.
-    built: LruCache<(Way, Shape), Result<Built<D>, Error>>,
+    /// Failures too, so that a loop does not pay for one at every step.
+    built: LruCache<(Way, Shape), Result<Built<D>, Failure>>,
     /// The sources as the driver builds them, shared by all that runs [`Way::Direct`].
     direct: Option<Executable<D>>,
 }
@@ -41,6 +41,7 @@ pub struct Queue<D: Driver> {
 #[non_exhaustive]
 pub enum Outcome {
     /// Fused as far as that could be proved safe.
+    #[non_exhaustive]
     Fused {
         /// Every decision, with its reason.
         report: Arc<Report>,
@@ -69,6 +70,12 @@ struct Built<D: Driver> {
     scalars: Vec<usize>,
     /// What to report on the next use.
     outcome: Outcome,
+}
+
+struct Failure {
+    error: Error,
+    /// How often it has been reported.
+    reports: u64,
 }
 
 impl<D: Driver> Queue<D> {
@@ -113,6 +120,10 @@ impl<D: Driver> Queue<D> {
         plan
     }
 
+    fn can_be_direct(&self) -> bool {
+        (self.sources.iter()).all(|source| self.driver.accepts(source.kind))
+    }
+
     /// Queues the launches in the first of the ways that works.
     fn submit(&mut self, recorded: &Resolved<D>, ways: &[Way]) -> Result<Outcome, Error> {
         let plan = &recorded.plan;
@@ -128,13 +139,7 @@ impl<D: Driver> Queue<D> {
         }
         let (mut unfusable, mut refusal) = (None, None);
         for &way in ways {
-            if way == Way::Fused && !self.fusion
-                || way == Way::Direct
-                    && !self
-                        .sources
-                        .iter()
-                        .all(|source| self.driver.accepts(source.kind))
-            {
+            if way == Way::Fused && !self.fusion || way == Way::Direct && !self.can_be_direct() {
                 continue;
             }
             match self.ready(way, recorded) {
@@ -159,15 +164,18 @@ impl<D: Driver> Queue<D> {
             return Err(Error::new(ErrorKind::Input, flaw));
         }
         let key = (way, recorded.shape.clone());
-        if !self.built.contains(&key) {
-            match self.build(way, &recorded.plan) {
-                // A tool that was killed may well work next time.
-                Err(error) if error.kind() == ErrorKind::Tool => return Err(error),
-                built => self.built.put(key.clone(), built),
-            };
+        let reports = match self.built.peek(&key) {
+            None => Some(0),
+            Some(Err(failure)) if failure.is_worth_a_retry() => Some(failure.reports),
+            Some(_) => None,
+        };
+        if let Some(reports) = reports {
+            let built = self.build(way, &recorded.plan);
+            let built = built.map_err(|error| Failure { error, reports });
+            self.built.put(key.clone(), built);
         }
         let built = self.built.get_mut(&key).expect("it was just put there");
-        let built = built.as_mut().map_err(|error| error.clone())?;
+        let built = built.as_mut().map_err(Failure::report)?;
         let scalars: Vec<_> = built
             .scalars
             .iter()
@@ -204,6 +212,14 @@ impl<D: Driver> Queue<D> {
             (options.unfused, options.fast_math) = (true, false);
         }
         let fused = self.compiler.fuse(recorded, &options)?;
+        // All that runs directly shares one program, and so its variables.
+        if way == Way::Fused && fused.has_state && self.can_be_direct() {
+            return Err(Error::new(
+                ErrorKind::Input,
+                "a kernel uses a program-scope variable, which fused code would not share with \
+                 other recordings; keep it in a buffer",
+            ));
+        }
         let outcome = match way {
             Way::Fused => Outcome::Fused {
                 report: fused.report,
@@ -217,6 +233,20 @@ impl<D: Driver> Queue<D> {
             recorded,
             outcome,
         )
+    }
+}
+
+impl Failure {
+    /// A tool that was killed or a device that was full may work next time, but a missing tool
+    /// will not, so the tries get rarer.
+    fn is_worth_a_retry(&self) -> bool {
+        matches!(self.error.kind(), ErrorKind::Tool | ErrorKind::Device)
+            && self.reports.is_power_of_two()
+    }
+
+    fn report(&mut self) -> Error {
+        self.reports += 1;
+        self.error.clone()
     }
 }
 
@@ -247,5 +277,26 @@ impl<D: Driver> Built<D> {
                 "the fused plan has a buffer or scalar that was not recorded",
             )),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_tool_or_device_is_tried_again_and_ever_more_rarely() {
+        let retries = |kind| {
+            let error = Error::new(kind, "");
+            let mut failure = Failure { error, reports: 0 };
+            let is_retried = |_: &u32| {
+                failure.report();
+                failure.is_worth_a_retry()
+            };
+            (2..20).filter(is_retried).collect::<Vec<_>>()
+        };
+        assert_eq!(retries(ErrorKind::Tool), [2, 3, 5, 9, 17]);
+        assert_eq!(retries(ErrorKind::Device), [2, 3, 5, 9, 17]);
+        assert!(retries(ErrorKind::Input).is_empty());
     }
 }

@@ -111,7 +111,7 @@ fn resolve<D: Driver>(mut plan: Plan, given: &[Memory<D>]) -> Resolved<D> {
             redirect(&mut launch.args, &views, &mut shape);
         }
     }
-    let types: Vec<_> = plan.scalars.iter().map(|scalar| scalar.value.ty).collect();
+    let types: Vec<_> = plan.scalars.iter().map(|it| types(it.value)).collect();
     let _infallible = write!(shape, "{types:?}{:?}{:?}", plan.buffers, plan.steps);
     Resolved {
         plan,
@@ -119,6 +119,15 @@ fn resolve<D: Driver>(mut plan: Plan, given: &[Memory<D>]) -> Resolved<D> {
         flaw,
         shape: Shape(shape.into()),
     }
+}
+
+/// The types that a scalar may get. Without a stated one, its value decides what can be built.
+fn types(Value { number, ty }: Value) -> Vec<ElementType> {
+    let holds = |ty: &ElementType| number.to_bits(*ty).is_some();
+    ty.map_or_else(
+        || ElementType::ALL.into_iter().filter(holds).collect(),
+        |ty| vec![ty],
+    )
 }
 
 /// Points arguments at the joined buffers, and adds to `shape` the bits that printing a NaN loses.

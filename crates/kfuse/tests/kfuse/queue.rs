@@ -7,6 +7,7 @@ mod solver;
 use std::ops::Range;
 use std::process::Command;
 
+use kfuse::plan::Number;
 use kfuse::queue::{Outcome, Queue};
 use kfuse::report::DecisionKind;
 use kfuse::runtime::opencl3::command_queue::{
@@ -125,7 +126,7 @@ fn handles_of_the_same_memory_fuse_and_compile_once() {
         ([5 * N, 4 * N, 4 * N, 3 * N], 6.0, Origin::Memory),
     ] {
         let outcome = pool.record(&mut queue, places, gain).complete().unwrap();
-        let Outcome::Fused { report, origin } = outcome else {
+        let Outcome::Fused { report, origin, .. } = outcome else {
             panic!("{outcome:?}")
         };
         assert_eq!((report.after.launches, origin), (1, expected));
@@ -215,6 +216,67 @@ fn launches_run_as_recorded_when_fusion_fails_or_is_cancelled() {
 }
 
 #[test]
+fn a_refused_scalar_does_not_spoil_later_recordings() {
+    let pool = Pool::new();
+    let mut queue = pool.queue(support::kernels(), Options::default());
+    let mut step = |gain| {
+        let mut recording = queue.record();
+        let [x, y] = [0, N].map(|start| recording.buffer(&pool.at(start)));
+        let gain = recording.scalar(Number::Float(gain));
+        recording.launch(Launch::new("scale", [N as u64]).arg(y).arg(x).arg(gain));
+        recording.complete()
+    };
+    assert_has(step(1e300).unwrap_err().message(), &["1e300"]);
+    assert!(matches!(step(0.5), Ok(Outcome::Fused { .. })));
+    assert_eq!(pool.read(N), scaled(0..N, 0.5));
+}
+
+#[test]
+fn recordings_share_program_scope_variables() {
+    let code = format!(
+        "{SCALE}
+        static global float kept;
+        float recall(void) {{ return kept; }}
+        kernel void put(global float *x) {{ kept = x[7]; }}
+        kernel void get(global float *x) {{ x[0] = recall(); }}"
+    );
+    let mut source = Source::from_memory("state", SourceKind::OpenCl, code);
+    source.options.push("-cl-std=CL2.0".into());
+    let pool = Pool::new();
+    let mut queue = pool.queue(source, Options::default());
+    for kernel in ["put", "get"] {
+        let mut recording = queue.record();
+        let x = recording.buffer(&pool.at(0));
+        recording.launch(Launch::new(kernel, [1]).arg(x));
+        let outcome = recording.complete().unwrap();
+        assert!(
+            matches!(&outcome, Outcome::Fallback(why) if why.message().contains("program-scope")),
+            "{outcome:?}"
+        );
+    }
+    assert_eq!(pool.read(0)[0], 7.0);
+    let without = pool.record(&mut queue, [0, N, N, 2 * N], 4.0).complete();
+    assert!(matches!(without, Ok(Outcome::Fused { .. })));
+}
+
+#[test]
+fn a_recording_with_no_result_launches_nothing() {
+    let pool = Pool::new();
+    let mut queue = pool.queue(scale(), Options::default());
+    let mut recording = queue.record();
+    let (x, t) = (
+        recording.buffer(&pool.at(0)),
+        recording.temporary(&pool.at(N)),
+    );
+    recording.launch(Launch::new("scale", [N as u64]).arg(t).arg(x).arg(3f32));
+    let outcome = recording.complete().unwrap();
+    assert!(
+        matches!(&outcome, Outcome::Fused { report, .. } if report.after.launches == 0),
+        "{outcome:?}"
+    );
+}
+
+#[test]
 fn host_arrays_fuse_only_if_they_are_aligned_and_apart() {
     let mut floats = vec![0f32; 4 * N];
     let aligned = floats.as_ptr().align_offset(128);
@@ -250,7 +312,7 @@ fn a_plan_that_was_fused_earlier_runs_only_on_memory_that_is_apart() {
     let fused = Compiler::with_disk(None).fuse(&plan, &Options::default());
     let pool = Pool::new();
     let mut executable = Executable::new(&pool.device, &fused.unwrap().plan).unwrap();
-    let gain = [kfuse::plan::Number::Int(4)];
+    let gain = [Number::Int(4)];
     let refusal = executable.bind(&gain, vec![pool.at(0), pool.at(N / 2)]);
     assert_has(&refusal.err().unwrap().to_string(), &["overlap"]);
     let ready = executable.bind(&gain, vec![pool.at(0), pool.at(N)]);

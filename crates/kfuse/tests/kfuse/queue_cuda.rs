@@ -4,12 +4,13 @@
 
 use std::process::Command;
 
+use kfuse::plan::Number;
 use kfuse::queue::{Outcome, Queue};
-use kfuse::runtime::Cuda;
 use kfuse::runtime::cudarc::driver::CudaContext;
+use kfuse::runtime::{Cuda, Executable};
 use kfuse::{Compiler, Launch, Options, Origin, Source, SourceKind};
 
-use crate::support::{Folder, root};
+use crate::support::{Folder, assert_has, chain, root};
 
 const N: usize = 1 << 14;
 const SCALE: &str = "kernel void scale(global float *y, global const float *x, float a) {
@@ -36,7 +37,7 @@ fn views_of_one_slice_fuse_by_their_addresses_and_compile_once() {
     let device = Cuda::on(&stream);
     let source = Source::from_memory("scale", SourceKind::OpenCl, SCALE);
     let compiler = Compiler::with_disk(None);
-    let mut queue = Queue::with_compiler(&device, [source], compiler, Options::default());
+    let mut queue = Queue::with_compiler(&device, [source.clone()], compiler, Options::default());
     // SAFETY: `pool` outlives the launches, and there is one stream.
     let at = |start: usize| unsafe { device.memory(&pool.slice(start..start + N)) };
 
@@ -49,7 +50,7 @@ fn views_of_one_slice_fuse_by_their_addresses_and_compile_once() {
         recording.launch(scale().arg(t).arg(t).arg(gain));
         recording.launch(scale().arg(y).arg(read).arg(0.5f32));
         match recording.complete().unwrap() {
-            Outcome::Fused { report, origin } => (report.after.launches, origin),
+            Outcome::Fused { report, origin, .. } => (report.after.launches, origin),
             other => panic!("{other:?}"),
         }
     };
@@ -58,4 +59,13 @@ fn views_of_one_slice_fuse_by_their_addresses_and_compile_once() {
     assert_eq!(block, [256.0, 1.0, 1.0]);
     assert_eq!(step(N, 3.0), (1, Origin::Memory));
     assert_eq!(step(N + 1, 3.0), (2, Origin::Compiled));
+
+    // Fused code may move 16 bytes at once, so memory that starts anywhere else must not reach it.
+    let plan = chain(source, N as u64);
+    let fused = Compiler::with_disk(None).fuse(&plan, &Options::for_target("nvptx"));
+    let mut executable = Executable::new(&device, &fused.unwrap().plan).unwrap();
+    let gain = [Number::Int(2)];
+    assert!(executable.bind(&gain, vec![at(0), at(2 * N)]).is_ok());
+    let refusal = executable.bind(&gain, vec![at(0), at(2 * N + 1)]).err();
+    assert_has(&refusal.unwrap().to_string(), &["`y`", "256 bytes"]);
 }

@@ -17,7 +17,7 @@ mod text;
 
 use std::collections::BTreeSet;
 
-use fusion_plan::{Arg, BufferId, Launch, Number, Plan, Scalar, ScalarId, Step, Value};
+use fusion_plan::{Arg, BufferId, Launch, Number, Plan, ScalarId, Step, Value};
 
 use self::code::{Kernel, Parameter};
 use self::kernel::State;
@@ -106,14 +106,12 @@ impl Program {
         for declaration in module.declarations {
             text += &format!("\n{declaration}");
         }
-        let scalars = ["count", "shift", "stride"].into_iter().zip(self.scalars);
-        let scalars = scalars.map(|(name, value)| Scalar {
-            name: name.into(),
-            value: Value::from(value as i32),
-        });
         let mut plan = Plan::default();
+        for (name, value) in ["count", "shift", "stride"].into_iter().zip(self.scalars) {
+            plan.add_scalar(name, value as i32);
+        }
         plan.add_source(backend::source(&(text + "\n")));
-        (plan.scalars, plan.buffers, plan.steps) = (scalars.collect(), buffers, steps);
+        (plan.buffers, plan.steps) = (buffers, steps);
         plan
     }
 }
