@@ -42,6 +42,13 @@ impl Footprint {
         self.when.mentions(wanted) || self.offset.mentions(wanted) || self.length.mentions(wanted)
     }
 
+    /// Whether isl can be expected to find its extremes soon. That takes far longer than to tell
+    /// whether two footprints meet.
+    pub(super) fn is_light(&self) -> bool {
+        const MOST_HIDDEN: usize = 5;
+        super::formula::System::new(self, false).hidden.len() <= MOST_HIDDEN
+    }
+
     pub(crate) fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
         Self {
             when: self.when.substituted(value),
@@ -59,6 +66,19 @@ impl Footprint {
                 self.when.certain()
             } else {
                 Condition::False
+            },
+            ..self.clone()
+        }
+    }
+
+    /// All that may be touched, without the conditions on data that say nothing about where.
+    pub(super) fn possible(&self) -> Self {
+        let is_data = self.offset.has_opaque() || self.length.has_opaque();
+        Self {
+            when: if is_data {
+                self.when.clone()
+            } else {
+                self.when.possible()
             },
             ..self.clone()
         }
@@ -89,6 +109,56 @@ impl Footprint {
         }
     }
 
+    /// The ids that the plainest guards, such as `x < 1000`, let through.
+    pub(crate) fn ids(&self) -> [Interval; 3] {
+        let mut ids = self
+            .shape
+            .map(|size| Interval::new(0, i128::from(size) - 1));
+        let parts = if let Condition::All(parts) = &self.when {
+            parts
+        } else {
+            std::slice::from_ref(&self.when)
+        };
+        for part in parts {
+            if let Condition::NotNegative(value) = part
+                && let [(Atom::Var(Var::Id(axis), _), slope)] = *value.terms()
+            {
+                let (ids, edge) = (
+                    &mut ids[axis.index()],
+                    value.constant_term().div_euclid(slope.abs()),
+                );
+                *ids = ids.intersection(if slope > 0 {
+                    Interval::new(-edge, ids.high)
+                } else {
+                    Interval::new(0, edge)
+                });
+            }
+        }
+        ids
+    }
+
+    /// The same bytes, from just the items that those guards let through, numbered from 0.
+    pub(super) fn tightened(&self) -> Self {
+        let ids = self.ids();
+        if ids.iter().any(|ids| ids.width() < 0) {
+            return Self {
+                when: Condition::False,
+                ..self.clone()
+            };
+        }
+        let moved = self.substituted(&|var, _| match var {
+            Var::Id(axis) => {
+                let ids = ids[axis.index()];
+                Some(Affine::var(var, Interval::new(0, ids.width())).shifted(ids.low))
+            }
+            _ => None,
+        });
+        Self {
+            shape: ids.map(|ids| ids.width() as u64 + 1),
+            ..moved
+        }
+    }
+
     /// Bounds on the bytes, without regard to `when` or the limit.
     pub(crate) fn rough_bounds(&self) -> Interval {
         self.offset
@@ -96,20 +166,21 @@ impl Footprint {
             .plus(Interval::new(0, self.length.interval().high - 1))
     }
 
-    /// If no two items or rounds can touch one byte, by the strides alone: whether together they
-    /// leave no gap.
-    pub(super) fn tiling(&self) -> Option<bool> {
+    /// If no two items or rounds can touch one byte, by the strides alone: how many bytes they
+    /// touch together.
+    pub(super) fn tiling(&self) -> Option<i128> {
         let mut strides = self.strides()?;
         strides.sort_unstable();
-        let (mut covered, mut dense) = (self.length.as_constant()?, true);
+        let length = self.length.as_constant()?;
+        let (mut covered, mut touched) = (length, length);
         for (stride, steps) in strides {
             if stride < covered {
                 return None;
             }
-            dense &= stride == covered;
+            touched = touched.checked_mul(steps + 1)?;
             covered = covered.checked_add(stride.checked_mul(steps)?)?;
         }
-        Some(dense)
+        Some(touched)
     }
 
     /// The offset as a sum of independent counts: the stride and the last value of each. An id that

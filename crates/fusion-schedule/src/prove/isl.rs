@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int, c_long, c_uint, c_ulong, c_void};
 use std::rc::Rc;
 
@@ -18,6 +19,7 @@ unsafe extern "C" {
     fn isl_ctx_free(context: Raw);
     fn isl_options_set_on_error(context: Raw, action: c_int) -> c_int;
     fn isl_ctx_set_max_operations(context: Raw, operations: c_ulong);
+    fn isl_ctx_get_max_operations(context: Raw) -> c_ulong;
     fn isl_ctx_reset_operations(context: Raw);
     fn isl_ctx_reset_error(context: Raw);
     fn isl_ctx_last_error(context: Raw) -> c_int;
@@ -89,12 +91,16 @@ mod kind {
 
 /// Allocations and pivots for one question. Ordinary ones take a few thousand, and those that go
 /// on get dearer with each.
-const BUDGET: c_ulong = 60_000;
+const BUDGET: c_ulong = 30_000;
 
 /// The same for a question whose answer seldom decides a fusion.
 const SIDE_BUDGET: c_ulong = 8_000;
 
-struct Context(Raw);
+/// After this many questions have spent their budget, the rest get the small one.
+const MOST_SPENT: u32 = 16;
+
+/// With the number of questions that have spent the whole budget.
+struct Context(Raw, Cell<u32>);
 
 impl Drop for Context {
     fn drop(&mut self) {
@@ -111,12 +117,16 @@ impl Isl {
         let raw = isl!(isl_ctx_alloc());
         assert!(!raw.is_null(), "out of memory");
         isl!(isl_options_set_on_error(raw, ON_ERROR_CONTINUE));
-        Self(Rc::new(Context(raw)))
+        Self(Rc::new(Context(raw, Cell::new(0))))
     }
 
     /// Starts a question, with a whole budget.
     pub(super) fn begin(&self) {
-        self.begin_with(BUDGET);
+        self.begin_with(if self.0.1.get() < MOST_SPENT {
+            BUDGET
+        } else {
+            SIDE_BUDGET
+        });
     }
 
     /// Starts a question that is not worth much time.
@@ -125,6 +135,10 @@ impl Isl {
     }
 
     fn begin_with(&self, budget: c_ulong) {
+        let was_whole = isl!(isl_ctx_get_max_operations(self.0.0)) == BUDGET;
+        self.0
+            .1
+            .update(|spent| spent + u32::from(was_whole && self.has_failed()));
         isl!(isl_ctx_set_max_operations(self.0.0, budget));
         isl!(isl_ctx_reset_operations(self.0.0));
         isl!(isl_ctx_reset_error(self.0.0));

@@ -105,13 +105,20 @@ impl Prover {
     /// A range that holds every byte that may be touched.
     pub(crate) fn hull(&self, id: FootprintId) -> Range<u64> {
         self.hulls.get(id, || {
-            let footprint = self.footprint(id);
+            let footprint = self.footprint(id).possible().tightened();
             let mut bounds = footprint.rough_bounds();
             if footprint.when == Condition::False {
                 return 0..0;
             }
-            if footprint.when != Condition::True || !footprint.offset.is_linear() {
+            let inside = Interval::new(0, i128::from(footprint.limit) - 1);
+            let is_close = footprint.when == Condition::True
+                && (footprint.offset.is_linear()
+                    || (inside.contains(bounds)
+                        && !footprint.offset.has_opaque()
+                        && bounds.low == 0));
+            if !is_close && footprint.is_light() {
                 let bytes = self.relation(id);
+                self.isl().begin_side_question();
                 if bytes.is_empty() == Some(true) {
                     return 0..0;
                 }
@@ -133,11 +140,16 @@ impl Prover {
                 .map(|&id| self.hull(id))
                 .reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))?;
             if let [only] = writes
-                && let footprint = self.footprint(*only)
+                && let footprint = self.footprint(*only).tightened()
                 && footprint.when == Condition::True
-                && let Some(dense) = footprint.tiling()
+                && let Some(touched) = footprint.tiling()
             {
-                return dense.then_some(hull);
+                let bounds = footprint.rough_bounds();
+                let is_inside = bounds.low >= 0 && bounds.high < footprint.limit.into();
+                return (is_inside && touched == i128::from(hull.end - hull.start)).then_some(hull);
+            }
+            if !writes.iter().all(|&id| self.footprint(id).is_light()) {
+                return None;
             }
             let written = self.certain_union(writes)?.image();
             self.isl().begin_side_question();
@@ -149,21 +161,23 @@ impl Prover {
         })
     }
 
-    /// The greatest id along x of an item that may make an access.
+    /// An id along x beyond which no item makes an access.
     pub(crate) fn last_item(&self, id: FootprintId) -> Option<u64> {
         self.last_items.get(id, || {
-            let footprint = self.footprint(id);
-            if footprint.when == Condition::True {
-                return Some(footprint.shape[0] - 1);
+            let footprint = self.footprint(id).possible();
+            if footprint.tightened().when == Condition::True || !footprint.is_light() {
+                return footprint.ids()[0].high.try_into().ok();
             }
-            self.relation(id).reversed().greatest(0)?.try_into().ok()
+            let items = self.relation(id).reversed();
+            self.isl().begin_side_question();
+            items.greatest(0)?.try_into().ok()
         })
     }
 
     /// A byte outside the buffer that is touched for sure, whatever the scalars are.
     pub(crate) fn stray_byte(&self, id: FootprintId) -> Option<i64> {
         self.strays.get(id, || {
-            let footprint = self.footprint(id).certain();
+            let footprint = self.footprint(id).certain().tightened();
             let inside = Interval::new(0, i128::from(footprint.limit) - 1);
             if inside.contains(footprint.rough_bounds())
                 || footprint.when == Condition::False
@@ -172,6 +186,10 @@ impl Prover {
                 return None;
             }
             let bytes = self.parse(&footprint, false);
+            let outside = format!("{{ [b] -> [b] : b < 0 or b > {} }}", inside.high);
+            if bytes.then(&self.fixed(outside)).is_empty()? {
+                return None;
+            }
             bytes
                 .greatest(0)
                 .filter(|&byte| i128::from(byte) > inside.high)
@@ -256,7 +274,9 @@ impl Prover {
             |filled: Range<u64>| filled.start <= needed.start && needed.end <= filled.end;
         self.filled(&[write]).is_some_and(holds_all)
             || self.certain_union(&[write]).is_some_and(|written| {
-                self.relation(read).image().is_subset(&written.image()) == Some(true)
+                let read = self.relation(read);
+                self.isl().begin_side_question();
+                read.image().is_subset(&written.image()) == Some(true)
             })
     }
 
@@ -338,7 +358,7 @@ impl Prover {
         let known = self.known.borrow()[id.0].clone();
         let relation = known
             .relation
-            .get_or_init(|| self.parse(&known.footprint, true));
+            .get_or_init(|| self.parse(&known.footprint.possible(), true));
         self.isl().begin();
         relation.clone()
     }

@@ -4,12 +4,14 @@
 //! depend on each other are packed together. Both steps keep the graph free of cycles.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use fusion_core::Error;
 
+use super::bytes::overlap;
 use super::layout::{Layout, Member, Refusal};
-use super::node::{Node, Region, Use, bytes_of};
+use super::node::{Node, Region, bytes_of};
 use super::{cost, resources, wording};
 use crate::session::Session;
 
@@ -76,32 +78,29 @@ pub(super) fn cluster<'a, 'ctx>(
 
 /// For each node, enough earlier nodes that following them reaches all that it may depend on.
 fn dependences(nodes: &[Rc<Node>]) -> Vec<BTreeSet<usize>> {
-    // For each region, the writes and the reads that no later write spans.
-    let mut frontiers: HashMap<Region, [Vec<(usize, &Use)>; 2]> = HashMap::new();
+    // For each region, what is left of the writes and of the reads once later writes are taken off.
+    let mut frontiers: HashMap<Region, [Vec<(usize, Range<u64>)>; 2]> = HashMap::new();
     let each_node = nodes.iter().enumerate().map(|(id, node)| {
         let mut before = BTreeSet::new();
         for each in &node.uses {
-            let lists = frontiers
-                .get(&each.region)
-                .map_or(&[][..], |lists| &lists[..if each.writes { 2 } else { 1 }]);
+            let lists = frontiers.entry(each.region).or_default();
+            let earlier = lists[..if each.writes { 2 } else { 1 }].iter().flatten();
             before.extend(
-                lists
-                    .iter()
-                    .flatten()
-                    .filter(|(_, old)| old.overlaps(each))
-                    .map(|&(old, _)| old),
+                earlier
+                    .filter(|old| overlap(&old.1, &each.bytes))
+                    .map(|old| old.0),
             );
         }
         for each in node.uses.iter().filter(|each| !each.bytes.is_empty()) {
-            let lists = frontiers.entry(each.region).or_default();
-            if each.writes {
-                lists.iter_mut().for_each(|list| {
-                    list.retain(|(_, old)| {
-                        old.bytes.start < each.bytes.start || old.bytes.end > each.bytes.end
-                    })
+            let (lists, new) = (frontiers.entry(each.region).or_default(), &each.bytes);
+            for list in lists.iter_mut().filter(|_| each.writes) {
+                let hit: Vec<_> = list.extract_if(.., |old| overlap(&old.1, new)).collect();
+                let rests = hit.into_iter().flat_map(|(old, bytes)| {
+                    [(old, bytes.start..new.start), (old, new.end..bytes.end)]
                 });
+                list.extend(rests.filter(|rest| !rest.1.is_empty()));
             }
-            lists[usize::from(!each.writes)].push((id, each));
+            lists[usize::from(!each.writes)].push((id, new.clone()));
         }
         before
     });

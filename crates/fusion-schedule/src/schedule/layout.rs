@@ -46,7 +46,8 @@ pub(crate) struct Laid<'a, 'ctx> {
     pub node: Rc<Node<'a, 'ctx>>,
     pub lane: usize,
     pub remapper: Remapper,
-    /// The node's uses, by the items of the frame.
+    /// The node's uses, by the items of the frame. Those of memory that no member writes are left as
+    /// they were, since nothing is asked about them.
     pub footprints: Vec<FootprintId>,
     /// The links that a barrier before this stage orders. There is none without them.
     pub barrier: Vec<Link>,
@@ -289,13 +290,18 @@ fn prove<'a, 'ctx>(
     // Of equal earlier uses, the latest is enough: what orders it orders the others.
     let mut earlier: HashMap<_, Vec<UseId>> = HashMap::new();
     let mut last_barrier = 0;
+    let uses = members.iter().flat_map(|member| &member.node.uses);
+    let written: HashSet<_> = uses
+        .filter(|each| each.writes)
+        .map(|each| each.region)
+        .collect();
     for (stage, (member, remapper)) in members.iter().zip(frame.remappers).enumerate() {
         let node = member.node.clone();
         let footprints = node
             .uses
             .iter()
             .map(|each| {
-                if each.access.is_some() {
+                if each.access.is_some() && written.contains(&each.region) {
                     session.prover.remapped(each.footprint, &remapper)
                 } else {
                     each.footprint
@@ -310,7 +316,9 @@ fn prove<'a, 'ctx>(
             barrier: Vec::new(),
             link: None,
         });
-        let ids = (0..node.uses.len()).map(|index| UseId { stage, index });
+        let ids = (0..node.uses.len())
+            .filter(|&index| written.contains(&node.uses[index].region))
+            .map(|index| UseId { stage, index });
         let (mut links, mut asked) = (Vec::new(), HashSet::new());
         for later in ids.clone().filter(|&id| {
             asked.insert((

@@ -24,11 +24,15 @@ struct Elements {
 }
 
 impl Elements {
-    fn of(store: &Access, range: NdRange) -> Option<Self> {
-        let offset = &store.footprint.offset;
+    fn of(store: &Access) -> Option<Self> {
+        // A range is often rounded up past the end of a row, behind a guard.
+        let (offset, last) = (
+            &store.footprint.offset,
+            store.footprint.ids().map(|ids| ids.high),
+        );
         let mut axes: Vec<_> = Axis::ALL
             .into_iter()
-            .filter(|axis| range.global()[axis.index()] > 1)
+            .filter(|axis| last[axis.index()] > 0)
             .map(|axis| (offset.coefficient(Var::Id(axis)), axis))
             .collect();
         axes.sort_unstable();
@@ -42,7 +46,7 @@ impl Elements {
             if step < covered || step % stride != 0 {
                 return None;
             }
-            covered += step * i128::from(range.global()[axis.index()] - 1);
+            covered += step * last[axis.index()];
         }
         let elements = NdRange::new(
             &[u64::try_from((covered - length) / stride + 1).ok()?],
@@ -89,8 +93,8 @@ impl<'ctx> Stage<'ctx> {
                 let is_pure = producer.summary.group_use <= GroupUse::Ids
                     && !producer.summary.synchronizes
                     && store.loops.is_empty();
-                let Some(elements) = Elements::of(store, producer.range)
-                    .filter(|_| is_pure && store.instruction.is(Opcode::Store))
+                let Some(elements) =
+                    Elements::of(store).filter(|_| is_pure && store.instruction.is(Opcode::Store))
                 else {
                     return Ok(None);
                 };

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use fusion_core::{Mapping, NdRange, Remapper, Spaces, optimize, remap_queries, seams};
+use fusion_core::{
+    Effect, Mapping, NdRange, Remapper, Spaces, effect_of, optimize, remap_queries, seams,
+};
 use fusion_llvm::{CallingConvention, Function, Linkage, Opcode, Place, Value};
 use fusion_plan::{ElementType, Launch, Step};
 
@@ -386,9 +388,11 @@ fn finish<'ctx>(
     } else {
         0
     };
-    // Functions that were not inlined would still use the arrays themselves.
+    // Functions that were not inlined would still use the arrays themselves, and what is not known
+    // may ask how much is dynamic.
+    let is_known = |instruction| effect_of(session.target, instruction) != Some(Effect::Unknown);
     let mut bindings = Vec::new();
-    match (functions.len() == 1)
+    match (functions.len() == 1 && function.instructions().into_iter().all(is_known))
         .then(|| locals::as_parameters(session, function, shared))
         .flatten()
     {

@@ -433,6 +433,14 @@ impl Affine {
 impl fmt::Display for Affine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, (atom, factor)) in self.terms.iter().enumerate() {
+            // A maximum is kept as a negated minimum.
+            let (atom, factor) = &match atom {
+                Atom::Choice(choice, interval) if *factor < 0 => {
+                    let sides = (choice.0.clone(), choice.1.times(-1), choice.2.times(-1));
+                    (Atom::Choice(Rc::new(sides), *interval), -factor)
+                }
+                _ => (atom.clone(), *factor),
+            };
             f.write_str(match (index, *factor < 0) {
                 (0, false) => "",
                 (0, true) => "-",

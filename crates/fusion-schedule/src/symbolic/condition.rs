@@ -117,6 +117,17 @@ impl Condition {
         })
     }
 
+    /// A condition without opaque values that this one implies.
+    pub(crate) fn possible(&self) -> Self {
+        self.map(&|value, make| {
+            if value.has_opaque() {
+                Self::True
+            } else {
+                make(value.clone())
+            }
+        })
+    }
+
     pub(crate) fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
         self.map(&|inner, make| make(inner.substituted(value)))
     }
