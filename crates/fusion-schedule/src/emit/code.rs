@@ -38,6 +38,8 @@ struct Built<'ctx> {
     subgroup: Option<u32>,
     /// Whether all that it does and needs of its launch is known, so that it may be tuned.
     is_understood: bool,
+    /// See [`tune`].
+    loop_items: Option<u64>,
 }
 
 /// The fused kernels of one module.
@@ -97,6 +99,12 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
             function,
             range: request.range,
             subgroup: modes.subgroup,
+            loop_items: kernel
+                .layout
+                .stages
+                .iter()
+                .filter_map(|stage| stage.node.loop_items)
+                .max(),
             is_understood: kernel
                 .layout
                 .stages
@@ -192,7 +200,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         let before = helpers().count();
         for built in &mut self.kernels {
             if self.session.fuses && built.is_understood {
-                built.range = tune(self.session, built.function, built.range)?;
+                built.range = tune(self.session, built.function, built.range, built.loop_items)?;
             }
         }
         if helpers().count() > before {

@@ -91,7 +91,7 @@ mod kind {
 
 /// Allocations and pivots for one question. Ordinary ones take a few thousand, and those that go
 /// on get dearer with each.
-const BUDGET: c_ulong = 30_000;
+const BUDGET: c_ulong = 60_000;
 
 /// The same for a question whose answer seldom decides a fusion.
 const SIDE_BUDGET: c_ulong = 8_000;

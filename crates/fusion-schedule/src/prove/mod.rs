@@ -74,6 +74,7 @@ pub(crate) struct Prover {
     filled: Memo<Vec<FootprintId>, Option<Range<u64>>>,
     scopes: Memo<(FootprintId, FootprintId, Option<Unit>), Scope>,
     covers: Memo<(FootprintId, Vec<FootprintId>, Vec<FootprintId>, Unit), bool>,
+    possibles: Memo<FootprintId, FootprintId>,
     fixed: Memo<String, Relation>,
     strays: Memo<FootprintId, Option<i64>>,
     last_items: Memo<FootprintId, Option<u64>>,
@@ -204,6 +205,10 @@ impl Prover {
         second: FootprintId,
         group: Option<Unit>,
     ) -> Scope {
+        let [first, second] = [first, second].map(|id| {
+            self.possibles
+                .get(id, || self.intern(self.footprint(id).possible()))
+        });
         self.scopes
             .get((first.min(second), first.max(second), group), || {
                 let (left, right) = (self.footprint(first), self.footprint(second));
@@ -326,6 +331,16 @@ impl Prover {
             values.least(0)?.into(),
             values.greatest(0)?.into(),
         ))
+    }
+
+    /// Whether a condition is proved to hold for no item of `shape`.
+    pub(crate) fn is_never(&self, shape: [u64; 3], condition: &Condition) -> bool {
+        let footprint = Footprint {
+            when: condition.clone(),
+            offset: 0.into(),
+            ..Footprint::anywhere(shape, 0)
+        };
+        self.parse(&footprint, false).is_empty() == Some(true)
     }
 
     /// Whether the items for which `key` is equal all agree on a condition.

@@ -151,7 +151,7 @@ pub(super) fn resized(shape: NdRange, items: u64) -> Option<NdRange> {
 }
 
 /// What to launch for a frame.
-pub(super) fn launch_range(frame: NdRange, limits: &Limits) -> Option<NdRange> {
+pub(crate) fn launch_range(frame: NdRange, limits: &Limits) -> Option<NdRange> {
     let range = with_groups(frame, limits)?;
     let is_left_free = frame.local().is_none() && limits.driver_picks_group;
     Some(if is_left_free {

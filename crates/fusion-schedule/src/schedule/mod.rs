@@ -20,7 +20,7 @@ pub(crate) mod wording;
 
 use std::rc::Rc;
 
-pub(crate) use frame::with_groups;
+pub(crate) use frame::{launch_range, with_groups};
 pub(crate) use kernel::Kernel;
 pub(crate) use layout::UseId;
 use layout::{Layout, Member};

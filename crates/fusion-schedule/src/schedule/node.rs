@@ -108,6 +108,8 @@ pub(crate) struct Node<'a, 'ctx> {
     pub uses: Vec<Use<'ctx>>,
     /// Whether the stage is no longer the one that the entry states.
     pub is_rewritten: bool,
+    /// If its items are the rounds of a loop to a run-time bound, the items that made those rounds.
+    pub loop_items: Option<u64>,
     flat: OnceCell<Option<Rc<Self>>>,
 }
 
@@ -133,6 +135,7 @@ impl<'a, 'ctx> Node<'a, 'ctx> {
             bindings,
             uses,
             is_rewritten: false,
+            loop_items: None,
             flat: OnceCell::new(),
         }
     }
@@ -196,7 +199,24 @@ impl<'a, 'ctx> Node<'a, 'ctx> {
             .kernel()
             .flattened(session)?
             .and_then(|stage| self.with_stage(session, stage, &[]))
-            .filter(is_independent);
+            .filter(is_independent)
+            .and_then(Rc::into_inner)
+            .map(|flat| {
+                let is_open = |each: &Use| {
+                    each.writes
+                        && session
+                            .prover
+                            .footprint(each.footprint)
+                            .when
+                            .mentions(&|var| matches!(var, Var::Scalar(_)))
+                };
+                let loop_items = flat
+                    .uses
+                    .iter()
+                    .any(is_open)
+                    .then(|| self.kernel().range.items());
+                Rc::new(Self { loop_items, ..flat })
+            });
         Ok(self.flat.get_or_init(|| flat).clone())
     }
 

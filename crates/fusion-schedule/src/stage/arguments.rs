@@ -2,7 +2,7 @@
 
 use fusion_core::Spaces;
 use fusion_llvm::{Function, Layout, Place, Type, TypeKind};
-use fusion_plan::{Arg, ElementType, Number, Plan, ScalarId};
+use fusion_plan::{Arg, ElementType, Plan, ScalarId};
 use fusion_runtime::args::{self, Bound, Parameter};
 
 use super::Binding;
@@ -223,8 +223,8 @@ fn wanted_type(
         .unwrap_or(ElementType::I64)
 }
 
-/// A type for a scalar from which both uses can get the number they would have been given.
-pub(super) fn common_type(left: ElementType, right: ElementType, number: Number) -> ElementType {
+/// A type for a scalar that holds only numbers that both uses can take.
+pub(super) fn common_type(left: ElementType, right: ElementType) -> ElementType {
     let (narrow, wide) = if left.size() <= right.size() {
         (left, right)
     } else {
@@ -232,9 +232,8 @@ pub(super) fn common_type(left: ElementType, right: ElementType, number: Number)
     };
     match (narrow.is_float(), wide.is_float()) {
         _ if left == right => left,
-        (false, false) => wide,
+        (false, _) => narrow,
         (true, true) => ElementType::F64,
-        _ if number.to_bits(ElementType::I64).is_some() => ElementType::I64,
-        _ => ElementType::U64,
+        (true, false) => wide,
     }
 }

@@ -10,7 +10,11 @@ use fusion_core::{Axis, Error, NdRange, rewrite_queries};
 use super::indices::{self, Writer};
 use super::{MaybeStage, Recipe, Stage};
 use crate::session::Session;
-use crate::symbolic::{Affine, AnyItem, Condition, Var};
+use crate::summary::{Access, work};
+use crate::symbolic::{Affine, AnyItem, Condition, Interval, Var};
+
+/// The work before a loop that finds its indices, most of which goes once they are simplified.
+const SET_UP: u64 = 32;
 
 impl<'ctx> Stage<'ctx> {
     /// The stage with one work-item for each round of its loop, if it has such a form.
@@ -38,11 +42,21 @@ impl<'ctx> Stage<'ctx> {
         let store = summary.accesses.iter().find(|access| access.writes)?;
         let outer = *store.loops.last()?;
         let header = summary.loops[outer].blocks.header;
-        let blocks = session.values(self.function, self.range).flow;
-        let is_before = |access: &crate::summary::Access| {
-            blocks.position(access.instruction.block()) < blocks.position(header)
+        let values = session.values(self.function, self.range);
+        let is_before = |access: &Access| {
+            values.flow.position(access.instruction.block()) < values.flow.position(header)
         };
+        // Every round repeats what comes before the loop, so that must be little.
+        let [mut inside, mut outside] = [0, 0];
+        for (block, instruction) in values.instructions() {
+            match values.flow.loops_around(block).last() {
+                Some(id) if id == outer => inside += work(instruction),
+                Some(_) => return None,
+                None => outside += work(instruction),
+            }
+        }
         let suits = self.is_self_contained()
+            && outside <= inside + SET_UP
             && self.range.global()[0] == items
             && summary.accesses.iter().all(|access| {
                 access.loops.last() == Some(&outer) || (!access.writes && is_before(access))
@@ -63,6 +77,27 @@ impl<'ctx> Stage<'ctx> {
             .filter(|abreast| i128::from(items) % abreast == 0)
             .unwrap_or(1);
         let rounds = summary.loops[outer].most_rounds;
+        // Intervals miss that `min(start + 8, n) - start` is at most 8.
+        let counter = Affine::var(
+            Var::Counter(outer),
+            Interval::new(0, i128::from(rounds) - 1),
+        );
+        let started = values.condition(values.flow.position(header)?);
+        let last = session
+            .prover
+            .bounds(self.range.global(), &started, &counter)?
+            .high;
+        // Unless many items get halfway, most of the new ones would idle.
+        let halfway =
+            started.substituted(&|var, _| (var == Var::Counter(outer)).then(|| (last / 2).into()));
+        let busy = session.prover.bounds(
+            self.range.global(),
+            &halfway,
+            &AnyItem(self.range).id(Axis::X),
+        )?;
+        let rounds = u64::try_from(last + 1)
+            .ok()
+            .filter(|_| 4 * (busy.width() + 1) >= items.into())?;
         let whole = NdRange::new(&[items.checked_mul(rounds)?], None, &[]).ok()?;
         Some(Numbering {
             outer,

@@ -158,7 +158,7 @@ impl<'a, 'm, 'ctx> Writer<'a, 'm, 'ctx> {
         }))
     }
 
-    pub(super) fn condition(&self, condition: &Condition) -> Option<Value<'ctx>> {
+    pub(crate) fn condition(&self, condition: &Condition) -> Option<Value<'ctx>> {
         let (builder, ir) = (self.0.builder, self.0.builder.ir());
         let compare = |predicate, value: &Affine| {
             let exact = self

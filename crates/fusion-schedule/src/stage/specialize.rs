@@ -235,9 +235,7 @@ fn type_scalars(session: &Session, orders: &mut [Ordered]) -> Vec<ElementType> {
     }
     let mut types: Vec<_> = scalars.iter().map(|scalar| scalar.value.ty).collect();
     for (id, wanted) in &uses {
-        types[*id] = Some(types[*id].map_or(**wanted, |ty| {
-            arguments::common_type(ty, **wanted, scalars[*id].value.number)
-        }));
+        types[*id] = Some(types[*id].map_or(**wanted, |ty| arguments::common_type(ty, **wanted)));
     }
     let unused = |number: fusion_plan::Number| {
         if matches!(number, fusion_plan::Number::Int(_))

@@ -199,6 +199,7 @@ fn convert<'ctx>(
             value,
             to,
         ),
+        (false, false) if from.is_signed() => builder.resize_signed(value, to),
         (false, false) => builder.resize(value, to),
     }
 }

@@ -3,6 +3,7 @@
 mod cuts;
 mod edges;
 mod sharpen;
+mod stride;
 mod unroll;
 mod widen;
 
@@ -12,11 +13,13 @@ use fusion_llvm::{Function, Opcode};
 use crate::session::Session;
 
 /// Tunes an optimized kernel whose every effect is known, and gives the range to launch it over
-/// instead. It may leave calls that are marked for inlining.
+/// instead. It may leave calls that are marked for inlining. `loop_items` is the size of the launch
+/// whose loop to a run-time bound was flattened, if there is one.
 pub(crate) fn tune<'ctx>(
     session: &Session<'_, 'ctx>,
     kernel: Function<'ctx>,
     range: NdRange,
+    loop_items: Option<u64>,
 ) -> Result<NdRange, Error> {
     let mut values = session.values(kernel, range);
     if unroll::mark(session, &values) {
@@ -28,6 +31,11 @@ pub(crate) fn tune<'ctx>(
         values = session.values(kernel, range);
     }
     if !items_are_independent(session, kernel) {
+        return Ok(range);
+    }
+    if let Some(range) =
+        loop_items.and_then(|items| stride::restride(session, kernel, &values, items))
+    {
         return Ok(range);
     }
     let tuned = match session.target.tuning() {

@@ -79,7 +79,7 @@ impl Reference {
 
     /// Fuses `plan`, which is the recorded plan or the same for another target, and checks it.
     pub fn judge(&self, plan: &Plan, backend: &Backend, trial: Trial) -> Result<Compiled, Failure> {
-        let compiled = attempt(FailureKind::Compile, || compile(plan, backend, trial))?;
+        let compiled = attempt(FailureKind::Compile, || compile(plan, backend, trial, true))?;
         let fused = &compiled.plan;
         let inputs = attempt(FailureKind::Run, || Inputs::new(fused))?;
         let check = |session: &mut dyn Session, round: usize, how: &dyn Debug| {
@@ -124,8 +124,21 @@ impl Reference {
             }
             Way::Native => {}
         }
-        let scopes = self.dependences.check(plan, &compiled.report);
-        scopes.map_err(|conflict| FailureKind::Scope.because(conflict))?;
+        if self.dependences.check(plan, &compiled.report).is_err() {
+            let sound = Trial {
+                fault: None,
+                way: Way::Checked,
+            };
+            let unfused = attempt(FailureKind::Compile, || {
+                compile(plan, backend, sound, false)
+            })?;
+            let made = Self::record(&unfused.plan)?.dependences;
+            let scopes = self
+                .dependences
+                .confirmed_by(&made, &unfused.report)
+                .check(plan, &compiled.report);
+            scopes.map_err(|conflict| FailureKind::Scope.because(conflict))?;
+        }
         Ok(compiled)
     }
 }
@@ -153,12 +166,12 @@ fn attempt<T>(kind: FailureKind, work: impl FnOnce() -> anyhow::Result<T>) -> Re
 }
 
 /// What `kfuse fuse` gives.
-fn compile(plan: &Plan, backend: &Backend, trial: Trial) -> anyhow::Result<Compiled> {
+fn compile(plan: &Plan, backend: &Backend, trial: Trial, fuse: bool) -> anyhow::Result<Compiled> {
     let (context, target, arch) = (Context::new(), backend.target, backend.arch);
     let program = fusion_frontend::Program::load(&context, &plan.sources, target, arch)?;
     let find = |launch: &Launch| program.kernel(launch).map_err(|error| error.to_string());
     let mut options = fusion_schedule::Options::new(target, arch);
-    options.fault = trial.fault;
+    (options.fault, options.fuse) = (trial.fault, fuse);
     let mut compiled = fusion_schedule::compile(program.module(), plan, &find, &options)?;
     let module = program.into_module();
     module.verify()?;

@@ -47,6 +47,7 @@ struct Byte {
 }
 
 /// The dependences between the launches of a plan.
+#[derive(Clone)]
 pub struct Dependences {
     /// `fill` and `copy` have none, since how they are spread over work-items is kfuse's choice.
     ranges: HashMap<EntryId, NdRange>,
@@ -131,6 +132,23 @@ impl Dependences {
             Item::with_id(range, actor.id).number(range)
         };
         (self.found.iter()).any(|dependence| number(dependence.earlier) != number(dependence.later))
+    }
+
+    /// Leaves out those between two entries that have none in `unfused`, the dependences of the
+    /// plan that `report` is about. The optimizer makes a load only in the items that use it.
+    pub fn confirmed_by(&self, unfused: &Self, report: &Report) -> Self {
+        let ends = |it: &Dependence| [it.earlier.entry, it.later.entry];
+        let entry = |launch: EntryId| report.launches[launch.0 - 1].entries[0];
+        let left: BTreeSet<_> = unfused
+            .found
+            .iter()
+            .map(|it| (ends(it).map(entry), it.buffer, it.kind))
+            .collect();
+        let mut confirmed = self.clone();
+        confirmed
+            .found
+            .retain(|it| it.kind == Kind::Output || left.contains(&(ends(it), it.buffer, it.kind)));
+        confirmed
     }
 
     pub fn check(&self, plan: &Plan, report: &Report) -> Result<(), String> {

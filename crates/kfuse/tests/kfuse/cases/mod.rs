@@ -45,6 +45,8 @@ struct Case {
     runs: Option<bool>,
     /// The launches of the fused plan.
     launches: usize,
+    /// The most work-items in one of them.
+    most_items: Option<u64>,
     /// The temporaries that are still allocated.
     kept: Vec<String>,
     /// The barriers between stages.
@@ -177,6 +179,14 @@ fn check_shape(case: &Case, fused: &Fused) -> Outcome {
         return Err(
             format!("launches, temporaries and barriers are {actual:?}:\n{reasons}").into(),
         );
+    }
+    let items = fused
+        .plan
+        .launches()
+        .map(|it| it.global.iter().product())
+        .max();
+    if case.most_items.is_some() && items > case.most_items {
+        return Err(format!("a launch has {items:?} items").into());
     }
     has_all(&reasons, &case.says)
 }

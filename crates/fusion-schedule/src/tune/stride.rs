@@ -1,0 +1,100 @@
+//! Puts a kernel whose items were the rounds of loops back into one loop, where the number of
+//! rounds is only known at run time. Launched flat, it would need an item for every round that
+//! its buffers have room for.
+
+use fusion_core::neutral::{self, Query};
+use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange};
+use fusion_llvm::{Function, IntPredicate, Opcode};
+
+use crate::schedule::launch_range;
+use crate::session::Session;
+use crate::stage::Writer;
+use crate::summary::Values;
+use crate::symbolic::{Affine, AnyItem, Condition, Var};
+
+/// Returns the range to launch instead, of about `items` items, if it did anything.
+pub(super) fn restride<'ctx>(
+    session: &Session<'_, 'ctx>,
+    kernel: Function<'ctx>,
+    values: &Values<'ctx>,
+    items: u64,
+) -> Option<NdRange> {
+    let (flat, instructions) = (values.range, values.instructions());
+    let range = launch_range(NdRange::new(&[items], None, &[]).ok()?, &session.limits)?;
+    let queries: Vec<_> = (instructions.iter())
+        .filter_map(|&(_, it)| Some((it, neutral::as_query(it)?)))
+        .collect();
+    let suits = range.items() < flat.items()
+        && flat.global()[0] == flat.items()
+        && queries
+            .iter()
+            .all(|(_, query)| *query == (Query::GlobalId, Axis::X))
+        && !instructions.iter().any(|(_, it)| it.is(Opcode::Alloca));
+    let stores = instructions.iter().filter(|(_, it)| it.is(Opcode::Store));
+    let writes = Condition::any(stores.map(|&(block, _)| values.condition(block).possible()));
+    let is_open = writes.mentions(&|var| matches!(var, Var::Scalar(_)));
+    if !suits || !is_open || writes.mentions(&|var| matches!(var, Var::Counter(_))) {
+        return None;
+    }
+    // The loop ends at the first id that writes nothing, so none of its later ids may.
+    let (stride, x) = (range.items(), AnyItem(flat).id(Axis::X));
+    let later =
+        writes.substituted(&|var, _| (var == Var::Id(Axis::X)).then(|| x.shifted(stride.into())));
+    let has_later = Condition::less(&x, &Affine::from(i128::from(flat.items() - stride)));
+    if !session.prover.is_never(
+        flat.global(),
+        &Condition::all([has_later, later, writes.not()]),
+    ) {
+        return None;
+    }
+
+    let body = kernel.entry();
+    let [entry, header, test, latch, done] =
+        ["entry", "round", "test", "next", "done"].map(|name| kernel.append_block(name));
+    let builder = &session.module.build_at_end(test);
+    let goes_on = Writer::new(builder, flat).condition(&writes);
+    builder.branch(
+        goes_on.unwrap_or(builder.ir().int(1).constant(1)),
+        body,
+        done,
+    );
+    let asked = test
+        .instructions()
+        .into_iter()
+        .filter(|&it| neutral::as_query(it).is_some());
+    let asked: Vec<_> = asked
+        .chain(queries.into_iter().map(|(call, _)| call))
+        .collect();
+
+    entry.move_before(body);
+    builder.move_to_end(entry);
+    let math = IrArithmetic { builder, range };
+    let first = math.fused_id(Query::GlobalId, Axis::X);
+    builder.jump(header);
+    builder.move_to_end(header);
+    let id = builder.phi(builder.ir().int(64));
+    builder.branch(
+        builder.compare(IntPredicate::ULT, id, math.constant(flat.items())),
+        test,
+        done,
+    );
+    builder.move_to_end(latch);
+    id.add_incoming(first, entry);
+    id.add_incoming(math.add(id, math.constant(stride)), latch);
+    builder.jump(header);
+    builder.move_to_end(done);
+    builder.ret(None);
+
+    for (_, end) in instructions
+        .into_iter()
+        .filter(|(_, it)| it.is(Opcode::Return))
+    {
+        builder.move_before(end);
+        builder.jump(latch);
+        end.erase();
+    }
+    asked
+        .into_iter()
+        .for_each(|call| call.replace_and_erase(id));
+    Some(range)
+}
