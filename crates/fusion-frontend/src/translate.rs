@@ -1,7 +1,6 @@
 //! One source of any kind to LLVM IR.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use fusion_core::{Language, Target};
@@ -9,9 +8,6 @@ use fusion_llvm::{Context, Module};
 use fusion_plan::{Content, Source, SourceKind};
 
 use crate::{Error, binary, clang};
-
-/// The largest source that is read.
-const SIZE_LIMIT: u64 = 1 << 30;
 
 /// A source as LLVM IR, still as it was written.
 #[derive(Clone, Debug)]
@@ -113,27 +109,6 @@ pub(crate) fn without_mark(text: &[u8]) -> &[u8] {
 }
 
 pub(crate) fn read(source: &Source) -> Result<Vec<u8>, Error> {
-    let path = match &source.content {
-        Content::Memory(bytes) => return Ok(bytes.to_vec()),
-        Content::File(path) => path,
-    };
-    let unreadable =
-        |error: io::Error| Error::in_source(source, format!("cannot be read: {error}"));
-    let file = File::open(path).map_err(unreadable)?;
-    let mut bytes = Vec::new();
-    let mut size = file.metadata().map_err(unreadable)?.len();
-    if size <= SIZE_LIMIT {
-        // A pipe or a device states no size.
-        size = file
-            .take(SIZE_LIMIT + 1)
-            .read_to_end(&mut bytes)
-            .map_err(unreadable)? as u64;
-    }
-    if size > SIZE_LIMIT {
-        return Err(Error::in_source(
-            source,
-            "it is over the limit of 1 GiB for a source",
-        ));
-    }
-    Ok(bytes)
+    let bytes = source.bytes().map(Cow::into_owned);
+    bytes.map_err(|error| fusion_core::Error::BadInput(error.to_string()).into())
 }

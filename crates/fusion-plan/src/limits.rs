@@ -3,6 +3,9 @@
 /// The size of a plan file in bytes.
 pub const FILE_BYTES: u64 = 32 << 20;
 
+/// The size of a source file in bytes.
+pub const SOURCE_BYTES: u64 = 1 << 30;
+
 /// Steps in a plan, counting each entry of a loop once.
 pub const STEPS: usize = 100_000;
 

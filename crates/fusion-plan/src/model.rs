@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::read::read_source;
 use crate::{ElementType, Error, Number, Value};
 
 macro_rules! index_type {
@@ -121,9 +122,7 @@ impl Source {
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>, Error> {
         match &self.content {
             Content::Memory(bytes) => Ok(Cow::Borrowed(bytes)),
-            Content::File(path) => std::fs::read(path)
-                .map(Cow::Owned)
-                .map_err(|cause| Error::reading(path, cause)),
+            Content::File(path) => read_source(path).map(Cow::Owned),
         }
     }
 

@@ -86,7 +86,7 @@ fn bad_text_is_reported_with_its_line() {
     assert_has(&refusal(&[nvptx("a", invalid)]), "a: invalid LLVM IR");
     assert_has(
         &refusal(&[example("absent.ll")]),
-        "absent.ll: cannot be read",
+        "absent.ll`: No such file",
     );
 }
 

@@ -57,6 +57,23 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(text)
 }
 
+pub(crate) fn read_source(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |cause| Error::reading(path, cause);
+    let file = File::open(path).map_err(unreadable)?;
+    let (stated, mut bytes) = (file.metadata().map_err(unreadable)?.len(), Vec::new());
+    if stated <= limits::SOURCE_BYTES {
+        // A pipe or a device states no size.
+        let mut start = file.take(limits::SOURCE_BYTES + 1);
+        start.read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    if stated.max(bytes.len() as u64) > limits::SOURCE_BYTES {
+        let (path, limit) = (path.display(), limits::SOURCE_BYTES >> 30);
+        let message = format!("`{path}` is over the limit of {limit} GiB for a source");
+        return Err(Error::limit(message));
+    }
+    Ok(bytes)
+}
+
 fn check_size(bytes: usize) -> Result<()> {
     if bytes as u64 > limits::FILE_BYTES {
         return Err(Error::limit(format!(
@@ -83,13 +100,25 @@ fn not_toml(text: &str, cause: &toml::de::Error) -> Error {
     let lookalike = |letter: &char| {
         (letter.is_whitespace() && !letter.is_ascii()) || "“”‘’−–\u{200b}".contains(*letter)
     };
+    // The parser takes `f32` for a misspelled `false`, and `iota` for `inf`.
+    let is_misread = ["boolean", "float"]
+        .iter()
+        .any(|it| cause.message().contains(it));
+    let word = text.get(span.clone()).filter(|word| {
+        is_misread
+            && word.starts_with(char::is_alphabetic)
+            && !["true", "false", "inf", "nan"].contains(&&*word.to_lowercase())
+    });
     let error = error.at(span);
     match line.chars().find(lookalike).map(u32::from) {
         Some(code) => error.with_help(format!(
             "the line holds U+{code:04X}; type a plain space, quote or minus in its place"
         )),
         None if line.trim() == "[launch]" => error.with_help("start each step with `[[launch]]`"),
-        None => error,
+        None => match word {
+            Some(word) => error.with_help(format!("a name needs quotes: {word:?}")),
+            None => error,
+        },
     }
 }
 

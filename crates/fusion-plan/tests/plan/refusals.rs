@@ -170,3 +170,25 @@ fn a_plan_built_in_code_obeys_the_same_rules() {
         "\"/etc/x\" cannot be a name"
     );
 }
+
+#[test]
+fn a_name_without_quotes_is_told_from_a_misspelled_literal() {
+    let help = |word| {
+        let text = format!("buffers.x = {{ type = {word} }}");
+        let error = Plan::parse(&text, Path::new(""), &[]).unwrap_err();
+        error.help().map(String::from)
+    };
+    for word in ["f32", "iota", "n", "t"] {
+        assert_eq!(help(word), Some(format!("a name needs quotes: \"{word}\"")));
+    }
+    assert_eq!(help("True"), None);
+}
+
+#[test]
+fn a_source_over_the_limit_is_refused_unread() {
+    let file = tempfile::NamedTempFile::with_suffix(".cl").unwrap();
+    let size = limits::SOURCE_BYTES + 1;
+    file.as_file().set_len(size).unwrap();
+    let source = fusion_plan::Source::from_file(file.path()).unwrap();
+    assert_eq!(source.bytes().unwrap_err().kind(), ErrorKind::Limit);
+}

@@ -21,7 +21,11 @@ impl Headers {
     pub fn record(sources: &[Source], read: &[PathBuf], started: SystemTime) -> Option<Self> {
         use SourceKind::{Cuda, Hip, OpenCl};
         let compiled = (sources.iter()).filter(|it| matches!(it.kind, OpenCl | Cuda | Hip));
-        let own = compiled.filter_map(|it| Some(it.bytes().ok()?.into_owned()));
+        let own = compiled.filter_map(|it| match &it.content {
+            // A pipe cannot be read twice.
+            Content::File(path) => contents(path),
+            Content::Memory(bytes) => Some(bytes.to_vec()),
+        });
         let mut texts = own.chain(read.iter().filter_map(|path| contents(path)));
         if texts.any(|text| embeds(&text)) {
             return None;

@@ -64,7 +64,7 @@ fn mistakes_in_a_plan_are_named() {
             &["48", "64", "plan.toml:13"],
         ),
         (range, "global = [65]", &["launch 1", "`scale`"]),
-        ("kernels.ll", "kernel.ll", &["kernel.ll", "cannot be read"]),
+        ("kernels.ll", "kernel.ll", &["kernel.ll", "cannot read"]),
         ("n = 64", "n\u{a0}= 64", &["U+00A0", "plan.toml:2"]),
         (
             "[[launch]]\nkernel = \"scale\"\nglobal = [\"n\"]\nargs = [\"y",

@@ -155,11 +155,13 @@ fn check_warns_when_it_could_hardly_have_failed() {
 #[test]
 fn a_folder_in_the_way_leaves_earlier_results_as_they_were() {
     let folder = Folder::new();
+    folder.kfuse("run plan.toml --save out/.").succeeds();
     folder.write("out/x.npy", "earlier");
+    std::fs::remove_file(folder.path("out/y.npy")).unwrap();
     folder.write("out/y.npy/notes", "");
     let outcome = folder.kfuse("run plan.toml --save out");
     outcome.fails(2, &["y.npy` is in the way"]);
-    assert_eq!(folder.list("out"), ["x.npy", "y.npy"]);
+    assert_eq!(folder.list("out"), ["t.npy", "x.npy", "y.npy"]);
     assert_eq!(folder.text("out/x.npy"), "earlier");
 }
 

@@ -55,8 +55,10 @@ impl<'a> Staging<'a> {
             let mut names = self.names.iter();
             names.try_for_each(|name| fs::rename(aside.join(name), folder.join(name)))
         } else {
+            // Nothing can be renamed to `new/.`.
+            let folder: PathBuf = folder.components().collect();
             let parent = folder.parent().map_or(Ok(()), fs::create_dir_all);
-            parent.and_then(|()| fs::rename(&aside, folder))
+            parent.and_then(|()| fs::rename(&aside, &folder))
         };
         moved.map_err(|error| failure(folder, error))
     }
