@@ -6,7 +6,7 @@ use fusion_core::backend::{self, Standby};
 use fusion_core::{Effect, Error};
 use fusion_llvm::{Module, Value};
 
-use crate::{arch, binary, builtins, gathers, initializers, spell};
+use crate::{arch, binary, builtins, drivers, initializers, spell};
 
 pub(crate) static LLC: Standby = Standby::llc();
 
@@ -32,7 +32,7 @@ pub(crate) fn expect(arch: &str) {
 
 pub(crate) fn emit(module: &Module, arch: &str) -> Result<Vec<u8>, Error> {
     backend::refuse_constant_casts(module, arch::SPACES)?;
-    gathers::widen(module);
+    drivers::avoid_faults(module);
     spell::for_backend(module);
     let holds_pointers = initializers::prepare(module)?;
     let mut words = binary::words(&LLC.run(&arguments(arch)?, &module.to_bitcode())?);

@@ -5,8 +5,8 @@
 mod arch;
 mod binary;
 mod builtins;
+mod drivers;
 mod emit;
-mod gathers;
 mod initializers;
 mod legalize;
 mod lower;

@@ -12,6 +12,7 @@ use crate::parameter::{Layout, Parameter};
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
 
+const OP_MEMORY_MODEL: u32 = 14;
 const OP_ENTRY_POINT: u32 = 15;
 const OP_TYPE_INT: u32 = 21;
 const OP_TYPE_FLOAT: u32 = 22;
@@ -50,7 +51,9 @@ pub(super) fn signatures(code: &[u8]) -> Option<HashMap<String, Vec<Parameter>>>
         module.take(first & 0xffff, instruction.get(1..)?);
         whole = match first & 0xffff {
             OP_FUNCTION => false,
-            opcode => whole || opcode == OP_FUNCTION_END,
+            // A plan in which nothing is left to launch has a module without functions.
+            OP_MEMORY_MODEL | OP_FUNCTION_END => true,
+            _ => whole,
         };
     }
     whole &= module

@@ -247,3 +247,18 @@ fn a_masked_load_after_a_guarded_barrier_survives_the_driver() {
     job.checked_assembly();
     assert_eq!(job.run_on_opencl((&[256], &[64]), &input), expected);
 }
+
+#[test]
+fn a_private_array_keeps_its_zeros_on_the_driver() {
+    const SOURCE: &str = "kernel void k(global uint *w) {
+        uint i = get_global_id(0), own[8] = {1, 2, 3, w[i]};
+        w[i] = own[w[i] & 7];
+    }";
+    let input = noise(64);
+    let expected: Vec<_> = (input.iter())
+        .map(|&word| [1, 2, 3, word, 0, 0, 0, 0][word as usize & 7])
+        .collect();
+    let job = Job::opencl(SPIRV, SOURCE);
+    job.checked_assembly();
+    assert_eq!(job.run_on_opencl((&[64], &[16]), &input), expected);
+}

@@ -1,6 +1,6 @@
-//! Steering round a fault of Intel's CPU driver (seen in 2026.22).
+//! Loads that go astray.
 //!
-//! To gather four-byte elements by a masked index, as in `tile[(id + 1) & 63]`, its vectorizer
+//! To gather four-byte elements by a masked index, as in `tile[(id + 1) & 63]`, the vectorizer
 //! narrows the index to 32 bits and takes the lanes out in pairs. After a barrier that a branch can
 //! skip, it forgets to clear the upper lane of each pair, and reads far out of bounds. An address
 //! that is computed as an integer is never narrowed.
@@ -12,18 +12,16 @@ use fusion_llvm::{Block, Builder, Function, Module, Opcode, Value};
 
 use crate::arch::SPACES;
 
-/// Respells the masked loads of the functions in which a barrier can be skipped.
-pub(crate) fn widen(module: &Module) {
-    for function in module.definitions() {
-        if !can_skip_barrier(function) {
-            continue;
-        }
-        for load in function.instructions() {
-            if is_masked_load(module, load) {
-                let (builder, pointer) = (&module.build_before(load), load.operand(0));
-                let address = address_of(builder, pointer);
-                load.set_operand(0, builder.cast(Opcode::IntToPtr, address, pointer.ty()));
-            }
+/// Respells the masked loads of a function in which a barrier can be skipped.
+pub(super) fn widen<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
+    if !can_skip_barrier(function) {
+        return;
+    }
+    for load in function.instructions() {
+        if is_masked_load(module, load) {
+            let (builder, pointer) = (&module.build_before(load), load.operand(0));
+            let address = address_of(builder, pointer);
+            load.set_operand(0, builder.cast(Opcode::IntToPtr, address, pointer.ty()));
         }
     }
 }

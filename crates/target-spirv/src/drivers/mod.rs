@@ -1,0 +1,13 @@
+//! Spellings that mean the same, and steer round faults of Intel's CPU driver (seen in 2026.22).
+
+mod gathers;
+mod lifetimes;
+
+use fusion_llvm::Module;
+
+pub(crate) fn avoid_faults(module: &Module) {
+    for function in module.definitions() {
+        gathers::widen(module, function);
+        lifetimes::state(module, function);
+    }
+}
