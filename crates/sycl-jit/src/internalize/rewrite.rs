@@ -131,6 +131,8 @@ impl<'ctx> Rewriter<'_, 'ctx> {
         is_forward: bool,
     ) -> Value<'ctx> {
         let (ir, length) = (builder.ir(), self.promotion.elements);
+        // A constant shows its own sign, and does go back if the pointer is into a larger allocation.
+        let is_forward = is_forward && count.as_signed().is_none();
         let is_safe = is_forward || length.is_power_of_two() || is_natural(count, 4);
         let mut count = builder.resize_signed(count, ir.int(64));
         if !is_safe {

@@ -59,6 +59,8 @@ fn d22_the_whole_offset_is_wrapped() {
          %p = getelementptr inbounds i8, PTR %end, i64 %bytes\n%value = load i32, PTR %p",
         "%p = getelementptr inbounds [3 x i32], PTR %t, i64 %i, i64 1
          %pair = load <2 x i32>, PTR %p, align 4\n%value = extractelement <2 x i32> %pair, i32 1",
+        "%before = getelementptr inbounds i32, PTR %t, i64 -1\n%next = add i64 %first, 2
+         %p = getelementptr inbounds i32, PTR %before, i64 %next\n%value = load i32, PTR %p",
         "%value = call i32 @back(PTR %end, i64 %step)",
     ] {
         for (owner, elements) in [(Owner::Item, 3), (Owner::Group, 96)] {
