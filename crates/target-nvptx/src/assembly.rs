@@ -5,12 +5,17 @@ use fusion_core::backend::{listed, starts_with_any};
 
 /// Instructions that compute registers from registers.
 const ARITHMETIC: &str = "
-    abs add and bfe bfi bfind bmsk brev clz cnot copysign cos cvt div dp2a dp4a ex2 fma fns lg2 lop3
-    mad mad24 max min mov mul mul24 neg not or popc prmt rcp rem rsqrt sad selp set setp shf shl shr
-    sin slct sqrt sub szext tanh testp xor vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2
-    vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 vset4 vshl vshr vsub vsub2 vsub4";
+    abs add and bfe bfi bfind bmsk brev clz cnot copysign cos cvt cvta div dp2a dp4a ex2 fma fns lg2
+    lop3 mad mad24 max min mov mul mul24 neg not or popc prmt rcp rem rsqrt sad selp set setp shf
+    shl shr sin slct sqrt sub szext tanh testp xor vabsdiff vabsdiff2 vabsdiff4 vadd vadd2
+    vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 vset4 vshl vshr vsub vsub2
+    vsub4";
 
 const WARP: &str = "activemask elect match mma movmatrix redux shfl vote";
+
+/// Registers that are the same in every launch that is not cooperative. The SDK's cooperative groups
+/// read them whenever they name a block or the grid.
+const CONSTANTS: &str = "envreg1 envreg2 reserved_smem_offset_1";
 
 /// One instruction or declaration, such as `ld.global.f32 $0, [$1]`.
 struct Statement<'a> {
@@ -66,6 +71,9 @@ pub(crate) fn effect(text: &str, constraints: &str) -> Effect {
             _ => return Effect::Unknown,
         }
         for name in registers(statement.operands).filter(|name| !declared.contains(name)) {
+            if listed(CONSTANTS, name) {
+                continue;
+            }
             if !starts_with_any("laneid lanemask_ warpid", name) {
                 return Effect::Unknown;
             }
@@ -181,6 +189,12 @@ mod tests {
                 "{.reg .f16 low,high; mov.b32 {low,high}, $1; mov.b16 $0, low;}",
                 Effect::Pure,
             ),
+            (
+                "{.reg .u64 at; mov.u64 at, %reserved_smem_offset_1; cvta.shared.u64 $0, at;}",
+                Effect::Pure,
+            ),
+            ("mov.u32 $0, %envreg2;", Effect::Pure),
+            ("mov.u32 $0, %envreg3;", Effect::Unknown),
             ("mov.u32 $0, %laneid;", Effect::SubGroup),
             ("shfl.sync.bfly.b32 $0, $1, 1, 31, -1;", Effect::SubGroup),
             ("membar.gl;", Effect::Fence),

@@ -53,6 +53,8 @@ pub(super) fn register<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
         "warpid" => call.subgroup_id(),
         "nwarpid" => call.subgroup_count(),
         "smid" | "gridid" => call.int(32, 0),
+        // Where the driver keeps memory for cooperative groups. This device has none: they are null.
+        "envreg1" | "envreg2" | "reserved_smem_offset_1" => call.int(32, 0),
         "nsmid" => call.int(32, 1),
         "dynamic_smem_size" => call.packet(0).load(call.ir().int(64)),
         "clock" | "clock64" | "globaltimer" => call.service(Service::Clock, &[]),
