@@ -15,7 +15,7 @@ template <int Bins> __global__ void quantize(int *out, const float *levels, int 
 }
 
 // Each block counts in its own memory first.
-__global__ void count(unsigned *histogram, const int *bins, int bin_count, int n) {
+__global__ void count(unsigned *histogram, const int *bins, unsigned bin_count, int n) {
   extern __shared__ unsigned counts[];
   if (threadIdx.x < bin_count) counts[threadIdx.x] = 0;
   __syncthreads();

@@ -6,6 +6,7 @@ mod bench;
 mod conformance;
 mod demo;
 mod features;
+mod kernels;
 mod package;
 mod random;
 mod setup;

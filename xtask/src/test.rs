@@ -6,10 +6,10 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::features;
 use crate::random::Fault;
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
+use crate::{features, kernels};
 
 /// One selection for all steps, so that they share what they build.
 const EVERYTHING: [&str; 3] = ["--workspace", "--all-features", "--locked"];
@@ -40,6 +40,8 @@ pub fn run() -> Result<()> {
             .args(["--file-filter=*.c", "--file-filter=*.cpp"])
             .args(["bench", "crates", "examples"]),
     );
+    eprintln!("\n== kernels: clang -Wall -Wextra");
+    steps.record("kernels", kernels::lint);
     steps.run("tests", cargo().args(["nextest", "run"]).args(EVERYTHING));
     steps.run(
         "doc tests",
@@ -124,8 +126,13 @@ struct Steps {
 impl Steps {
     fn run(&mut self, name: &str, command: &mut Command) {
         eprintln!("\n== {name}: {}", shell::describe(command));
+        command.envs(self.environment.0.clone());
+        self.record(name, || shell::run(command));
+    }
+
+    fn record(&mut self, name: &str, step: impl FnOnce() -> Result<()>) {
         let start = Instant::now();
-        match shell::run(command.envs(self.environment.0.clone())) {
+        match step() {
             Ok(()) => eprintln!("== {name} passed in {:.0?}", start.elapsed()),
             Err(error) => {
                 eprintln!("== {name} FAILED: {error:#}");
