@@ -4,9 +4,11 @@
 #ifdef __HIP__
 #define __ONE __hip_bfloat16
 #define __TWO __hip_bfloat162
+#define __NAMED(after) __hip_bfloat16##after
 #else
 #define __ONE __nv_bfloat16
 #define __TWO __nv_bfloat162
+#define __NAMED(after) __nv_bfloat16##after
 typedef struct __nv_bfloat16 nv_bfloat16;
 typedef struct __nv_bfloat162 nv_bfloat162;
 #endif

@@ -47,6 +47,24 @@ __KFUSE_UNARY(float, __double2float_rn, double, x)
 __KFUSE_TO_INTEGER(int, __float2int, float)
 __KFUSE_TO_INTEGER(unsigned, __float2uint, float)
 __KFUSE_TO_INTEGER(int, __double2int, double)
+__KFUSE_TO_INTEGER(long long, __float2ll, float)
+__KFUSE_TO_INTEGER(long long, __double2ll, double)
+
+__KFUSE_UNARY(int, __double2hiint, double, __double_as_longlong(x) >> 32)
+__KFUSE_UNARY(int, __double2loint, double, __double_as_longlong(x))
+__KFUSE_DEVICE double __hiloint2double(int high, int low) {
+  return __longlong_as_double((unsigned long long)high << 32 | unsigned(low));
+}
+__KFUSE_DEVICE unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  unsigned long long bytes = (unsigned long long)high << 32 | low;
+  unsigned result = 0;
+  for (int at = 0; at < 4; ++at) result |= (bytes >> 8 * (selector >> 4 * at & 7) & 255) << 8 * at;
+  return result;
+}
+__KFUSE_DEVICE unsigned __sad(int a, int b, unsigned sum) {
+  return sum + (a < b ? unsigned(b) - a : unsigned(a) - b);
+}
+__KFUSE_DEVICE unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + (a < b ? b - a : a - b); }
 
 __KFUSE_DEVICE unsigned __umul24(unsigned a, unsigned b) { return (a & 0xFFFFFF) * (b & 0xFFFFFF); }
 __KFUSE_DEVICE int __mul24(int a, int b) {
@@ -54,4 +72,8 @@ __KFUSE_DEVICE int __mul24(int a, int b) {
 }
 __KFUSE_DEVICE int __mulhi(int a, int b) { return (long long)a * b >> 32; }
 __KFUSE_DEVICE unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+__KFUSE_DEVICE long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
+__KFUSE_DEVICE unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return (unsigned __int128)a * b >> 64;
+}
 #endif

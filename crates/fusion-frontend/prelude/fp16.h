@@ -3,6 +3,7 @@
 
 #define __ONE __half
 #define __TWO __half2
+#define __NAMED(after) __half##after
 #define __NATIVE _Float16
 #define __TO(before, after) before##half##after
 #define __FROM(after) __half##after

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include <__clang_hip_libdevice_declares.h>
+#include "standalone.h"
 #include <__clang_hip_math.h>
 #include <__clang_hip_stdlib.h>
 #include <__clang_cuda_math_forward_declares.h>
@@ -27,6 +28,7 @@
 
 #include <__clang_cuda_libdevice_declares.h>
 #include "libdevice.h"
+#include "standalone.h"
 #include <__clang_cuda_device_functions.h>
 #include <__clang_cuda_math.h>
 
@@ -93,3 +95,7 @@ static __KFUSE_DEVICE long long llround(float x) { return llroundf(x); }
 #include "extremes.h"
 __KFUSE_WIDE_EXTREMES(__KFUSE_EXTREME)
 #endif
+
+// Host code has these too. As templates, they give way to a source's or the C library's own.
+template <class = void> float rsqrtf(float);
+template <class = void> double rsqrt(double);

@@ -1,6 +1,10 @@
 // A 16-bit float and its pair. Included once for each format, with these set:
 //   __ONE, __TWO    the two types      __NATIVE          the compiler's own type
+//   __NAMED(b)      the name of __ONE, then b
 //   __TO(a, b)      a##half##b         __FROM(b)         __half##b, and likewise for bfloat16
+
+struct alignas(2) __NAMED(_raw) { unsigned short x; };
+struct alignas(4) __NAMED(2_raw) { unsigned short x, y; };
 
 struct __ONE {
   __NATIVE __x;
@@ -8,6 +12,10 @@ struct __ONE {
   template <class T, class = typename std::enable_if<std::is_arithmetic<T>::value ||
                                                      std::is_same<T, __NATIVE>::value>::type>
   __KFUSE_BOTH constexpr __ONE(T value) : __x(value) {}
+  // From the other format.
+  template <class T, int = sizeof(T::__x)> __KFUSE_BOTH explicit __ONE(T value) : __x(float(value)) {}
+  __KFUSE_BOTH __ONE(__NAMED(_raw) raw) : __x(__builtin_bit_cast(__NATIVE, raw)) {}
+  __KFUSE_BOTH operator __NAMED(_raw)() const { return {__builtin_bit_cast(unsigned short, __x)}; }
   __KFUSE_BOTH operator float() const { return __x; }
 };
 
@@ -15,6 +23,8 @@ struct alignas(4) __TWO {
   __ONE x, y;
   __TWO() = default;
   __KFUSE_BOTH constexpr __TWO(__ONE x, __ONE y) : x(x), y(y) {}
+  __KFUSE_BOTH __TWO(__NAMED(2_raw) raw) { *this = __builtin_bit_cast(__TWO, raw); }
+  __KFUSE_BOTH operator __NAMED(2_raw)() const { return __builtin_bit_cast(__NAMED(2_raw), *this); }
 };
 
 #define __CONVERT(To, name, From, ...) \
@@ -22,15 +32,13 @@ struct alignas(4) __TWO {
 __CONVERT(__ONE, __TO(__float2, ), float, a)
 __CONVERT(__ONE, __TO(__float2, _rn), float, a)
 __CONVERT(__ONE, __TO(__double2, ), double, a)
-__CONVERT(__ONE, __TO(__int2, _rn), int, a)
-__CONVERT(__ONE, __TO(__uint2, _rn), unsigned, a)
+__CONVERT(__ONE, __TO(__ll2, _rn), long long, a)
+__CONVERT(__ONE, __TO(__ull2, _rn), unsigned long long, a)
 __CONVERT(__ONE, __TO(__short_as_, ), short, __builtin_bit_cast(__ONE, a))
 __CONVERT(__ONE, __TO(__ushort_as_, ), unsigned short, __builtin_bit_cast(__ONE, a))
 __CONVERT(__ONE, __TO(__low2, ), __TWO, a.x)
 __CONVERT(__ONE, __TO(__high2, ), __TWO, a.y)
 __CONVERT(float, __FROM(2float), __ONE, a)
-__CONVERT(int, __FROM(2int_rz), __ONE, float(a))
-__CONVERT(int, __FROM(2int_rn), __ONE, __builtin_rintf(a))
 __CONVERT(short, __FROM(_as_short), __ONE, __builtin_bit_cast(short, a))
 __CONVERT(unsigned short, __FROM(_as_ushort), __ONE, __builtin_bit_cast(unsigned short, a))
 __CONVERT(float, __low2float, __TWO, a.x)
@@ -46,6 +54,30 @@ __CONVERT(int, __hisinf, __ONE, __builtin_isinf_sign(float(a)))
 __KFUSE_BOTH __TWO __TO(__floats2, 2_rn)(float x, float y) { return {x, y}; }
 __KFUSE_BOTH __TWO __TO(__halves2, 2)(__ONE x, __ONE y) { return {x, y}; }
 __KFUSE_BOTH __TWO __TO(make_, 2)(__ONE x, __ONE y) { return {x, y}; }
+__KFUSE_BOTH __TWO __TO(__lows2, 2)(__TWO a, __TWO b) { return {a.x, b.x}; }
+__KFUSE_BOTH __TWO __TO(__highs2, 2)(__TWO a, __TWO b) { return {a.y, b.y}; }
+
+// The nearest value, or its neighbour if that lies on the wrong side.
+#define __DIRECTED(mode, away)                                                          \
+  __KFUSE_BOTH __ONE __TO(__float2, mode)(float a) {                                    \
+    float exact = __builtin_fabsf(a), nearest = __builtin_fabsf(__ONE(a));              \
+    int step = away ? nearest < exact : -(nearest > exact);                             \
+    return __TO(__ushort_as_, )(__FROM(_as_ushort)(a) + step);                          \
+  }
+__DIRECTED(_rz, false)
+__DIRECTED(_ru, a > 0)
+__DIRECTED(_rd, a < 0)
+
+#define __INTEGER(T, name)                                                              \
+  __CONVERT(__ONE, __TO(__##name##2, _rn), T, a)                                        \
+  __CONVERT(T, __FROM(2##name##_rn), __ONE, __kfuse::saturate<T>(__builtin_rintf(a)))   \
+  __CONVERT(T, __FROM(2##name##_rd), __ONE, __kfuse::saturate<T>(__builtin_floorf(a)))  \
+  __CONVERT(T, __FROM(2##name##_ru), __ONE, __kfuse::saturate<T>(__builtin_ceilf(a)))   \
+  __CONVERT(T, __FROM(2##name##_rz), __ONE, __kfuse::saturate<T>(a))
+__INTEGER(int, int)
+__INTEGER(unsigned, uint)
+__INTEGER(short, short)
+__INTEGER(unsigned short, ushort)
 
 #define __UNARY(one, two, value)                  \
   __KFUSE_DEVICE __ONE one(__ONE a) { return value; } \
@@ -73,23 +105,54 @@ __ARITHMETIC(*, __hmul, __hmul2)
 __ARITHMETIC(/, __hdiv, __h2div)
 __BINARY(__hmin, __hmin2, __builtin_fminf(a, b))
 __BINARY(__hmax, __hmax2, __builtin_fmaxf(a, b))
+__BINARY(__hmin_nan, __hmin2_nan, __hisnan(a) ? a : __hisnan(b) ? b : __hmin(a, b))
+__BINARY(__hmax_nan, __hmax2_nan, __hisnan(a) ? a : __hisnan(b) ? b : __hmax(a, b))
 
-__KFUSE_DEVICE __ONE __hfma(__ONE a, __ONE b, __ONE c) {
-  return __builtin_elementwise_fma(a.__x, b.__x, c.__x);
-}
-__KFUSE_DEVICE __TWO __hfma2(__TWO a, __TWO b, __TWO c) {
-  return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
-}
+// `_rn` is never contracted into a multiply-add, and `_sat` keeps its result between 0 and 1.
+#define __VARIANTS(name, op)                                                                     \
+  __KFUSE_BOTH __ONE name##_rn(__ONE a, __ONE b) {                                               \
+    _Pragma("clang fp contract(off)") return __NATIVE(a.__x op b.__x);                           \
+  }                                                                                              \
+  __KFUSE_BOTH __TWO name##2_rn(__TWO a, __TWO b) { return {name##_rn(a.x, b.x), name##_rn(a.y, b.y)}; } \
+  __BINARY(name##_sat, name##2_sat, __hmin(__hmax(a op b, 0), 1))
+__VARIANTS(__hadd, +)
+__VARIANTS(__hsub, -)
+__VARIANTS(__hmul, *)
 
-// The operators come from the conversion to `float`.
-#define __COMPARE(name, test) \
-  __KFUSE_BOTH bool name(__ONE a, __ONE b) { return test(float(a), float(b)); }
-__COMPARE(__hlt, __builtin_isless)
-__COMPARE(__hle, __builtin_islessequal)
-__COMPARE(__hgt, __builtin_isgreater)
-__COMPARE(__hge, __builtin_isgreaterequal)
-__COMPARE(__hne, __builtin_islessgreater)
-__KFUSE_BOTH bool __heq(__ONE a, __ONE b) { return float(a) == float(b); }
+#define __STEP(op, by)                                              \
+  __KFUSE_BOTH __ONE &operator op(__ONE &a) { return a += by; }     \
+  __KFUSE_BOTH __ONE operator op(__ONE &a, int) {                   \
+    __ONE old = a;                                                  \
+    a += by;                                                        \
+    return old;                                                     \
+  }
+__STEP(++, 1)
+__STEP(--, -1)
+
+#define __FMA(suffix, value)                                         \
+  __KFUSE_DEVICE __ONE __hfma##suffix(__ONE a, __ONE b, __ONE c) {   \
+    __ONE sum = __builtin_elementwise_fma(a.__x, b.__x, c.__x);      \
+    return value;                                                    \
+  }                                                                  \
+  __KFUSE_DEVICE __TWO __hfma2##suffix(__TWO a, __TWO b, __TWO c) {  \
+    return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)}; \
+  }
+__FMA(, sum)
+__FMA(_sat, __hmin(__hmax(sum, 0), 1))
+__FMA(_relu, sum < __ONE(0) ? __ONE(0) : sum)
+
+// The operators of single values come from the conversion to `float`.
+#define __COMPARE(name, op, test)                                                                   \
+  __KFUSE_BOTH bool __h##name(__ONE a, __ONE b) { return test; }                                    \
+  __KFUSE_BOTH __TWO __h##name##2(__TWO a, __TWO b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; } \
+  __KFUSE_BOTH bool __hb##name##2(__TWO a, __TWO b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); } \
+  __KFUSE_BOTH bool operator op(__TWO a, __TWO b) { return a.x op b.x && a.y op b.y; }
+__COMPARE(lt, <, a < b)
+__COMPARE(le, <=, a <= b)
+__COMPARE(gt, >, a > b)
+__COMPARE(ge, >=, a >= b)
+__COMPARE(eq, ==, a == b)
+__COMPARE(ne, !=, a < b || a > b)
 
 __KFUSE_DEVICE __ONE atomicAdd(__ONE *at, __ONE value) {
   return __scoped_atomic_fetch_add(&at->__x, value.__x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
@@ -99,6 +162,11 @@ __KFUSE_DEVICE __TWO atomicAdd(__TWO *at, __TWO value) {
 }
 
 #undef __CONVERT
+#undef __DIRECTED
+#undef __INTEGER
+#undef __VARIANTS
+#undef __STEP
+#undef __FMA
 #undef __UNARY
 #undef __MATH
 #undef __BINARY
@@ -107,5 +175,6 @@ __KFUSE_DEVICE __TWO atomicAdd(__TWO *at, __TWO value) {
 #undef __ONE
 #undef __TWO
 #undef __NATIVE
+#undef __NAMED
 #undef __TO
 #undef __FROM

@@ -22,7 +22,11 @@
   }
 #define __KFUSE_ARITHMETIC(V, T, lanes)                               \
   __KFUSE_LANEWISE(V, T, lanes, +) __KFUSE_LANEWISE(V, T, lanes, -) \
-  __KFUSE_LANEWISE(V, T, lanes, *) __KFUSE_LANEWISE(V, T, lanes, /)
+  __KFUSE_LANEWISE(V, T, lanes, *) __KFUSE_LANEWISE(V, T, lanes, /) \
+  template <class = void> __KFUSE_BOTH V operator-(V a) {             \
+    for (int lane = 0; lane < lanes; ++lane) (&a.x)[lane] = -(&a.x)[lane]; \
+    return a;                                                         \
+  }
 #else
 #define __KFUSE_ARITHMETIC(V, T, lanes)
 #endif

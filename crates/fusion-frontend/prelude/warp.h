@@ -1,4 +1,4 @@
-// Shuffles and votes.
+// Shuffles, votes and reductions.
 #pragma once
 
 namespace __kfuse {
@@ -80,4 +80,26 @@ __KFUSE_VOTE(int, all)
 __KFUSE_VOTE(int, uni)
 __KFUSE_DEVICE unsigned __activemask() { return __nvvm_activemask(); }
 __KFUSE_DEVICE void __syncwarp(unsigned mask = ~0u) { __nvvm_bar_warp_sync(mask); }
+
+#if __CUDA_ARCH__ >= 700
+template <class T> __KFUSE_DEVICE unsigned __match_any_sync(unsigned mask, T value) {
+  unsigned same = mask;
+  __kfuse::by_words(value, [&](int word) { return same &= __nvvm_match_any_sync_i32(mask, word); });
+  return same;
+}
+#endif
+
+#if __CUDA_ARCH__ >= 800
+#define __KFUSE_REDUCE(T, name, builtin) \
+  __KFUSE_DEVICE T __reduce_##name##_sync(unsigned mask, T value) { return __nvvm_redux_sync_##builtin(value, mask); }
+__KFUSE_REDUCE(int, add, add)
+__KFUSE_REDUCE(int, min, min)
+__KFUSE_REDUCE(int, max, max)
+__KFUSE_REDUCE(unsigned, add, add)
+__KFUSE_REDUCE(unsigned, min, umin)
+__KFUSE_REDUCE(unsigned, max, umax)
+__KFUSE_REDUCE(unsigned, and, and)
+__KFUSE_REDUCE(unsigned, or, or)
+__KFUSE_REDUCE(unsigned, xor, xor)
+#endif
 #endif

@@ -13,7 +13,7 @@ macro_rules! embedded {
 const PRELUDE: &[(&str, &str)] = embedded! {
     "atomics.h" "bf16.h" "bits.h" "constants.h" "cuda_sdk.h" "extremes.h" "fp16.h" "groups.h"
     "hints.h" "hip_sdk.h" "indices.h" "libdevice.h" "math.h" "memory.h" "ockl.h" "prelude.h"
-    "qualifiers.h" "runtime.h" "small_float.h" "support.h" "vectors.h" "warp.h"
+    "qualifiers.h" "runtime.h" "small_float.h" "standalone.h" "support.h" "vectors.h" "warp.h"
 };
 
 /// The SDKs' headers that each header of the prelude stands in for.
@@ -45,6 +45,7 @@ const STAND_INS: &[(&str, &[&str])] = &[
         &[
             "cooperative_groups.h",
             "cooperative_groups/reduce.h",
+            "cooperative_groups/scan.h",
             "hip/hip_cooperative_groups.h",
         ],
     ),

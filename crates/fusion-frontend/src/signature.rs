@@ -86,7 +86,11 @@ pub(crate) fn parameters(
         Parameter {
             name: listed("kernel_arg_name", index)
                 .unwrap_or_else(|| value.name().replace(".coerce", "")),
-            declared: declared.unwrap_or_else(|| held.unwrap_or(value.ty()).to_string()),
+            declared: declared.unwrap_or_else(|| {
+                // LLVM prints a named struct with its whole definition.
+                let ty = held.unwrap_or(value.ty()).to_string();
+                ty.split(" = type ").next().unwrap_or_default().to_owned()
+            }),
             kind,
         }
     };

@@ -164,13 +164,15 @@ fn hip_fuses() {
 }
 
 /// What each row of `dialect.cu` holds for a thread.
-const FEATURES: [fn(usize) -> f64; 18] = [
+const FEATURES: [fn(usize) -> f64; 28] = [
     |_| 164.0,
     |i| [2.0, 3.0, 5.0, 7.0][i % 4],
     |i| (8 * i + 3) as f64,
     |i| i.min(9) as f64 + (i as f64).max(3.5) + 1.0,
     |i| ([10, 27, 74, 201][i % 4] + i) as f64,
     |i| (i.count_ones() + 10 * ((i.trailing_zeros() + 1) % (usize::BITS + 1))) as f64,
+    |i| (10.0 * (i as f64).sin()).round() + 100.0 * (i as f64).cos().floor(),
+    |i| (i as f64 / 8.0).min(1.0) + f64::from(i == 0) * 3.0,
     |i| (63 - i) as f64,
     |_| 22.0,
     |_| 2016.0,
@@ -180,12 +182,21 @@ const FEATURES: [fn(usize) -> f64; 18] = [
     |i| (i ^ 5) as f64,
     |_| 1.0,
     |i| (i / 8 * 64 + 28) as f64,
+    |i| ((i / 8 * 8..=i).sum::<usize>() + i % 8 * 1000) as f64,
+    |i| (i + i % 8 / 2 * 100 + 64) as f64,
+    |i| (0x0700 + i + i.abs_diff(9)) as f64,
     |i| 2048.0 + (i as f64 / 2.0).round_ties_even() * 2.0,
     |i| i as f64 / 2.0 + 1.0,
     |i| 256.0 + (i as f64 / 2.0).round_ties_even() * 2.0,
+    |i| (2048 + i.div_ceil(2) * 4 - i / 2 * 2) as f64,
+    |i| (i.saturating_sub(2) + 32767) as f64,
+    |i| (usize::from(i > 9) + 2 * usize::from(i == 9)) as f64,
+    |i| (i as f64 / 4.0 - 2.0).clamp(0.0, 1.0),
+    |i| (i % 2 * 0x3C00) as f64,
 ];
 
-/// Runs `dialect.cu` as written, and again once its target has raised and lowered it.
+/// Runs `dialect.cu` as written, and again once its target has raised and lowered it. Also compiles
+/// it to the end without the vendor's device library.
 fn check_features(source: &str) {
     let folder = Folder::new();
     folder.write(source, include_str!("dialect.cu"));
@@ -202,6 +213,16 @@ fn check_features(source: &str) {
         FEATURES.len()
     );
     folder.write("plan.toml", plan);
+    let mut command = folder.command("fuse plan.toml -o native");
+    for tool in [
+        "CUDA_HEADERS",
+        "HIP_HEADERS",
+        "LIBDEVICE",
+        "ROCM_DEVICE_LIBS",
+    ] {
+        command.env(format!("KFUSE_{tool}"), "none");
+    }
+    Outcome::of(&mut command).succeeds();
     kfuse(&folder, "fuse plan.toml -o fused --emit llvm");
     for plan in ["plan.toml", "fused/plan.toml"] {
         kfuse(&folder, &format!("run {plan} --save saved"));
