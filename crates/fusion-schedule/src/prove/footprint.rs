@@ -42,11 +42,14 @@ impl Footprint {
         self.when.mentions(wanted) || self.offset.mentions(wanted) || self.length.mentions(wanted)
     }
 
-    /// Whether isl can be expected to find its extremes soon. That takes far longer than to tell
-    /// whether two footprints meet.
+    /// Whether isl can be expected to find useful extremes, and soon. That takes far longer than to
+    /// tell whether two footprints meet.
     pub(super) fn is_light(&self) -> bool {
         const MOST_HIDDEN: usize = 5;
-        super::formula::System::new(self, false).hidden.len() <= MOST_HIDDEN
+        let is_free = self
+            .offset
+            .mentions(&|var| matches!(var, Var::Opaque(_) | Var::Scalar(_)));
+        !is_free && super::formula::System::new(self, false).hidden.len() <= MOST_HIDDEN
     }
 
     pub(crate) fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
@@ -78,7 +81,7 @@ impl Footprint {
             when: if is_data {
                 self.when.clone()
             } else {
-                self.when.possible()
+                self.when.without(&|var| matches!(var, Var::Opaque(_)))
             },
             ..self.clone()
         }

@@ -106,17 +106,17 @@ impl Prover {
     /// A range that holds every byte that may be touched.
     pub(crate) fn hull(&self, id: FootprintId) -> Range<u64> {
         self.hulls.get(id, || {
-            let footprint = self.footprint(id).possible().tightened();
+            let mut footprint = self.footprint(id).possible();
+            // Some value of the scalars is likely to pass any test of them.
+            footprint.when = footprint.when.without(&|var| matches!(var, Var::Scalar(_)));
+            let footprint = footprint.tightened();
             let mut bounds = footprint.rough_bounds();
             if footprint.when == Condition::False {
                 return 0..0;
             }
             let inside = Interval::new(0, i128::from(footprint.limit) - 1);
             let is_close = footprint.when == Condition::True
-                && (footprint.offset.is_linear()
-                    || (inside.contains(bounds)
-                        && !footprint.offset.has_opaque()
-                        && bounds.low == 0));
+                && (footprint.offset.is_linear() || inside.contains(bounds));
             if !is_close && footprint.is_light() {
                 let bytes = self.relation(id);
                 self.isl().begin_side_question();

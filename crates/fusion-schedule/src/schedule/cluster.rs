@@ -79,7 +79,8 @@ pub(super) fn cluster<'a, 'ctx>(
 /// For each node, enough earlier nodes that following them reaches all that it may depend on.
 fn dependences(nodes: &[Rc<Node>]) -> Vec<BTreeSet<usize>> {
     // For each region, what is left of the writes and of the reads once later writes are taken off.
-    let mut frontiers: HashMap<Region, [Vec<(usize, Range<u64>)>; 2]> = HashMap::new();
+    type Frontier = Vec<(usize, Range<u64>)>;
+    let mut frontiers: HashMap<Region, [Frontier; 2]> = HashMap::new();
     let each_node = nodes.iter().enumerate().map(|(id, node)| {
         let mut before = BTreeSet::new();
         for each in &node.uses {

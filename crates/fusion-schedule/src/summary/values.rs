@@ -392,6 +392,16 @@ impl<'ctx> Values<'ctx> {
         let (left, right) = (self.at(value.operand(0), at), self.at(value.operand(1), at));
         let (left, right, are_offsets) = self.sides(left, right)?;
         let is_signed = are_offsets || matches!(predicate, SLT | SLE | SGT | SGE);
+        if !is_signed
+            && let Some(condition) = range_test(
+                predicate,
+                &left.truncated(bits),
+                &right.truncated(bits),
+                bits,
+            )
+        {
+            return Some(condition);
+        }
         let difference = left.minus(&right);
         let (left, right) = (
             self.number(&left, bits, is_signed)?,
@@ -454,6 +464,37 @@ impl<'ctx> Values<'ctx> {
 /// 1 where a condition holds, else 0.
 pub(super) fn flag(condition: Condition) -> Affine {
     Affine::choice(condition, 1.into(), 0.into())
+}
+
+/// LLVM tests both ends of a range with one unsigned comparison. As two, they need no quotient.
+fn range_test(
+    predicate: IntPredicate,
+    value: &Affine,
+    bound: &Affine,
+    bits: u32,
+) -> Option<Condition> {
+    use IntPredicate::*;
+    let signed = Interval::of_width(bits, true);
+    if !signed.contains(value.interval()) || !signed.contains(bound.interval()) {
+        return None;
+    }
+    let is_below = match predicate {
+        ULT | UGE => Condition::less(value, bound),
+        ULE | UGT => Condition::at_least(bound, value),
+        _ => return None,
+    };
+    let is_positive = Condition::at_least(value, &0.into());
+    // Negative numbers are the large ones, in the same order.
+    let is_below = match bound.interval() {
+        Interval { low: 0.., .. } => is_positive.and(is_below),
+        Interval { high: ..0, .. } => is_positive.or(is_below),
+        _ => return None,
+    };
+    Some(if matches!(predicate, ULT | ULE) {
+        is_below
+    } else {
+        is_below.not()
+    })
 }
 
 fn power_of_two(exponent: &Affine, bits: u32) -> Option<i128> {

@@ -117,10 +117,10 @@ impl Condition {
         })
     }
 
-    /// A condition without opaque values that this one implies.
-    pub(crate) fn possible(&self) -> Self {
+    /// A condition that this one implies, without the comparisons of some variables.
+    pub(crate) fn without(&self, unwanted: &impl Fn(Var) -> bool) -> Self {
         self.map(&|value, make| {
-            if value.has_opaque() {
+            if value.mentions(unwanted) {
                 Self::True
             } else {
                 make(value.clone())

@@ -17,7 +17,7 @@ pub(super) fn of_value(value: &Affine, cuts: &mut Vec<i128>) -> bool {
                     & of_value(&choice.1, cuts)
                     & of_value(&choice.2, cuts)
             }
-            // A sum that wraps once, as in the one comparison that tests both ends of a range.
+            // A sum that wraps once.
             Atom::Floor(inner, divisor, interval) if interval.width() == 1 => {
                 of_sign(&inner.shifted(-interval.high * divisor), cuts)
             }

@@ -31,7 +31,11 @@ pub(super) fn restride<'ctx>(
             .all(|(_, query)| *query == (Query::GlobalId, Axis::X))
         && !instructions.iter().any(|(_, it)| it.is(Opcode::Alloca));
     let stores = instructions.iter().filter(|(_, it)| it.is(Opcode::Store));
-    let writes = Condition::any(stores.map(|&(block, _)| values.condition(block).possible()));
+    let writes = Condition::any(stores.map(|&(block, _)| {
+        values
+            .condition(block)
+            .without(&|var| matches!(var, Var::Opaque(_)))
+    }));
     let is_open = writes.mentions(&|var| matches!(var, Var::Scalar(_)));
     if !suits || !is_open || writes.mentions(&|var| matches!(var, Var::Counter(_))) {
         return None;
