@@ -115,6 +115,11 @@ impl<'m, 'ctx> Builder<'m, 'ctx> {
         Value::wrap(llvm!(core::LLVMBuildFNeg(self.raw, value.raw, UNNAMED)))
     }
 
+    /// `freeze`
+    pub fn freeze(&self, value: Value<'ctx>) -> Value<'ctx> {
+        Value::wrap(llvm!(core::LLVMBuildFreeze(self.raw, value.raw, UNNAMED)))
+    }
+
     /// `icmp`
     pub fn compare(
         &self,

@@ -8,6 +8,7 @@ mod guard;
 mod kernel;
 mod layout;
 mod link;
+mod optimize;
 mod retarget;
 
 use std::cell::{OnceCell, RefCell};
@@ -143,7 +144,7 @@ impl Program {
         convergence::number_meetings(&module, &mut meetings);
         let entries = entries.finish(&module, machine, fast).map_err(failed)?;
         if fast {
-            passes("default<O3>")?;
+            optimize::run(&module, machine).map_err(failed)?;
         }
         let facts = Facts {
             dialect,
