@@ -107,6 +107,20 @@ fn opencl_runs_and_checks_sources_that_it_does_not_take_itself() {
     assert_has(&printed, &["2 launches -> 1", "bit for bit"]);
 }
 
+#[cfg(feature = "opencl")]
+#[test]
+fn opencl_runs_a_fused_plan_with_nothing_left_to_launch() {
+    let folder = Folder::new();
+    let plan = r#"sources = ["kernels.ll"]
+        buffers.x = { type = "i8", shape = 2, init = 7 }
+        buffers.t = { type = "i8", shape = 2, temporary = true }
+        launch = [{ copy = "x", to = "t" }]"#;
+    folder.write("plan.toml", plan);
+    assert_has(&folder.kfuse("fuse plan.toml -o out").succeeds(), &["-> 0"]);
+    let printed = folder.kfuse("run out/plan.toml --device opencl").succeeds();
+    assert_has(&printed, &["i8[2] = 7, 7"]);
+}
+
 #[test]
 fn check_compares_with_the_users_own_results() {
     let folder = Folder::new();

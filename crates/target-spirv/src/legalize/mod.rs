@@ -43,8 +43,26 @@ pub(crate) fn legalize(module: &Module) -> Result<(), Error> {
             )));
         }
         mask_truncations(module, function);
+        if function
+            .instructions()
+            .into_iter()
+            .any(repeats_pointer_edge)
+        {
+            module.run_function_passes(function, "break-crit-edges", None)?;
+        }
     }
     Ok(())
+}
+
+/// The backend casts each incoming pointer of a phi anew, so two cases of one `switch` would disagree.
+fn repeats_pointer_edge(phi: Value) -> bool {
+    let mut seen = HashSet::new();
+    phi.is(Opcode::Phi)
+        && phi.ty().address_space().is_some()
+        && !phi
+            .incoming()
+            .into_iter()
+            .all(|(_, from)| seen.insert(from))
 }
 
 /// An instruction that makes or takes a value of such a type.

@@ -83,3 +83,28 @@ fn a_buffer_that_stays_in_the_constant_space_is_refused() {
         }
     }
 }
+
+#[test]
+fn two_cases_of_a_switch_may_bring_the_same_pointer() {
+    const SOURCE: &str = "define spir_kernel void @k(ptr addrspace(1) %w) {
+    entry:
+        %n = load i32, ptr addrspace(1) %w
+        %byte = getelementptr i8, ptr addrspace(1) %w, i64 4
+        switch i32 %n, label %other [i32 1, label %join  i32 7, label %join  i32 20, label %last]
+    other:
+        store volatile i32 5, ptr addrspace(1) %w
+        %short = getelementptr i16, ptr addrspace(1) %w, i64 4
+        br label %join
+    last:
+        store volatile i16 6, ptr addrspace(1) %byte
+        %far = getelementptr i64, ptr addrspace(1) %w, i32 %n
+        br label %join
+    join:
+        %p = phi ptr addrspace(1) [%byte, %entry], [%byte, %entry], [%short, %other], [%far, %last]
+        store i32 9, ptr addrspace(1) %p
+        ret void
+    }";
+    let job = Job::ir(SPIRV, SOURCE);
+    job.checked_assembly();
+    assert_eq!(job.run_on_opencl(ONE_ITEM, &[7, 0, 0]), [7, 9, 0]);
+}
