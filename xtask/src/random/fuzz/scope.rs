@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
+use fusion_core::neutral::Query;
 use fusion_core::{Mapping, NdRange, Remapper};
 use fusion_host::Access;
 use fusion_plan::{BufferId, Plan, Step};
@@ -134,20 +135,31 @@ impl Dependences {
         (self.found.iter()).any(|dependence| number(dependence.earlier) != number(dependence.later))
     }
 
-    /// Leaves out those between two entries that have none in `unfused`, the dependences of the
-    /// plan that `report` is about. The optimizer makes a load only in the items that use it.
+    /// Leaves out those that `unfused` lacks, the dependences of the plan that `report` is about.
+    /// The optimizer makes a load only in the items that use it.
     pub fn confirmed_by(&self, unfused: &Self, report: &Report) -> Self {
-        let ends = |it: &Dependence| [it.earlier.entry, it.later.entry];
-        let entry = |launch: EntryId| report.launches[launch.0 - 1].entries[0];
-        let left: BTreeSet<_> = unfused
-            .found
-            .iter()
-            .map(|it| (ends(it).map(entry), it.buffer, it.kind))
-            .collect();
+        let moved = |actor: Actor| {
+            let mut launches = (1..).zip(&report.launches);
+            let (number, launch) = launches.find(|(_, it)| it.entries == [actor.entry])?;
+            let remapper = &launch.stages[0].remapper;
+            let item = self.fused_item(actor, remapper);
+            Some(Actor {
+                entry: EntryId(number),
+                id: item.answer(&remapper.fused(), Query::GlobalId),
+            })
+        };
         let mut confirmed = self.clone();
-        confirmed
-            .found
-            .retain(|it| it.kind == Kind::Output || left.contains(&(ends(it), it.buffer, it.kind)));
+        confirmed.found.retain(|&dependence| {
+            let ends = moved(dependence.earlier).zip(moved(dependence.later));
+            let remains = |(earlier, later)| {
+                unfused.found.contains(&Dependence {
+                    earlier,
+                    later,
+                    ..dependence
+                })
+            };
+            dependence.kind == Kind::Output || ends.is_none_or(remains)
+        });
         confirmed
     }
 
