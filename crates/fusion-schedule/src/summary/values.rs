@@ -343,6 +343,13 @@ impl<'ctx> Values<'ctx> {
         } else {
             (left, &plain_right)
         };
+        // LLVM spells most wrapping as a mask.
+        if self.setting.ignores_wrap
+            && opcode == Opcode::And
+            && let Some(mask @ (0xff | 0xffff | 0xffff_ffff)) = mask.as_constant()
+        {
+            return Some(value.truncated(mask.count_ones()));
+        }
         if let Some(mask) = mask.as_constant()
             && let Some(masked) = masked(value, mask.rem_euclid(1 << bits), bits)
         {
