@@ -86,25 +86,32 @@ fn a_buffer_that_stays_in_the_constant_space_is_refused() {
 
 #[test]
 fn two_cases_of_a_switch_may_bring_the_same_pointer() {
+    // The backend casts the pointers whose type is in the minority.
     const SOURCE: &str = "define spir_kernel void @k(ptr addrspace(1) %w) {
     entry:
+        %array = alloca [8 x i32]
         %n = load i32, ptr addrspace(1) %w
-        %byte = getelementptr i8, ptr addrspace(1) %w, i64 4
+        store volatile i32 9, ptr %array
         switch i32 %n, label %other [i32 1, label %join  i32 7, label %join  i32 20, label %last]
     other:
-        store volatile i32 5, ptr addrspace(1) %w
-        %short = getelementptr i16, ptr addrspace(1) %w, i64 4
+        %word = getelementptr i32, ptr %array, i32 %n
+        %m = load volatile i32, ptr %word
+        switch i32 %m, label %join [i32 3, label %more  i32 30, label %last]
+    more:
+        store volatile i32 5, ptr %word
         br label %join
     last:
-        store volatile i16 6, ptr addrspace(1) %byte
-        %far = getelementptr i64, ptr addrspace(1) %w, i32 %n
+        %half = lshr i32 %n, 2
+        %far = getelementptr i32, ptr %array, i32 %half
+        store volatile i32 6, ptr %far
         br label %join
     join:
-        %p = phi ptr addrspace(1) [%byte, %entry], [%byte, %entry], [%short, %other], [%far, %last]
-        store i32 9, ptr addrspace(1) %p
+        %p = phi ptr [%array, %entry], [%array, %entry], [%word, %other], [%word, %more], [%far, %last]
+        %x = load volatile i32, ptr %p
+        store i32 %x, ptr addrspace(1) %w
         ret void
     }";
     let job = Job::ir(SPIRV, SOURCE);
     job.checked_assembly();
-    assert_eq!(job.run_on_opencl(ONE_ITEM, &[7, 0, 0]), [7, 9, 0]);
+    assert_eq!(job.run_on_opencl(ONE_ITEM, &[7]), [9]);
 }
