@@ -209,11 +209,16 @@ impl<'a, 'ctx> Graph<'_, 'a, 'ctx> {
                 return Err(wording::refusal(last, next, why));
             }
             // What one reads or writes, the other then finds in registers, and it may never be stored.
-            let touched = |cluster: &Cluster| bytes_of(cluster.members.iter().flat_map(|member| &member.node.uses));
-            let loss = layout.overhead.saturating_sub(left.overhead).saturating_sub(right.overhead);
-            if loss > cost::LAUNCH && loss - cost::LAUNCH > if side_by_side { 0 } else { 2 * touched(left).count_shared(&touched(right)) } {
-                let why = format!("one launch over {} would be slower, by the cost model: its idle items, divisions and barriers outweigh the launch and the memory traffic saved", layout.frame);
-                return Err(wording::refusal(last, next, why));
+            let touched = |cluster: &Cluster| {
+                bytes_of(cluster.members.iter().flat_map(|member| &member.node.uses))
+            };
+            let loss = layout
+                .overhead
+                .saturating_sub(left.overhead)
+                .saturating_sub(right.overhead);
+            let saved = || 2 * touched(left).count_shared(&touched(right));
+            if loss > cost::LAUNCH && (side_by_side || loss - cost::LAUNCH > saved()) {
+                return Err(wording::refusal(last, next, wording::slower(layout.frame)));
             }
             Ok(layout.overhead)
         });

@@ -169,15 +169,21 @@ impl<'a, 'ctx> Kernel<'a, 'ctx> {
                     }
                     Owner::Group if home.bytes > limits.local_bytes => false,
                     Owner::Group => {
-                        needs.push(Need { bytes: home.bytes, alignment: alignment(home.bytes), first: span.uses[0].stage, last: span.uses[span.uses.len() - 1].stage });
-                        let fits = Locals::allocate(layout, needs, limits.local_bytes).bytes() <= limits.local_bytes;
+                        needs.push(Need {
+                            bytes: home.bytes,
+                            alignment: alignment(home.bytes),
+                            first: span.uses[0].stage,
+                            last: span.uses[span.uses.len() - 1].stage,
+                        });
+                        let fits = Locals::allocate(layout, needs, limits.local_bytes).bytes()
+                            <= limits.local_bytes;
                         needs.truncate(needs.len() - usize::from(!fits));
                         fits
                     }
                 };
                 homes.into_iter().find(fits).ok_or_else(|| {
                     self.oversized.push(span.buffer);
-                    "what each item or group writes of it does not fit the target's private or local memory".to_owned()
+                    wording::TOO_LARGE.to_owned()
                 })
             });
             self.decisions

@@ -5,6 +5,7 @@
 
 mod bytes;
 mod cluster;
+mod company;
 mod cost;
 mod frame;
 mod kernel;
@@ -16,6 +17,7 @@ mod program;
 mod recompute;
 mod reshape;
 mod resources;
+mod slots;
 pub(crate) mod wording;
 
 use std::rc::Rc;

@@ -6,16 +6,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use fusion_core::{Owner, Slot, Tile};
+use fusion_core::{Owner, Slot};
 use fusion_plan::BufferId;
 
 use super::layout::{Layout, UseId};
 use super::live::Live;
+use super::slots::{counted, wrapped};
 use super::wording;
-use crate::prove::{FootprintId, Scope, Unit};
+use crate::prove::{FootprintId, Scope};
 use crate::session::Session;
-use crate::summary::{Access, Memory};
-use crate::symbolic::{Affine, Var, gcd};
+use crate::summary::Access;
 
 /// Uses whose bytes overlap, from the first write among them on.
 pub(crate) struct Span {
@@ -79,7 +79,10 @@ pub(super) fn spans(layout: &Layout) -> Vec<Span> {
     spans
 }
 
-fn access<'l, 'ctx>(layout: &'l Layout<'_, 'ctx>, id: UseId) -> Option<&'l Access<'ctx>> {
+pub(super) fn access<'l, 'ctx>(
+    layout: &'l Layout<'_, 'ctx>,
+    id: UseId,
+) -> Option<&'l Access<'ctx>> {
     layout.stages[id.stage].node.access(layout.used(id))
 }
 
@@ -205,192 +208,9 @@ pub(super) fn homes<'ctx>(
     Ok(homes)
 }
 
-fn distinct(footprints: impl Iterator<Item = FootprintId>) -> Vec<FootprintId> {
+pub(super) fn distinct(footprints: impl Iterator<Item = FootprintId>) -> Vec<FootprintId> {
     let mut footprints: Vec<_> = footprints.collect();
     footprints.sort_unstable();
     footprints.dedup();
     footprints
-}
-
-/// A private array whose index depends on loop counters alone, so that unrolling makes registers.
-fn counted<'ctx>(
-    session: &Session<'_, 'ctx>,
-    layout: &Layout<'_, 'ctx>,
-    span: &Span,
-) -> Option<Home<'ctx>> {
-    let is_counter = |var| matches!(var, Var::Counter(_));
-    let origin = session
-        .prover
-        .footprint(layout.footprint(span.uses[0]))
-        .offset
-        .without(is_counter);
-    // Each use's distance from the origin, with its length.
-    let mut distances = Vec::new();
-    for &id in &span.uses {
-        let footprint = session.prover.footprint(layout.footprint(id));
-        let fixed = footprint.offset.without(is_counter);
-        if fixed.mentions(&|var| is_counter(var) || matches!(var, Var::Opaque(_))) {
-            return None;
-        }
-        let gap = fixed.minus(&origin);
-        let gap = gap.as_constant().or_else(|| {
-            session
-                .prover
-                .bounds(footprint.shape, &footprint.when, &gap)
-                .filter(|gap| gap.width() == 0)
-                .map(|gap| gap.low)
-        })?;
-        distances.push((
-            footprint.offset.minus(&fixed).shifted(gap),
-            footprint.length.interval().high,
-        ));
-    }
-    let low = distances
-        .iter()
-        .map(|(distance, _)| distance.interval().low)
-        .min()?;
-    distances
-        .iter_mut()
-        .for_each(|(distance, _)| *distance = distance.shifted(-low));
-
-    // Where the uses are short runs at a regular pitch, the gaps between them are left out.
-    let by_loops = distances
-        .iter()
-        .fold(0, |pitch, (distance, _)| gcd(pitch, distance.step()));
-    let by_all = distances.iter().fold(by_loops, |pitch, (distance, _)| {
-        gcd(pitch, distance.constant_term())
-    });
-    let packed = |pitch: i128| {
-        let width = distances
-            .iter()
-            .map(|(distance, length)| distance.constant_term().rem_euclid(pitch) + length)
-            .max()
-            .filter(|&width| width <= pitch)?;
-        Some(
-            distances
-                .iter()
-                .map(|(distance, _)| {
-                    distance
-                        .floor(pitch)
-                        .times(width)
-                        .shifted(distance.constant_term().rem_euclid(pitch))
-                })
-                .collect::<Vec<_>>(),
-        )
-    };
-    let size = |slots: &Vec<Affine>| {
-        slots
-            .iter()
-            .zip(&distances)
-            .map(|(slot, (_, length))| slot.interval().high.saturating_add(*length))
-            .max()
-    };
-    let plain = distances
-        .iter()
-        .map(|(distance, _)| distance.clone())
-        .collect();
-    let slots = [by_loops, by_all]
-        .into_iter()
-        .filter(|&pitch| pitch > 0)
-        .filter_map(packed)
-        .chain([plain])
-        .min_by_key(size)?;
-
-    let slot = |(slot, &id): (&Affine, &UseId)| {
-        let summary = &layout.stages[id.stage].node.kernel().summary;
-        let strides = access(layout, id)?.loops.iter().map(|&each| {
-            Some((
-                summary.loops[each].blocks,
-                i64::try_from(slot.coefficient(Var::Counter(each))).ok()?,
-            ))
-        });
-        let loops = strides
-            .filter(|stride| stride.is_none_or(|(_, stride)| stride != 0))
-            .collect::<Option<Vec<_>>>()?;
-        (loops.len() == slot.terms().len()).then_some(Slot::Counted {
-            start: i64::try_from(slot.constant_term()).ok()?,
-            loops,
-        })
-    };
-    Some(Home {
-        owner: Owner::Item,
-        bytes: u64::try_from(size(&slots)?).ok()?,
-        slots: slots
-            .iter()
-            .zip(&span.uses)
-            .map(slot)
-            .collect::<Option<_>>()?,
-    })
-}
-
-/// An array onto which the offsets into the buffer are folded.
-fn wrapped<'ctx>(
-    session: &Session<'_, 'ctx>,
-    layout: &Layout<'_, 'ctx>,
-    span: &Span,
-    unit: Unit,
-    owner: Owner,
-) -> Option<Home<'ctx>> {
-    let ids = distinct(span.uses.iter().map(|&id| layout.footprint(id)));
-    let footprints: Vec<_> = ids.iter().map(|&id| session.prover.footprint(id)).collect();
-    // Folding must not cut an access in two, so it goes by cells that hold each access whole.
-    let holds_all = |&cell: &i128| {
-        cell > 0
-            && footprints.iter().all(|each| {
-                let step = gcd(each.offset.step(), cell);
-                each.offset.constant_term().rem_euclid(step) + each.length.interval().high <= step
-            })
-    };
-    let longest = footprints
-        .iter()
-        .map(|each| each.length.interval().high)
-        .max()?;
-    let cell = u64::try_from(
-        [
-            longest,
-            footprints
-                .iter()
-                .fold(0, |step, each| gcd(step, each.offset.step())),
-        ]
-        .into_iter()
-        .find(holds_all)?,
-    )
-    .ok()?;
-
-    let fold = |pitch| {
-        let tile = session.prover.tile(&ids, unit, pitch)?;
-        Some(Tile {
-            width: tile.width.checked_next_multiple_of(cell)?,
-            ..tile
-        })
-    };
-    let size = |tile: &Tile| tile.rows.saturating_mul(tile.width);
-    let line = fold(None).filter(|line| size(line) <= unit.iter().product::<u64>() * cell);
-    let tile = line.or_else(|| {
-        let strides = span
-            .uses
-            .iter()
-            .filter_map(|&id| access(layout, id))
-            .flat_map(|access| access.footprint.offset.terms());
-        let mut pitches: Vec<_> = strides
-            .filter_map(|(_, stride)| u64::try_from(stride.abs()).ok())
-            .filter(|&pitch| pitch > cell && pitch.is_multiple_of(cell))
-            .collect();
-        pitches.sort_unstable();
-        pitches.dedup();
-        [None]
-            .into_iter()
-            .chain(pitches.into_iter().take(4).map(Some))
-            .filter_map(fold)
-            .min_by_key(size)
-    })?;
-    let slot = |&id: &UseId| match access(layout, id)?.memory {
-        Memory::Param(base) => Some(Slot::Wrapped { base, tile }),
-        _ => None,
-    };
-    Some(Home {
-        owner,
-        bytes: size(&tile),
-        slots: span.uses.iter().map(slot).collect::<Option<_>>()?,
-    })
 }

@@ -1,6 +1,6 @@
 //! The sentences in which decisions are explained.
 
-use fusion_core::Owner;
+use fusion_core::{NdRange, Owner};
 use fusion_plan::{BufferId, Temporary};
 
 use super::layout::{Layout, Link, Refusal};
@@ -163,6 +163,16 @@ pub(super) fn refusal(first: &Node, second: &Node, why: String) -> Refusal {
         is_dependence: false,
     }
 }
+
+pub(super) fn slower(frame: NdRange) -> String {
+    format!(
+        "one launch over {frame} would be slower, by the cost model: its idle items, divisions and \
+         barriers outweigh the launch and the memory traffic saved"
+    )
+}
+
+pub(super) const TOO_LARGE: &str =
+    "what each item or group writes of it does not fit the target's private or local memory";
 
 /// Why each stage but the first is in the launch.
 pub(super) fn fused(session: &Session, layout: &Layout) -> Vec<Decision> {

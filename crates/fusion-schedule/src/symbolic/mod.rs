@@ -2,6 +2,7 @@
 
 mod affine;
 mod condition;
+mod display;
 mod interval;
 
 pub(crate) use affine::{Affine, Atom, Var, gcd};

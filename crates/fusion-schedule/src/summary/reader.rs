@@ -1,0 +1,250 @@
+//! Adds what each instruction does to a summary.
+
+use fusion_core::{Effect, Touch, can_set_pointer, effect_of, neutral};
+use fusion_llvm::{Opcode, Value};
+
+use super::provenance::{self, Root};
+use super::{Access, GroupUse, Memory, Summary, Values};
+use crate::prove::Footprint;
+use crate::session::Session;
+use crate::symbolic::{Affine, Atom, Condition, Interval, Var};
+
+pub(super) struct Reader<'a, 's, 'ctx> {
+    pub session: &'a Session<'s, 'ctx>,
+    pub values: Values<'ctx>,
+    pub params: Vec<Value<'ctx>>,
+    pub summary: Summary<'ctx>,
+    pub barriers: Vec<Value<'ctx>>,
+    pub warp_operations: Vec<Value<'ctx>>,
+}
+
+impl<'ctx> Reader<'_, '_, 'ctx> {
+    pub(super) fn read(&mut self, instruction: Value<'ctx>, block: usize) {
+        self.summary.synchronizes |= instruction.is_atomic() || instruction.is_volatile();
+        if let Some((argument, ty)) = instruction.memory_operand() {
+            let bytes = Some(self.session.module.layout().store_size(ty));
+            return self.touch(
+                instruction,
+                block,
+                Touch {
+                    argument,
+                    bytes,
+                    reads: !instruction.is(Opcode::Store),
+                    writes: !instruction.is(Opcode::Load),
+                },
+            );
+        }
+        if neutral::as_query(instruction).is_some_and(|(query, _)| query.is_about_groups()) {
+            self.needs(GroupUse::Ids);
+        }
+        match effect_of(self.session.target, instruction) {
+            None if !instruction.is(Opcode::Call) => {}
+            Some(Effect::Pure) => {}
+            Some(Effect::Memory(touches)) => {
+                // Atomics that stay builtin calls both read and write.
+                self.summary.synchronizes |=
+                    touches.iter().any(|touch| touch.reads && touch.writes);
+                touches
+                    .into_iter()
+                    .for_each(|touch| self.touch(instruction, block, touch));
+            }
+            Some(Effect::Fence) => self.summary.synchronizes = true,
+            Some(Effect::WorkGroup) => {
+                // A broadcast names an item by its local ids, and a sum of floats depends on its order.
+                let is_barrier =
+                    neutral::as_barrier(instruction).is_some() || instruction.ty().is_void();
+                self.needs(if is_barrier {
+                    GroupUse::Together
+                } else {
+                    GroupUse::Shape
+                });
+                self.barriers.push(instruction);
+            }
+            Some(Effect::SubGroup) => {
+                self.needs(GroupUse::Shape);
+                // A query meets nobody, so it does not matter who else asks.
+                if self.session.target.subgroup_query(instruction).is_none() {
+                    self.warp_operations.push(instruction);
+                }
+            }
+            Some(Effect::Print) => {
+                let touch = Touch {
+                    argument: 0,
+                    bytes: None,
+                    reads: true,
+                    writes: true,
+                };
+                self.record(
+                    instruction,
+                    block,
+                    touch,
+                    Memory::Output,
+                    Footprint::anywhere(self.values.range.global(), 1),
+                    false,
+                );
+            }
+            _ => self.give_up(
+                match (instruction.callee(), instruction.inline_assembly()) {
+                    (Some(callee), _) if callee.is_declaration() => {
+                        format!("calls `{}`, whose effects are not known", callee.name())
+                    }
+                    (Some(callee), _) => format!(
+                        "calls `{}`, which is recursive or cannot be inlined",
+                        callee.name()
+                    ),
+                    (_, Some((text, _))) => format!(
+                        "has inline assembly whose effects are not known (`{}`)",
+                        text.trim()
+                    ),
+                    _ => "makes an indirect call".to_owned(),
+                },
+            ),
+        }
+    }
+
+    fn needs(&mut self, group_use: GroupUse) {
+        self.summary.group_use = self.summary.group_use.max(group_use);
+        self.summary.synchronizes |= group_use >= GroupUse::Together;
+    }
+
+    fn give_up(&mut self, reason: String) {
+        self.summary.unknown.get_or_insert(reason);
+    }
+
+    fn touch(&mut self, instruction: Value<'ctx>, block: usize, touch: Touch) {
+        let pointer = instruction.operand(touch.argument);
+        let roots = provenance::roots(pointer, self.session.target.spaces());
+        let address = self.values.at(pointer, block);
+        let is_block = fusion_core::as_block_access(instruction).is_some();
+        let length = match touch.bytes {
+            Some(bytes) => Some(i128::from(bytes).into()),
+            None => is_block
+                .then(|| self.values.number_at(instruction.operand(2), block, false))
+                .flatten(),
+        };
+        let is_volatile =
+            instruction.is_volatile() || (is_block && !instruction.operand(3).is_zero());
+        let is_plain = can_set_pointer(instruction, touch.argument)
+            && !instruction.is_atomic()
+            && !is_volatile;
+        let anywhere = Footprint {
+            when: self.values.condition(block),
+            ..Footprint::anywhere(self.values.range.global(), Footprint::NO_LIMIT)
+        };
+        for root in &roots {
+            let param = match *root {
+                Root::Param(param) => self.params.iter().position(|&each| each == param),
+                Root::Variable(global) => {
+                    self.record(
+                        instruction,
+                        block,
+                        touch,
+                        Memory::Variable(global),
+                        anywhere.clone(),
+                        false,
+                    );
+                    continue;
+                }
+                Root::Group => {
+                    self.needs(GroupUse::Together);
+                    continue;
+                }
+                Root::Unknown => None,
+            };
+            let Some(param) = param else {
+                return self.give_up(
+                    "accesses memory through a pointer whose buffer is not known".to_owned(),
+                );
+            };
+            let is_sole = roots.len() == 1 && provenance::only_reaches(pointer, self.params[param]);
+            let Some((cases, length)) = cases(&address).zip(length.clone()) else {
+                let footprint = Footprint {
+                    length: length.clone().unwrap_or(anywhere.length.clone()),
+                    ..anywhere.clone()
+                };
+                self.record(
+                    instruction,
+                    block,
+                    touch,
+                    Memory::Param(param),
+                    footprint,
+                    is_plain && is_sole && length.is_some(),
+                );
+                continue;
+            };
+            let is_single = cases.len() == 1;
+            for (when, _, offset) in cases.into_iter().filter(|&(_, base, _)| base == param) {
+                let offset = if Interval::of_width(64, true).contains(offset.interval()) {
+                    offset
+                } else {
+                    offset.wrapped(Interval::of_width(64, true))
+                };
+                let footprint = Footprint {
+                    when: anywhere.when.clone().and(when),
+                    offset,
+                    length: length.clone(),
+                    ..anywhere
+                };
+                self.record(
+                    instruction,
+                    block,
+                    touch,
+                    Memory::Param(param),
+                    footprint,
+                    is_plain && is_sole && is_single,
+                );
+            }
+        }
+    }
+
+    fn record(
+        &mut self,
+        instruction: Value<'ctx>,
+        block: usize,
+        touch: Touch,
+        memory: Memory<'ctx>,
+        footprint: Footprint,
+        is_plain: bool,
+    ) {
+        let loops = self.values.flow.loops_around(block).collect();
+        let line = instruction.source_line();
+        self.summary.accesses.push(Access {
+            memory,
+            footprint,
+            reads: touch.reads,
+            writes: touch.writes,
+            is_plain,
+            instruction,
+            operand: touch.argument,
+            loops,
+            line,
+        });
+    }
+}
+
+/// An address as offsets from parameters, each with its condition.
+fn cases(address: &Affine) -> Option<Vec<(Condition, usize, Affine)>> {
+    let mut based = address
+        .terms()
+        .iter()
+        .filter(|(atom, _)| Affine::from_term(atom).has_base());
+    let ((atom, 1), None) = (based.next()?, based.next()) else {
+        return None;
+    };
+    let rest = address.minus(&Affine::from_term(atom));
+    match atom {
+        Atom::Var(Var::Base(param), _) => Some(vec![(Condition::True, *param, rest)]),
+        Atom::Choice(choice, _) => {
+            let mut all = Vec::new();
+            for (taken, side) in [(choice.0.clone(), &choice.1), (choice.0.not(), &choice.2)] {
+                all.extend(
+                    cases(&side.plus(&rest))?
+                        .into_iter()
+                        .map(|(when, param, offset)| (when.and(taken.clone()), param, offset)),
+                );
+            }
+            Some(all)
+        }
+        _ => None,
+    }
+}
