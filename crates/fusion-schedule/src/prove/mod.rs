@@ -317,16 +317,7 @@ impl Prover {
         when: &Condition,
         value: &Affine,
     ) -> Option<Interval> {
-        let values = self.parse(
-            &Footprint {
-                shape,
-                when: when.clone(),
-                offset: value.clone(),
-                length: 1.into(),
-                limit: 0,
-            },
-            false,
-        );
+        let values = self.values(shape, when, value);
         Some(Interval::new(
             values.least(0)?.into(),
             values.greatest(0)?.into(),
@@ -335,33 +326,26 @@ impl Prover {
 
     /// Whether a condition is proved to hold for no item of `shape`.
     pub(crate) fn is_never(&self, shape: [u64; 3], condition: &Condition) -> bool {
-        let footprint = Footprint {
-            when: condition.clone(),
-            offset: 0.into(),
-            ..Footprint::anywhere(shape, 0)
-        };
-        self.parse(&footprint, false).is_empty() == Some(true)
+        self.values(shape, condition, &0.into()).is_empty() == Some(true)
     }
 
     /// Whether the items for which `key` is equal all agree on a condition.
     pub(crate) fn is_uniform(&self, shape: [u64; 3], condition: &Condition, key: &Affine) -> bool {
-        let keys = |when| {
-            self.parse(
-                &Footprint {
-                    shape,
-                    when,
-                    offset: key.clone(),
-                    length: 1.into(),
-                    limit: 0,
-                },
-                false,
-            )
-            .image()
-        };
-        keys(condition.clone())
-            .intersection(&keys(condition.not()))
+        let keys = |when| self.values(shape, when, key).image();
+        keys(condition)
+            .intersection(&keys(&condition.not()))
             .is_empty()
             == Some(true)
+    }
+
+    /// From the items of `shape` for which `when` holds to the values of an expression.
+    fn values(&self, shape: [u64; 3], when: &Condition, value: &Affine) -> Relation {
+        let footprint = Footprint {
+            when: when.clone(),
+            offset: value.clone(),
+            ..Footprint::anywhere(shape, 0)
+        };
+        self.parse(&footprint, false)
     }
 
     fn isl(&self) -> &Isl {

@@ -4,8 +4,7 @@
 //! merged, and what one hands to the next stays in a register. The caller proves that the rounds
 //! are independent.
 
-use fusion_core::neutral::Query;
-use fusion_core::{Axis, Error, NdRange, rewrite_queries};
+use fusion_core::{Axis, Error, NdRange};
 
 use super::indices::{self, Writer};
 use super::{MaybeStage, Recipe, Stage};
@@ -151,15 +150,8 @@ impl Numbering {
         });
 
         // The old queries go first, since what follows asks new ones.
-        let group = i128::from(stage.range.local().map_or(1, |local| local[0]));
-        rewrite_queries(module, function, &|builder, query, axis| {
-            Writer::new(builder, self.range).affine(&match (query, axis) {
-                (Query::GlobalId, Axis::X) => item.clone(),
-                (Query::LocalId, Axis::X) => item.modulo(group),
-                (Query::GroupId, Axis::X) => item.floor(group),
-                _ => Affine::default(),
-            })
-        });
+        let ids = [item, Affine::default(), Affine::default()];
+        indices::renumber(session, function, stage.range, &ids, self.range);
         let (guard, done) = (
             function.append_block("round"),
             function.append_block("done"),

@@ -98,7 +98,6 @@ pub(super) fn renumber<'ctx>(
             _ => id.clone(),
         })
     });
-    simplify(session, function, line);
 }
 
 /// Writes expressions over ids and scalars as `i64` instructions.

@@ -23,7 +23,7 @@ use fusion_llvm::{Function, FunctionCopy, Linkage, Type};
 use fusion_plan::{BufferId, ScalarId};
 
 pub(crate) use indices::Writer;
-pub(crate) use roll::Rolling;
+pub(crate) use roll::{Rolling, make_round};
 pub(crate) use specialize::{Specialized, specialize};
 pub(crate) use wrapper::ir_type;
 

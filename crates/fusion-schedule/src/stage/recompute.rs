@@ -218,6 +218,7 @@ impl<'ctx> Stage<'ctx> {
             &elements.writer,
             elements.range,
         );
+        indices::simplify(session, function, elements.range);
         rewrite_queries(module, function, &|_, _, _| Some(element));
         optimize::mark_for_inlining(function);
         function

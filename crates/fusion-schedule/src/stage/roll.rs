@@ -4,7 +4,7 @@
 
 use fusion_core::neutral::Query;
 use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange};
-use fusion_llvm::{Function, IntPredicate, Opcode};
+use fusion_llvm::{Block, Builder, Function, IntPredicate, Opcode, Value};
 
 use super::{MaybeStage, Recipe, Stage, indices};
 use crate::session::Session;
@@ -48,6 +48,7 @@ impl<'ctx> Stage<'ctx> {
             });
             let function = self.copy(session, &[]).function;
             indices::renumber(session, function, self.range, &ids, line);
+            indices::simplify(session, function, line);
             rolling.wrap(session, function, range, items);
             Stage::new(session, function, range, self.modes.clone()).map(Some)
         })
@@ -110,14 +111,25 @@ impl Rolling {
         builder.move_to_end(done);
         builder.ret(None);
 
-        for instruction in old {
-            if fusion_core::neutral::as_query(instruction).is_some() {
-                instruction.replace_and_erase(id);
-            } else if instruction.is(Opcode::Return) {
-                builder.move_before(instruction);
-                builder.jump(latch);
-                instruction.erase();
-            }
+        make_round(builder, old, id, latch);
+    }
+}
+
+/// Makes the instructions of a whole work-item one round of a loop: its queries give `id`, and its
+/// returns lead to `latch`.
+pub(crate) fn make_round<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    instructions: Vec<Value<'ctx>>,
+    id: Value<'ctx>,
+    latch: Block<'ctx>,
+) {
+    for instruction in instructions {
+        if fusion_core::neutral::as_query(instruction).is_some() {
+            instruction.replace_and_erase(id);
+        } else if instruction.is(Opcode::Return) {
+            builder.move_before(instruction);
+            builder.jump(latch);
+            instruction.erase();
         }
     }
 }

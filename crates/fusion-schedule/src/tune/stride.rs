@@ -8,7 +8,7 @@ use fusion_llvm::{Function, IntPredicate, Opcode};
 
 use crate::schedule::launch_range;
 use crate::session::Session;
-use crate::stage::Writer;
+use crate::stage::{Writer, make_round};
 use crate::summary::Values;
 use crate::symbolic::{Affine, AnyItem, Condition, Var};
 
@@ -21,14 +21,12 @@ pub(super) fn restride<'ctx>(
 ) -> Option<NdRange> {
     let (flat, instructions) = (values.range, values.instructions());
     let range = launch_range(NdRange::new(&[items], None, &[]).ok()?, &session.limits)?;
-    let queries: Vec<_> = (instructions.iter())
-        .filter_map(|&(_, it)| Some((it, neutral::as_query(it)?)))
-        .collect();
+    let mut queries = instructions
+        .iter()
+        .filter_map(|&(_, it)| neutral::as_query(it));
     let suits = range.items() < flat.items()
         && flat.global()[0] == flat.items()
-        && queries
-            .iter()
-            .all(|(_, query)| *query == (Query::GlobalId, Axis::X))
+        && queries.all(|query| query == (Query::GlobalId, Axis::X))
         && !instructions.iter().any(|(_, it)| it.is(Opcode::Alloca));
     let stores = instructions.iter().filter(|(_, it)| it.is(Opcode::Store));
     let writes = Condition::any(stores.map(|&(block, _)| {
@@ -62,13 +60,8 @@ pub(super) fn restride<'ctx>(
         body,
         done,
     );
-    let asked = test
-        .instructions()
-        .into_iter()
-        .filter(|&it| neutral::as_query(it).is_some());
-    let asked: Vec<_> = asked
-        .chain(queries.into_iter().map(|(call, _)| call))
-        .collect();
+    let round = instructions.into_iter().map(|(_, it)| it);
+    let round = test.instructions().into_iter().chain(round).collect();
 
     entry.move_before(body);
     builder.move_to_end(entry);
@@ -89,16 +82,6 @@ pub(super) fn restride<'ctx>(
     builder.move_to_end(done);
     builder.ret(None);
 
-    for (_, end) in instructions
-        .into_iter()
-        .filter(|(_, it)| it.is(Opcode::Return))
-    {
-        builder.move_before(end);
-        builder.jump(latch);
-        end.erase();
-    }
-    asked
-        .into_iter()
-        .for_each(|call| call.replace_and_erase(id));
+    make_round(builder, round, id, latch);
     Some(range)
 }
