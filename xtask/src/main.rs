@@ -9,6 +9,7 @@ mod features;
 mod kernels;
 mod package;
 mod random;
+mod semver;
 mod setup;
 mod shell;
 mod test;
@@ -33,6 +34,8 @@ enum Chore {
     Fuzz(random::FuzzOptions),
     /// Run the index remapping of random ranges on every target, against plain enumeration.
     Proptest(random::Options),
+    /// Check that a program written for the last release still compiles.
+    Semver(semver::Args),
     /// Package the crates, then depend on them and install them from outside the checkout.
     Package,
     /// Install everything that the tests need.
@@ -54,6 +57,7 @@ fn main() -> ExitCode {
         Chore::Proptest(options) => random::ranges::run(&options),
         #[cfg(not(feature = "llvm"))]
         Chore::Bench(_) | Chore::Fuzz(_) | Chore::Proptest(_) => again_with_llvm(),
+        Chore::Semver(args) => semver::run(&args),
         Chore::Package => package::run(),
         Chore::Setup => setup::for_testing().map(drop),
         Chore::Env => setup::for_testing().map(|environment| environment.print()),

@@ -151,7 +151,7 @@ impl Outside<'_> {
 }
 
 /// The names of the crates that are meant for a registry.
-fn published() -> Result<Vec<String>> {
+pub fn published() -> Result<Vec<String>> {
     let metadata = shell::output(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let packages = metadata["packages"]

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use crate::random::Fault;
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
-use crate::{features, kernels};
+use crate::{features, kernels, semver};
 
 /// One selection for all steps, so that they share what they build.
 const EVERYTHING: [&str; 3] = ["--workspace", "--all-features", "--locked"];
@@ -31,6 +31,7 @@ pub fn run() -> Result<()> {
             .args(["--no-deps", "--lib"])
             .env("RUSTDOCFLAGS", "-Dwarnings"),
     );
+    steps.run("semver", &mut semver::check());
     lint_python(&mut steps)?;
     steps.run(
         "cppcheck",
