@@ -131,6 +131,7 @@ pub fn effect_of(target: &dyn Target, instruction: Value) -> Option<Effect> {
     Some(if neutral::as_barrier(instruction).is_some() {
         Effect::WorkGroup
     } else if neutral::as_query(instruction).is_some()
+        || crate::poison::is_conversion(instruction)
         || family.is_some_and(|family| PURE.contains(&family))
         || name == "llvm.experimental.noalias.scope.decl"
     {

@@ -11,11 +11,14 @@ pub mod neutral;
 pub mod opencl;
 pub mod optimize;
 mod pass;
+#[doc(hidden)]
+pub mod poison;
 mod promote;
 mod queries;
 mod range;
 mod remap;
 mod request;
+mod requirements;
 pub mod seams;
 mod target;
 mod tool;
@@ -42,4 +45,5 @@ pub use {
     fuse::{Adapter, check_remappable, fuse_with},
     promote::{as_block_access, can_set_pointer, offset_from, set_pointer},
     queries::{Answer, IrArithmetic, remap_queries, rewrite_queries},
+    requirements::{Requirements, Treatment},
 };

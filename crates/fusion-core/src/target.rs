@@ -80,6 +80,19 @@ pub trait Target: Sync {
             .collect()
     }
 
+    /// What becomes of a string attribute of a kernel that is particular to this target. A kernel
+    /// with one that nobody knows keeps it, and keeps its launch to itself.
+    #[doc(hidden)]
+    fn treatment(&self, _key: &str, _value: &str) -> Option<crate::Treatment> {
+        None
+    }
+
+    /// What its hardware gives for a shift that goes too far, and for a division by zero.
+    #[doc(hidden)]
+    fn integer_edges(&self) -> crate::poison::IntegerEdges {
+        Default::default()
+    }
+
     /// Rewrites one function's index queries and barriers as [`neutral`](crate::neutral) calls, and
     /// the loads, stores and atomics that hide in builtins or inline assembly as real instructions.
     /// What it does not know stays. Raising twice changes nothing more.

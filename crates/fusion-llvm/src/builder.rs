@@ -327,6 +327,16 @@ impl<'m, 'ctx> Builder<'m, 'ctx> {
         )))
     }
 
+    /// `shufflevector`. The lanes of `right` are numbered after those of `left`.
+    pub fn shuffle(&self, left: Value<'ctx>, right: Value<'ctx>, lanes: &[u32]) -> Value<'ctx> {
+        let (ir, count) = (self.ir(), lanes.len() as u32);
+        let lanes: Vec<_> = lanes.iter().map(|&lane| ir.i32(lane)).collect();
+        let mask = ir.int(32).vector(count).aggregate(&lanes);
+        Value::wrap(llvm!(core::LLVMBuildShuffleVector(
+            self.raw, left.raw, right.raw, mask.raw, UNNAMED
+        )))
+    }
+
     /// `extractvalue`
     pub fn extract_field(&self, aggregate: Value<'ctx>, field: u32) -> Value<'ctx> {
         Value::wrap(llvm!(core::LLVMBuildExtractValue(

@@ -52,7 +52,12 @@ impl<'ctx> Module<'ctx> {
         }
         let module = Self::own(context, raw);
         errors.map_or_else(|| module.verify(), |errors| Err(Error::Parse(errors)))?;
-        Ok(module)
+        match module.scalable_vector() {
+            Some(ty) => Err(Error::Parse(format!(
+                "it has the scalable vector type `{ty}`, which no GPU has"
+            ))),
+            None => Ok(module),
+        }
     }
 
     /// Opens a trusted bitcode library. A function's body is read only if [`Module::link`] takes

@@ -132,7 +132,7 @@ impl<'ctx> Type<'ctx> {
         }
     }
 
-    fn contained(self) -> Vec<Self> {
+    pub(crate) fn contained(self) -> Vec<Self> {
         let mut raw =
             vec![std::ptr::null_mut(); llvm!(core::LLVMGetNumContainedTypes(self.raw)) as usize];
         llvm!(core::LLVMGetSubtypes(self.raw, raw.as_mut_ptr()));

@@ -20,6 +20,10 @@ pub enum Fault {
     DropBarrier,
     /// Integers never wrap.
     IgnoreWrapAround,
+    /// Arithmetic keeps its poison and its undefined behaviour.
+    KeepPoison,
+    /// What one source claims of a declaration's values holds for all sources.
+    ShareDeclarationFacts,
 }
 
 pub(crate) struct Session<'a, 'ctx> {

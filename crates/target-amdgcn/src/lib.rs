@@ -12,8 +12,8 @@ mod records;
 use std::ffi::OsString;
 
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, Tuning,
-    backend, opencl,
+    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, Treatment,
+    Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Place, Value};
 
@@ -89,6 +89,28 @@ impl Target for Amdgcn {
         backend::prepare(self, module, arch, &[records::VERSION_FLAG])?;
         raise::define_controls(module, arch);
         Ok(())
+    }
+
+    fn treatment(&self, key: &str, value: &str) -> Option<Treatment> {
+        Some(match key.strip_prefix("amdgpu-")? {
+            "cluster-dims" if value == "0,0,0" => Treatment::Spent,
+            "cluster-dims" => Treatment::Alone,
+            "ieee" | "dx10-clamp" => Treatment::Mode,
+            "num-sgpr" | "num-vgpr" => Treatment::Least,
+            "waves-per-eu" | "sched-strategy" | "max-memory-cluster-dwords" => Treatment::Hint,
+            // Facts about the old launch and the old code, which the backend finds anew.
+            "flat-work-group-size"
+            | "max-num-workgroups"
+            | "implicitarg-num-bytes"
+            | "agpr-alloc"
+            | "lds-size"
+            | "calls"
+            | "stack-objects"
+            | "memory-bound"
+            | "wave-limiter"
+            | "unsafe-fp-atomics" => Treatment::Spent,
+            _ => return None,
+        })
     }
 
     fn raise<'ctx>(&self, module: &Module<'ctx>, function: Function<'ctx>) -> Result<(), Error> {

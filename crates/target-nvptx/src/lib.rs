@@ -4,6 +4,7 @@
 
 mod arch;
 mod assembly;
+mod attributes;
 mod builtins;
 mod emit;
 mod lower;
@@ -11,19 +12,18 @@ mod raise;
 
 use std::ffi::OsString;
 
+use fusion_core::poison::{IntegerEdges, Shift, ZeroDivisor};
 use fusion_core::{
     Effect, Error, Language, Limits, NdRange, Spaces, SubGroupQuery, Target, TargetRegistration,
-    Tool, Tuning, backend, opencl,
+    Tool, Treatment, Tuning, backend, opencl,
 };
-use fusion_llvm::{CallingConvention, Function, Machine, Module, Place, Value};
+use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
 
 /// The `nvptx` target.
 #[derive(Clone, Copy, Debug)]
 pub struct Nvptx;
 
 inventory::submit!(TargetRegistration(&Nvptx));
-
-const REQUIRED_GROUP: &str = "nvvm.reqntid";
 
 impl Target for Nvptx {
     fn name(&self) -> &'static str {
@@ -85,11 +85,18 @@ impl Target for Nvptx {
     }
 
     fn required_group(&self, kernel: Function) -> Option<[u64; 3]> {
-        let Some(list) = kernel.attributes(Place::Function).string(REQUIRED_GROUP) else {
-            return opencl::group_size(kernel);
-        };
-        let mut sizes = list.split(',').map(|size| size.trim().parse().ok());
-        Some([(); 3].map(|()| sizes.next().flatten().unwrap_or(1)))
+        attributes::required_group(kernel).or_else(|| opencl::group_size(kernel))
+    }
+
+    fn treatment(&self, key: &str, _value: &str) -> Option<Treatment> {
+        attributes::treatment(key)
+    }
+
+    fn integer_edges(&self) -> IntegerEdges {
+        IntegerEdges {
+            shift: Shift::Clamps,
+            zero_divisor: ZeroDivisor::GivesAllOnes,
+        }
     }
 
     fn raise<'ctx>(&self, module: &Module<'ctx>, function: Function<'ctx>) -> Result<(), Error> {
@@ -113,12 +120,7 @@ impl Target for Nvptx {
         subgroup: Option<u32>,
     ) -> Result<(), Error> {
         kernel.set_convention(CallingConvention::PTX_KERNEL);
-        if let Some([x, y, z]) = range.local() {
-            let attributes = kernel.attributes(Place::Function);
-            // PTX forbids stating both.
-            attributes.remove("nvvm.maxntid");
-            attributes.set_string(REQUIRED_GROUP, &format!("{x},{y},{z}"));
-        }
+        attributes::state_group(kernel, range);
         opencl::state_sizes(kernel, range, subgroup)
     }
 

@@ -163,6 +163,10 @@ fn unpacker<'ctx>(
             let place = builder.byte_offset(entry.params()[0], ir.i64(slot.bytes.start as u64));
             match value.ty().address_space() {
                 Some(space) if slot.in_memory => builder.to_space(place, space),
+                _ if value.ty() == ir.int(1) => {
+                    let byte = builder.load(ir.int(8), place, 1);
+                    builder.compare(IntPredicate::NE, byte, byte.ty().zero())
+                }
                 _ => builder.load(value.ty(), place, 1),
             }
         })

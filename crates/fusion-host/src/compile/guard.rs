@@ -3,11 +3,11 @@
 use fusion_llvm::{Module, Opcode, Value};
 
 use super::flow::{self, Flow};
-use super::insert_before;
-use crate::dialect::Term;
+use super::{edges, insert_before};
+use crate::dialect::{Dialect, Term};
 use crate::run::Service;
 
-pub(super) fn add(module: &Module, check_accesses: bool, watch_clock: bool) {
+pub(super) fn add(module: &Module, dialect: &Dialect, check_accesses: bool, watch_clock: bool) {
     for function in module.definitions() {
         for instruction in function.instructions() {
             match instruction.opcode() {
@@ -15,7 +15,7 @@ pub(super) fn add(module: &Module, check_accesses: bool, watch_clock: bool) {
                     call.service(Service::Unreachable, &[]);
                 }),
                 Some(Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem) => {
-                    guard_division(module, instruction)
+                    edges::guard_division(module, instruction, dialect)
                 }
                 _ if check_accesses => check_access(module, instruction),
                 _ => {}
@@ -29,33 +29,6 @@ pub(super) fn add(module: &Module, check_accesses: bool, watch_clock: bool) {
             }
         }
     }
-}
-
-/// On a GPU, dividing by zero or overflowing gives some number, and does not trap.
-fn guard_division(module: &Module, division: Value) {
-    if division
-        .operand(1)
-        .as_signed()
-        .is_some_and(|divisor| divisor != 0 && divisor != -1)
-    {
-        return;
-    }
-    insert_before(module, division, |call, division| {
-        let [dividend, divisor] = [0, 1].map(|index| call.term(division.value.operand(index)));
-        let signed = division.value.is(Opcode::SDiv) || division.value.is(Opcode::SRem);
-        let safe = call.vector(dividend.lanes().zip(divisor.lanes()).map(|(x, y)| {
-            let lowest = x.number(1) << u64::from(x.width() - 1);
-            y.unless(
-                if signed {
-                    y.is(0) | (y.is(-1) & x.is(lowest))
-                } else {
-                    y.is(0)
-                },
-                1,
-            )
-        }));
-        division.value.set_operand(1, safe.to(divisor.ty()).value);
-    });
 }
 
 fn check_access(module: &Module, instruction: Value) {

@@ -32,6 +32,9 @@ impl Kernel {
         dialect: &Dialect,
         function: Function<'ctx>,
     ) -> Result<Self, String> {
+        if let Some(problem) = function.passed_limit() {
+            return Err(problem);
+        }
         let (layout, mut parameters, mut slots, mut end) =
             (module.layout(), Vec::new(), Vec::new(), 0u64);
         for (index, parameter) in function.params().into_iter().enumerate() {

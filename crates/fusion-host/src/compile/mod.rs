@@ -2,6 +2,7 @@
 
 mod builtins;
 mod convergence;
+mod edges;
 mod entry;
 mod flow;
 mod guard;
@@ -98,6 +99,7 @@ impl Program {
             .collect::<Result<Vec<_>, _>>()?;
 
         retarget::forget_target(&module);
+        edges::define(&module, dialect);
         module
             .run_passes(
                 if fast {
@@ -125,7 +127,7 @@ impl Program {
         });
         layout::keep(&module, machine, dialect);
         machine.adopt(&module);
-        guard::add(&module, !fast, host.time_limit.is_some());
+        guard::add(&module, dialect, !fast, host.time_limit.is_some());
         retarget::list_variables(&module, !fast);
         module.verify().map_err(|error| {
             DeviceError::BadPlan(format!(

@@ -56,6 +56,7 @@ pub struct Dialect {
     pub(crate) subgroup: fn(Function) -> u32,
     pub(crate) local_space: u32,
     pub(crate) returned_items_arrive: bool,
+    pub(crate) has_ptx_edges: bool,
 }
 
 inventory::collect!(Dialect);
@@ -83,6 +84,7 @@ impl Dialect {
             subgroup: |_| 16,
             local_space: 3,
             returned_items_arrive: false,
+            has_ptx_edges: false,
         }
     }
 
@@ -118,6 +120,15 @@ impl Dialect {
     pub const fn with_early_returns(self) -> Self {
         Self {
             returned_items_arrive: true,
+            ..self
+        }
+    }
+
+    /// Has a long shift move all bits out, and a division by zero set all bits. Otherwise the
+    /// amount is masked, and zero divides as one does.
+    const fn with_ptx_edges(self) -> Self {
+        Self {
+            has_ptx_edges: true,
             ..self
         }
     }

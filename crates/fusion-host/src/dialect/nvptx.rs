@@ -14,6 +14,7 @@ inventory::submit! {
         .with_packet(packet)
         .with_subgroup(|_| 32)
         .with_early_returns()
+        .with_ptx_edges()
 }
 
 fn packet(range: &NdRange, packet: &mut Packet) {

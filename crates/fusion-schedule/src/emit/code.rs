@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use fusion_core::neutral::Fences;
 use fusion_core::{
-    Argument, Error, NdRange, ParamId, Promotion, Remapper, Request, Scratch, optimize,
+    Argument, Error, NdRange, ParamId, Promotion, Remapper, Request, Scratch, optimize, poison,
 };
 use fusion_llvm::{Function, Linkage, Place};
 use fusion_plan::ElementType;
@@ -64,7 +64,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
     pub(super) fn kernel(
         &mut self,
         kernel: &Kernel<'_, 'ctx>,
-        modes: &Modes,
+        modes: &Modes<'ctx>,
     ) -> Result<Function<'ctx>, Error> {
         let (session, request) = (self.session, self.request(kernel));
         let stages = request.stages.iter().map(|stage| {
@@ -91,10 +91,9 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
                 .iter()
                 .for_each(|fact| function.attributes(Place::Param(index)).set_flag(fact));
         }
-        modes
-            .attributes
-            .iter()
-            .for_each(|(key, value)| function.attributes(Place::Function).set_string(key, value));
+        if let Some(requirements) = &modes.requirements {
+            requirements.state(function);
+        }
         self.kernels.push(Built {
             function,
             range: request.range,
@@ -196,6 +195,9 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         optimize::inline(module, machine)?;
         for function in module.definitions() {
             optimize::kernel(module, function, machine)?;
+            if poison::fold_conversions(module, function) {
+                optimize::kernel(module, function, machine)?;
+            }
         }
         let before = helpers().count();
         for built in &mut self.kernels {
@@ -212,6 +214,11 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         }
         helpers().try_for_each(|helper| target.lower(module, helper, None))?;
         optimize::tidy(module, machine)?;
+        for function in module.definitions() {
+            poison::unwrap_conversions(module, function);
+            // Those of a function that was not inlined are still marked.
+            poison::NoWrap::take_dropped(function);
+        }
         target.finish(module, arch)?;
         module.set_name("fused");
         module.verify()?;

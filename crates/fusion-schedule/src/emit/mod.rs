@@ -161,12 +161,13 @@ impl<'ctx> Emitter<'_, '_, 'ctx> {
     fn launch(&mut self, kernel: &Kernel<'_, 'ctx>) -> Result<Launch, Error> {
         let stages = &kernel.layout.stages;
         let modes = Modes {
-            attributes: stages
+            requirements: stages
                 .iter()
-                .map(|stage| &stage.node.kernel().modes.attributes)
-                .find(|attributes| !attributes.is_empty())
-                .cloned()
-                .unwrap_or_default(),
+                .filter_map(|stage| stage.node.kernel().modes.requirements.clone())
+                .reduce(|mut all, other| {
+                    all.merge(&other);
+                    all
+                }),
             subgroup: stages
                 .iter()
                 .find_map(|stage| stage.node.kernel().modes.subgroup),

@@ -48,9 +48,9 @@ pub(super) fn check_company(session: &Session, members: &[Member]) -> Option<Ref
         let one = chosen.next()?;
         Some((one, chosen.find(|other| !same(one, other))?))
     };
-    let is_kernel = |member: &Member| matches!(member.node.step, fusion_plan::Step::Launch(_));
-    if let Some((one, other)) = differ(&is_kernel, &|one, other| {
-        one.node.kernel().modes.attributes == other.node.kernel().modes.attributes
+    let computes = |member: &Member| member.node.kernel().modes.attributes().is_some();
+    if let Some((one, other)) = differ(&computes, &|one, other| {
+        one.node.kernel().modes.attributes() == other.node.kernel().modes.attributes()
     }) {
         return refuse(
             one,

@@ -188,17 +188,14 @@ impl<'a, 'ctx> Recomputer<'_, '_, 'a, 'ctx> {
             attempt.cost <= BUDGET && (!is_gather || inputs.len() <= 1)
         };
 
-        let modes = |node: &Node| {
-            matches!(node.step, fusion_plan::Step::Launch(_))
-                .then(|| node.kernel().modes.attributes.clone())
-        };
+        let modes = (stage.modes.attributes()).zip(consumer.kernel().modes.attributes());
         let is_written_by = |node: &Node<'_, 'ctx>, read: &Use<'ctx>| {
             node.uses
                 .iter()
                 .any(|each| each.writes && each.overlaps(read))
         };
         let is_sound = || {
-            modes(&producer).is_none_or(|needed| needed == consumer.kernel().modes.attributes)
+            modes.is_none_or(|(needed, given)| needed == given)
                 && producer
                     .uses
                     .iter()

@@ -8,8 +8,10 @@ mod arguments;
 mod flatten;
 mod indices;
 mod locals;
+mod overflow;
 mod recompute;
 mod roll;
+mod sources;
 mod specialize;
 mod subgroups;
 mod wrapper;
@@ -18,7 +20,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use fusion_core::{Error, NdRange, optimize};
+use fusion_core::{Error, NdRange, Requirements, optimize, poison};
 use fusion_llvm::{Function, FunctionCopy, Linkage, Type};
 use fusion_plan::{BufferId, ScalarId};
 
@@ -39,12 +41,20 @@ pub(crate) enum Binding {
 }
 
 /// What holds for a whole launch, and so must agree among the stages of one.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Modes {
-    pub attributes: Vec<(String, String)>,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Modes<'ctx> {
+    /// `None` for a fill or a copy, which only moves bits, and so suits any kernel's.
+    pub requirements: Option<Requirements<'ctx>>,
     pub subgroup: Option<u32>,
     /// Bytes of local memory that are too many to allocate statically.
     pub shared: u64,
+}
+
+impl Modes<'_> {
+    /// The attributes that change what code means, unless any will do.
+    pub(crate) fn attributes(&self) -> Option<&[(String, String)]> {
+        Some(&self.requirements.as_ref()?.modes)
+    }
 }
 
 pub(crate) struct Stage<'ctx> {
@@ -52,7 +62,7 @@ pub(crate) struct Stage<'ctx> {
     pub function: Function<'ctx>,
     /// It has no offset.
     pub range: NdRange,
-    pub modes: Modes,
+    pub modes: Modes<'ctx>,
     pub summary: Summary<'ctx>,
 }
 
@@ -84,11 +94,14 @@ impl<'ctx> Stage<'ctx> {
         session: &Session<'_, 'ctx>,
         function: Function<'ctx>,
         range: NdRange,
-        modes: Modes,
+        modes: Modes<'ctx>,
     ) -> Result<Rc<Self>, Error> {
         // It has no caller until it is fused, and must outlast the inlining of others.
         function.set_linkage(Linkage::External);
         optimize::canonicalize(session.module, function, &session.machine)?;
+        while poison::fold_conversions(session.module, function) {
+            optimize::canonicalize(session.module, function, &session.machine)?;
+        }
         if indices::asks_about_groups(function) && indices::simplify(session, function, range) {
             optimize::canonicalize(session.module, function, &session.machine)?;
         }
@@ -119,6 +132,12 @@ impl<'ctx> Stage<'ctx> {
             return Some(
                 "looks at its group, whose size the launch leaves free; state `local`".to_owned(),
             );
+        }
+        let requirements = self.modes.requirements.as_ref();
+        if let Some(name) = requirements.and_then(|it| it.alone_for.as_ref()) {
+            return Some(format!(
+                "asks for `{name}`, which is kept for its own launch only"
+            ));
         }
         let dynamic = || format!("needs {} bytes of dynamic local memory", self.modes.shared);
         self.summary

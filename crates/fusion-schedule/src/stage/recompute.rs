@@ -149,8 +149,14 @@ impl<'ctx> Stage<'ctx> {
                     load.set_operand(0, slot);
                 }
                 copy.function.set_linkage(fusion_llvm::Linkage::External);
+                // A copy now computes, and must do so as the producer does.
+                let mut modes = self.modes.clone();
+                if let (None, Some(needed)) = (&modes.requirements, &producer.modes.requirements) {
+                    needed.state_modes(copy.function);
+                    modes.requirements = Some(needed.only_modes());
+                }
                 module.run_passes("always-inline", Some(&session.machine))?;
-                Stage::new(session, copy.function, self.range, self.modes.clone()).map(Some)
+                Stage::new(session, copy.function, self.range, modes).map(Some)
             },
         )
     }

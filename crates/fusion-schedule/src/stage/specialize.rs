@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use fusion_core::{
-    Effect, Mapping, NdRange, Remapper, Spaces, effect_of, optimize, remap_queries, seams,
+    Effect, Mapping, NdRange, Remapper, Requirements, Spaces, effect_of, optimize, poison,
+    remap_queries, seams,
 };
-use fusion_llvm::{CallingConvention, Function, Linkage, Opcode, Place, Value};
+use fusion_llvm::{Function, Opcode, Value};
 use fusion_plan::{ElementType, Launch, Step};
 
 use super::arguments::{self, Filling, Given};
-use super::{Binding, Modes, Stage, locals, subgroups, wrapper};
+use super::{Binding, Modes, Stage, locals, overflow, sources, subgroups, wrapper};
 use crate::session::Session;
 use crate::{EntryId, Error};
 
@@ -62,11 +63,25 @@ pub(crate) fn specialize<'ctx>(
         .enumerate()
         .filter_map(|(index, order)| Some((index, &order.as_ref()?.0)))
         .filter(|(_, order)| seen.insert(*order));
-    let distinct: Vec<_> = distinct
-        .map(|(index, order)| (index, order, modes(session, order)))
-        .collect();
-    drop_other_kernels(session, &seen);
-    release_sources(session);
+    let blame_core = |index, error| match error {
+        fusion_core::Error::BadInput(problem) | fusion_core::Error::Unsupported(problem) => {
+            blame(index, problem)
+        }
+        other => other.into(),
+    };
+    let (mut launched, mut checked) = (HashSet::new(), Vec::new());
+    for (index, order) in distinct {
+        if let Code::Kernel { kernel, .. } = order.code
+            && launched.insert(kernel)
+            && let Some(problem) = kernel.passed_limit()
+        {
+            return Err(blame(index, problem));
+        }
+        let modes = modes(session, order).map_err(|error| blame_core(index, error))?;
+        checked.push((index, order, modes));
+    }
+    let distinct = checked;
+    sources::prepare(session, &launched)?;
     let wrappers: Vec<_> = distinct
         .iter()
         .map(|(_, order, modes)| wrap(session, order, modes))
@@ -78,12 +93,8 @@ pub(crate) fn specialize<'ctx>(
 
     let mut stages = HashMap::new();
     for ((index, order, modes), function) in distinct.into_iter().zip(wrappers) {
-        let stage = finish(session, function, order, modes).map_err(|error| match error {
-            fusion_core::Error::BadInput(problem) | fusion_core::Error::Unsupported(problem) => {
-                blame(index, problem)
-            }
-            other => other.into(),
-        })?;
+        let stage =
+            finish(session, function, order, modes).map_err(|error| blame_core(index, error))?;
         stages.insert(order, stage);
     }
     let entries = orders.iter().map(|order| {
@@ -255,60 +266,24 @@ fn type_scalars(session: &Session, orders: &mut [Ordered]) -> Vec<ElementType> {
     types
 }
 
-fn modes(session: &Session, order: &Order) -> Modes {
-    match order.code {
+fn modes<'ctx>(session: &Session, order: &Order<'ctx>) -> Result<Modes<'ctx>, fusion_core::Error> {
+    Ok(match order.code {
         Code::Kernel {
             kernel, subgroup, ..
         } => Modes {
-            attributes: session.target.modes(kernel),
+            requirements: Some(Requirements::of(session.target, kernel)?),
             subgroup,
             shared: 0,
         },
         Code::Elementwise(..) => Modes::default(),
-    }
+    })
 }
 
-/// A module may hold hundreds of kernels, of which a plan launches a few.
-fn drop_other_kernels<'ctx>(session: &Session<'_, 'ctx>, orders: &HashSet<&Order<'ctx>>) {
-    let launched = orders.iter().filter_map(|order| match order.code {
-        Code::Kernel { kernel, .. } => Some(kernel),
-        Code::Elementwise(..) => None,
-    });
-    let launched: HashSet<_> = launched.collect();
-    for function in session.module.definitions() {
-        if session.target.is_kernel(function)
-            && !launched.contains(&function)
-            && function.value().users().is_empty()
-        {
-            function.erase();
-        }
-    }
-}
-
-/// Turns everything in the sources into plain internal helpers, which go once they are inlined.
-fn release_sources(session: &Session) {
-    for global in session.module.globals() {
-        if global.name().starts_with("llvm.") {
-            global.erase();
-        } else if global.initializer().is_some()
-            && (global.is_constant() || global.address_space() == session.target.spaces().local)
-        {
-            global.set_linkage(Linkage::Internal);
-        }
-    }
-    session
-        .module
-        .erase_named_metadata("opencl.enable.FP_CONTRACT");
-    for function in session.module.definitions() {
-        if session.target.is_kernel(function) {
-            function.set_convention(CallingConvention::C);
-        }
-        optimize::mark_for_inlining(function);
-        seams::forget_memory_facts(function);
-    }
-}
-
-fn wrap<'ctx>(session: &Session<'_, 'ctx>, order: &Order<'ctx>, modes: &Modes) -> Function<'ctx> {
+fn wrap<'ctx>(
+    session: &Session<'_, 'ctx>,
+    order: &Order<'ctx>,
+    modes: &Modes<'ctx>,
+) -> Function<'ctx> {
     let function = match &order.code {
         Code::Kernel {
             kernel,
@@ -318,10 +293,9 @@ fn wrap<'ctx>(session: &Session<'_, 'ctx>, order: &Order<'ctx>, modes: &Modes) -
         } => wrapper::call(session, *kernel, given, firsts),
         Code::Elementwise(size, bits) => wrapper::elementwise(session, *size, *bits),
     };
-    modes
-        .attributes
-        .iter()
-        .for_each(|(key, value)| function.attributes(Place::Function).set_string(key, value));
+    if let Some(requirements) = &modes.requirements {
+        requirements.state_modes(function);
+    }
     function
 }
 
@@ -351,7 +325,7 @@ fn finish<'ctx>(
     session: &Session<'_, 'ctx>,
     mut function: Function<'ctx>,
     order: &Order,
-    mut modes: Modes,
+    mut modes: Modes<'ctx>,
 ) -> Result<(Rc<Stage<'ctx>>, Vec<Binding>), fusion_core::Error> {
     let (module, spaces, range) = (
         session.module,
@@ -397,5 +371,7 @@ fn finish<'ctx>(
         Some(replaced) => (function, bindings) = replaced,
         None => modes.shared = shared,
     }
+    poison::fold_conversions(module, function);
+    overflow::restore_flags(session, function, range)?;
     Ok((Stage::new(session, function, range, modes)?, bindings))
 }

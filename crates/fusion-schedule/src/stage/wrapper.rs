@@ -2,7 +2,7 @@
 
 use fusion_core::Axis;
 use fusion_core::neutral::{self, Query};
-use fusion_llvm::{Builder, Function, Ir, Opcode, Place, Type, Value};
+use fusion_llvm::{Builder, Function, IntPredicate, Ir, Opcode, Place, Type, Value};
 use fusion_plan::ElementType;
 
 use super::arguments::{Filling, Given, in_memory};
@@ -66,7 +66,10 @@ pub(super) fn call<'ctx>(
                     && (ty.is_float() || ty.int_bits().is_some_and(|bits| bits <= 64)) =>
             {
                 holes.first().map_or_else(
-                    || ty.constant_from_bits(little_endian(bytes)),
+                    || match little_endian(bytes) {
+                        1.. if *ty == ir.int(1) => ty.constant(1),
+                        bits => ty.constant_from_bits(bits),
+                    },
                     |hole| fill(hole.filling, *ty),
                 )
             }
@@ -199,6 +202,9 @@ fn convert<'ctx>(
             value,
             to,
         ),
+        (false, false) if to.int_bits() == Some(1) => {
+            builder.compare(IntPredicate::NE, value, value.ty().zero())
+        }
         (false, false) if from.is_signed() => builder.resize_signed(value, to),
         (false, false) => builder.resize(value, to),
     }

@@ -15,6 +15,7 @@ use fusion_core::{Loop, NdRange};
 use fusion_llvm::{Function, Global, SourceLine, Value};
 
 use divergence::Team;
+pub(crate) use flow::Flow;
 use reader::Reader;
 pub(crate) use values::{Setting, Values};
 pub(crate) use work::work;
