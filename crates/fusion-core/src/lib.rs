@@ -3,6 +3,7 @@
 //! Nothing here names a vendor. A [`Target`] *raises* its own index queries and barriers to the
 //! calls of [`neutral`], the core works on those, and the target *lowers* them again.
 
+mod arch;
 pub mod backend;
 mod effect;
 mod error;
@@ -23,6 +24,8 @@ pub mod seams;
 mod target;
 mod tool;
 
+#[doc(hidden)]
+pub use arch::{ArchChoice, ArchRequest, SourceArch};
 pub use error::Error;
 pub use fuse::fuse;
 pub use fusion_llvm as llvm;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use fusion_llvm::{Function, Machine, Module, Value};
 
-use crate::{Error, NdRange, Tool};
+use crate::{ArchChoice, ArchRequest, Error, NdRange, Tool};
 
 /// A GPU backend. `arch` is always one that [`Target::machine`] has accepted.
 ///
@@ -24,6 +24,23 @@ pub trait Target: Sync {
 
     /// The architecture to use when nobody names one.
     fn default_arch(&self) -> &'static str;
+
+    /// The architecture that suits the caller, the sources and the device. By default it is the
+    /// first that one of them names, in that order.
+    #[doc(hidden)]
+    fn choose_arch(&self, request: &ArchRequest) -> Result<ArchChoice, Error> {
+        request.refuse_code_object_version(self.name())?;
+        let named = request.sources.iter().flat_map(|source| source.archs);
+        let mut named = named.map(String::as_str).chain(request.device);
+        let known = || named.find(|arch| self.machine(arch).is_ok());
+        Ok(request.all_for(request.stated.or_else(known).unwrap_or(self.default_arch())))
+    }
+
+    /// Writes into unprepared IR what a device that runs it as it is must know of the architecture.
+    #[doc(hidden)]
+    fn state_arch(&self, _module: &Module, _arch: &str) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// The file extension of what [`Target::emit`] gives.
     fn extension(&self) -> &'static str;

@@ -39,7 +39,8 @@ static __KFUSE_DEVICE void *memset(void *to, int byte, size_t bytes) {
 
 #ifdef __HIP__
 // With C++ linkage this stays a plain call. clang would expand C's into calls of ROCm's library.
-__device__ int printf(const char *format, ...) asm("printf");
+// The symbol tells it from OpenCL C's, whose runtime reads other records.
+__device__ int printf(const char *format, ...) asm("__kfuse_hip_printf");
 #else
 extern "C" __device__ int printf(const char *format, ...);
 #endif

@@ -10,8 +10,13 @@
 #define __KFUSE_BUILTIN_QUERY(name, builtin)                                        \
   __KFUSE_QUERY(name, __builtin_amdgcn_##builtin##_x(), __builtin_amdgcn_##builtin##_y(), \
                 __builtin_amdgcn_##builtin##_z())
+#if __KFUSE_CODE_OBJECT < 5
+// The implicit arguments have no count yet.
+#define __KFUSE_GROUP_COUNT(axis) (__ockl_get_global_size(axis) / __ockl_get_local_size(axis))
+#else
 #define __KFUSE_GROUP_COUNT(axis) \
   ((const __attribute__((address_space(4))) unsigned *)__builtin_amdgcn_implicitarg_ptr())[axis]
+#endif
 
 __KFUSE_BUILTIN_QUERY(local_id, workitem_id)
 __KFUSE_BUILTIN_QUERY(group_id, workgroup_id)

@@ -1,9 +1,9 @@
 // `float4` and its kin, with the SDKs' sizes and alignments, and `dim3`.
 #pragma once
 
-#define __KFUSE_ALIGN(type, lanes) alignas(sizeof(type) * lanes > 16 ? 16 : sizeof(type) * lanes)
-
 #ifdef __HIP__
+#define __KFUSE_ALIGN(type, lanes) alignas(sizeof(type) * lanes)
+
 // HIP's vectors have arithmetic. As templates, these give way to a source's own operators.
 #define __KFUSE_LANEWISE(V, T, lanes, op)                                            \
   template <class = void> __KFUSE_BOTH V &operator op##=(V &a, const V &b) {         \
@@ -28,6 +28,7 @@
     return a;                                                         \
   }
 #else
+#define __KFUSE_ALIGN(type, lanes) alignas(sizeof(type) * lanes > 16 ? 16 : sizeof(type) * lanes)
 #define __KFUSE_ARITHMETIC(V, T, lanes)
 #endif
 

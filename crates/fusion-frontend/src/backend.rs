@@ -1,6 +1,6 @@
 //! Which target and architecture a plan's sources are for.
 
-use fusion_core::{Language, Target, targets};
+use fusion_core::{ArchChoice, ArchRequest, Language, SourceArch, Target, targets};
 use fusion_llvm::Context;
 use fusion_plan::{Source, SourceKind};
 
@@ -20,11 +20,26 @@ pub struct Backend {
     pub arch: String,
 }
 
+/// What the caller asks for.
+#[doc(hidden)]
+#[derive(Clone, Copy, Default)]
+pub struct Demands<'a> {
+    pub target: Option<&'a str>,
+    /// The architecture, which overrides the sources'.
+    pub arch: Option<&'a str>,
+    /// The architecture that the plan states. It counts as `arch`, or with a device as a source's.
+    pub plan_arch: Option<&'a str>,
+    /// The architecture of the device that is to run the code.
+    pub device_arch: Option<&'a str>,
+    pub code_object_version: Option<u32>,
+}
+
 /// What one source asks for.
 #[derive(Default)]
 struct Wish {
     target: Option<&'static str>,
-    arch: Option<String>,
+    archs: Vec<String>,
+    machine_options: Vec<String>,
     /// Its IR, if that had to be read to tell.
     translation: Option<Translation>,
 }
@@ -35,7 +50,15 @@ pub fn choose_backend(
     target: Option<&str>,
     arch: Option<&str>,
 ) -> Result<Backend, Error> {
-    Ok(choose(sources, target, arch, |_, _| {})?.0)
+    let demands = Demands {
+        target,
+        arch,
+        ..Demands::default()
+    };
+    let (target, wishes) = choose_target(sources, target)?;
+    let arch = choose_arch(target, sources, &wishes, demands)?.arch;
+    target.machine(&arch)?;
+    Ok(Backend { target, arch })
 }
 
 /// [`choose_backend`], and then [`translate`] for each source. None is read twice, and `chosen`
@@ -46,27 +69,77 @@ pub fn choose_and_translate(
     arch: Option<&str>,
     chosen: impl FnOnce(&dyn Target, &str),
 ) -> Result<(Backend, Vec<Translation>), Error> {
-    let (backend, read) = choose(sources, target, arch, chosen)?;
-    let translations = sources.iter().zip(read).map(|(source, read)| {
-        read.map_or_else(|| translate(source, backend.target, &backend.arch), Ok)
-    });
-    let translations = translations.collect::<Result<_, _>>()?;
-    Ok((backend, translations))
+    let demands = Demands {
+        target,
+        arch,
+        ..Demands::default()
+    };
+    choose_and_translate_for(sources, demands, chosen)
 }
 
-fn choose(
+/// [`choose_and_translate`], with all that a caller can ask for.
+#[doc(hidden)]
+pub fn choose_and_translate_for(
+    sources: &[Source],
+    demands: Demands,
+    chosen: impl FnOnce(&dyn Target, &str),
+) -> Result<(Backend, Vec<Translation>), Error> {
+    let (target, wishes) = choose_target(sources, demands.target)?;
+    let ArchChoice {
+        arch,
+        sources: own_archs,
+    } = choose_arch(target, sources, &wishes, demands)?;
+    chosen(target, &arch);
+    target.machine(&arch)?;
+    let translations = (sources.iter().zip(wishes).zip(own_archs)).map(|((source, wish), arch)| {
+        wish.translation
+            .map_or_else(|| translate(source, target, &arch), Ok)
+    });
+    let translations = translations.collect::<Result<_, _>>()?;
+    Ok((Backend { target, arch }, translations))
+}
+
+fn choose_arch(
+    target: &dyn Target,
+    sources: &[Source],
+    wishes: &[Wish],
+    demands: Demands,
+) -> Result<ArchChoice, Error> {
+    let labels: Vec<_> = sources.iter().map(translate::label).collect();
+    let asked =
+        (sources.iter().zip(wishes).zip(&labels)).map(|((source, wish), name)| SourceArch {
+            name,
+            language: translate::language(source.kind),
+            archs: &wish.archs,
+            options: &wish.machine_options,
+            ir: wish.translation.as_ref().map(|it| &it.ir[..]),
+        });
+    let (stated, of_plan) = match demands.device_arch {
+        Some(_) => (demands.arch, demands.plan_arch.map(|it| [it.to_owned()])),
+        None => (demands.arch.or(demands.plan_arch), None),
+    };
+    let of_plan = of_plan.as_ref().map(|archs| SourceArch {
+        name: "the plan",
+        archs,
+        ..SourceArch::default()
+    });
+    Ok(target.choose_arch(&ArchRequest {
+        stated,
+        code_object_version: demands.code_object_version,
+        device: demands.device_arch,
+        sources: &asked.chain(of_plan).collect::<Vec<_>>(),
+    })?)
+}
+
+fn choose_target(
     sources: &[Source],
     target: Option<&str>,
-    arch: Option<&str>,
-    chosen: impl FnOnce(&dyn Target, &str),
-) -> Result<(Backend, Vec<Option<Translation>>), Error> {
+) -> Result<(&'static dyn Target, Vec<Wish>), Error> {
     let requested = target.map(target_named).transpose()?;
     let mut first: Option<(&str, &Source)> = None;
-    let (mut own_arch, mut read) = (None, Vec::new());
-    for source in sources {
-        let wish = wish(source, requested)?;
-        own_arch = own_arch.or(wish.arch);
-        read.push(wish.translation);
+    let wishes = sources.iter().map(|source| wish(source, requested));
+    let wishes = wishes.collect::<Result<Vec<_>, _>>()?;
+    for (source, wish) in sources.iter().zip(&wishes) {
         let Some(name) = wish.target else { continue };
         let label = translate::label(source);
         if let Some((other, earlier)) = first.filter(|(other, _)| *other != name) {
@@ -87,15 +160,7 @@ fn choose(
         (None, Some((name, _))) => target_named(name)?,
         (None, None) => opencl_target()?,
     };
-    // Old IR can name a processor that LLVM has dropped, or one for a host.
-    let own_arch = own_arch.filter(|own| arch.is_none() && target.machine(own).is_ok());
-    let arch = arch
-        .or(own_arch.as_deref())
-        .unwrap_or(target.default_arch());
-    chosen(target, arch);
-    target.machine(arch)?;
-    let arch = arch.to_owned();
-    Ok((Backend { target, arch }, read))
+    Ok((target, wishes))
 }
 
 /// The target of this name.
@@ -148,9 +213,11 @@ fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish,
             .clang_arguments(language, target.default_arch())
             .is_some()
     });
+    let options = Options::of(source)?;
     Ok(Wish {
         target: own.map(|own| able.map_or(own, Target::name)),
-        arch: Options::of(source)?.arch,
+        archs: options.archs,
+        machine_options: options.machine,
         translation: None,
     })
 }
@@ -171,8 +238,10 @@ fn wish_of_ir(source: &Source, requested: Option<&'static dyn Target>) -> Result
         let mut lines = lines.filter(|line| line.starts_with(start));
         lines.find_map(|line| line.split_once(key)?.1.split('"').nth(1))
     };
+    let archs = Vec::from_iter(stated("attributes", "\"target-cpu\"").map(str::to_owned));
     let Some(triple) = stated("target", " triple").filter(|triple| !triple.is_empty()) else {
         return Ok(Wish {
+            archs,
             translation: Some(translation),
             ..Wish::default()
         });
@@ -190,10 +259,10 @@ fn wish_of_ir(source: &Source, requested: Option<&'static dyn Target>) -> Result
             "no target takes code for `{triple}`; kfuse needs 64-bit device code"
         )));
     }
-    let arch = stated("attributes", "\"target-cpu\"").map(str::to_owned);
     Ok(Wish {
         target,
-        arch,
+        archs,
         translation: Some(translation),
+        ..Wish::default()
     })
 }

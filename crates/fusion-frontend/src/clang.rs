@@ -105,12 +105,9 @@ impl Job<'_> {
             "cuda"
         };
         arguments.extend(["-x", name].iter().chain(CXX).map(OsString::from));
-        if self
-            .options
-            .arguments
-            .iter()
-            .any(|option| option == "-mwavefrontsize64")
-        {
+        let mut all = self.for_target.iter().chain(&self.options.arguments);
+        let width = all.rfind(|it| *it == "-mwavefrontsize64" || *it == "-mno-wavefrontsize64");
+        if width.is_some_and(|it| it == "-mwavefrontsize64") {
             arguments.push("-D__KFUSE_WAVEFRONT=64".into());
         }
         self.run(&arguments, "").map_err(|error| match error {
@@ -157,8 +154,8 @@ impl Job<'_> {
         command
             .current_dir(Path::new(".").join(folder))
             .args(ALWAYS)
-            .args(&self.for_target)
             .args(for_language)
+            .args(&self.for_target)
             .args(&self.options.arguments)
             .args(["-Xclang", "-header-include-file", "-Xclang"])
             .arg(list.path())

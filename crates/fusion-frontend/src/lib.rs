@@ -20,6 +20,8 @@ mod template;
 mod translate;
 
 pub use backend::{Backend, choose_and_translate, choose_backend, target_named};
+#[doc(hidden)]
+pub use backend::{Demands, choose_and_translate_for};
 pub use binary::is_bitcode;
 pub use error::Error;
 pub use program::{Kernel, Program};

@@ -22,6 +22,10 @@ enum Use {
     Switch(&'static str, &'static str),
     /// The architecture to use unless the caller names one.
     Arch,
+    /// One more architecture that will do, as in nvcc's `arch=compute_80,code=sm_80`.
+    Alternative,
+    /// AMD's code object version, to use unless the caller names one.
+    CodeObjectVersion,
     /// It is about host code, or about a stage that kfuse does its own way.
     Nothing,
 }
@@ -59,14 +63,14 @@ const WITH_VALUE: &[(&[&str], Use)] = &[
         ],
         Use::Arch,
     ),
+    (&["-gencode", "--generate-code"], Use::Alternative),
+    (&["-mcode-object-version"], Use::CodeObjectVersion),
     (
         &[
             "-prec-div",
             "--prec-div",
             "-prec-sqrt",
             "--prec-sqrt",
-            "-gencode",
-            "--generate-code",
             "-code",
             "--gpu-code",
             "-maxrregcount",
@@ -116,6 +120,10 @@ const PASSED: &[&str] = &[
     "-munsafe-fp-atomics",
     "-mwavefrontsize64",
     "-mno-wavefrontsize64",
+    "-mcumode",
+    "-mno-cumode",
+    "-mtgsplit",
+    "-mno-tgsplit",
 ];
 
 /// Options that change nothing that a kernel computes.
@@ -157,8 +165,10 @@ const NVCC_FAST_MATH: [&str; 2] = [
 pub(crate) struct Options {
     /// For clang. Each is one whole option, and its paths are absolute.
     pub arguments: Vec<OsString>,
-    /// The architecture that they name.
-    pub arch: Option<String>,
+    /// The architectures that they name, any of which will do.
+    pub archs: Vec<String>,
+    /// Those that start with `-m`, which bear on the choice of the architecture.
+    pub machine: Vec<String>,
 }
 
 impl Options {
@@ -198,6 +208,9 @@ impl Options {
                 })?;
             } else if PASSED.contains(&word) || word.strip_prefix("-W").is_some_and(is_warning) {
                 options.arguments.push(word.into());
+                options
+                    .machine
+                    .extend(word.starts_with("-m").then(|| word.to_owned()));
             } else if matches!(word, "--use_fast_math" | "-use_fast_math") {
                 options.arguments.extend(NVCC_FAST_MATH.map(OsString::from));
             } else if !IGNORED.contains(&word)
@@ -236,7 +249,12 @@ impl Options {
                     .then(|| push(flag, value.as_ref()))?;
             }
             Use::Switch(off, on) => push(if value.parse().ok()? { on } else { off }, "".as_ref()),
-            Use::Arch => self.arch = Some(value.replace("compute_", "sm_")),
+            Use::Arch => self.archs.push(value.replace("compute_", "sm_")),
+            Use::Alternative => {
+                let arch = value.split(',').find_map(|it| it.strip_prefix("arch="))?;
+                self.archs.push(arch.replace("compute_", "sm_"));
+            }
+            Use::CodeObjectVersion => self.machine.push(format!("-mcode-object-version={value}")),
             Use::Nothing => {}
         }
         Some(())
@@ -303,7 +321,7 @@ mod tests {
             options.arguments,
             ["-ffp-contract=off", "-std=c++20", "-Wall"]
         );
-        assert_eq!(options.arch.as_deref(), Some("sm_80"));
+        assert_eq!(options.archs, ["sm_80"]);
     }
 
     #[test]

@@ -95,8 +95,8 @@ impl Compiler {
         catching_panics(|| pipeline::translate(&Plan::default(), options, options.emit).map(drop))
     }
 
-    /// Loads a plan on a device as it is written. Nothing is fused, and of `options` only the target
-    /// and the architecture count. Gives the plan that the session's ids refer to, and the session,
+    /// Loads a plan on a device as it is written. Nothing is fused, and of `options` only those that
+    /// choose the backend count. Gives the plan that the session's ids refer to, and the session,
     /// whose buffers the caller fills.
     ///
     /// A device that takes LLVM IR gets what the front end made. Any other gets the sources

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use fusion_frontend::Demands;
 use fusion_plan::{Plan, SourceKind};
 use fusion_runtime::Device;
 
@@ -14,14 +15,26 @@ pub struct Options {
     /// The backend, such as `spirv`, `nvptx` or `amdgcn`. By default the one that the plan states
     /// or its sources are for, and `spirv` for OpenCL C.
     pub target: Option<String>,
-    /// The architecture, such as `sm_90` or `gfx1100`.
+    /// The architecture, such as `sm_90`, `gfx1100` or `gfx90a:xnack-`. It overrides the sources'.
     pub arch: Option<String>,
+    /// The version of an `amdgcn` code object: 4, 5 or 6. By default the sources' own, or else 6,
+    /// which needs ROCm 6.3.
+    pub code_object_version: Option<u32>,
     /// The form of the code.
     pub emit: Emit,
     /// Lets floating-point operations contract and reassociate across former kernel boundaries.
     pub fast_math: bool,
     /// Keeps one launch for each entry, specialized alike: the baseline to check and time against.
     pub unfused: bool,
+    pub(crate) device: Option<DeviceArch>,
+}
+
+/// What [`Options::suited_to`] has learnt.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct DeviceArch {
+    pub(crate) arch: String,
+    /// Whether [`Options::arch`] was filled in with it, and so is no demand of the caller's.
+    pub(crate) is_filled_in: bool,
 }
 
 /// The form of fused code.
@@ -45,6 +58,9 @@ impl Options {
     }
 
     /// These options, changed so that the code is of a kind that `device` loads.
+    ///
+    /// An [`arch`](Self::arch) that was not set becomes the device's, but gives way to one that a
+    /// source names. Compiling for an architecture that the device cannot run is then an error.
     pub fn suited_to(mut self, device: &dyn Device) -> Result<Self, Error> {
         if device.accepts(SourceKind::LlvmText) {
             self.emit = Emit::Llvm;
@@ -64,19 +80,35 @@ impl Options {
             return Err(Error::new(ErrorKind::Input, message));
         };
         self.target = Some(target.name().to_owned());
-        // A card that is newer than kfuse gets code for the default, which its driver translates.
-        let is_known = |arch: &String| target.machine(arch).is_ok();
-        self.arch = self.arch.or_else(|| device.arch().filter(is_known));
+        let stated = self.stated_arch().map(str::to_owned);
+        let own = device.arch();
+        self.device = own.clone().map(|arch| DeviceArch {
+            arch,
+            is_filled_in: stated.is_none(),
+        });
+        self.arch = stated.or(own.filter(|arch| target.machine(arch).is_ok()));
         self.emit = Emit::Native;
         Ok(self)
     }
 
-    /// The target and the architecture to compile `plan` for, where its sources do not decide.
-    pub(crate) fn stated<'a>(&'a self, plan: &'a Plan) -> (Option<&'a str>, Option<&'a str>) {
+    /// The architecture that the caller has set.
+    fn stated_arch(&self) -> Option<&str> {
+        let filled_in = self.device.as_ref().filter(|it| it.is_filled_in);
+        let arch = self.arch.as_deref();
+        arch.filter(|arch| filled_in.is_none_or(|it| it.arch != *arch))
+    }
+
+    /// What these options and `plan` say about the backend.
+    pub(crate) fn demands<'a>(&'a self, plan: &'a Plan) -> Demands<'a> {
         let target = self.target.as_deref().or(plan.target.as_deref());
         // A plan's architecture belongs to its own target.
         let is_own = plan.target.is_none() || target == plan.target.as_deref();
-        let own_arch = plan.arch.as_deref().filter(|_| is_own);
-        (target, self.arch.as_deref().or(own_arch))
+        Demands {
+            target,
+            arch: self.stated_arch(),
+            plan_arch: plan.arch.as_deref().filter(|_| is_own),
+            device_arch: self.device.as_ref().map(|it| it.arch.as_str()),
+            code_object_version: self.code_object_version,
+        }
     }
 }

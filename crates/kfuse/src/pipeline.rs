@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Instant, SystemTime};
 
 use fusion_core::Target;
-use fusion_frontend::{Backend, Program, Translation, choose_and_translate};
+use fusion_frontend::{Backend, Program, Translation, choose_and_translate_for};
 use fusion_llvm::Context;
 use fusion_plan::{Launch, Plan, Source, SourceKind, Step};
 
@@ -73,16 +73,14 @@ pub(crate) fn translate(
     options: &Options,
     emit: Emit,
 ) -> Result<(Backend, Vec<Translation>), Error> {
-    let (target, arch) = options.stated(plan);
     let start_generator = |target: &dyn Target, arch: &str| {
         if emit == Emit::Native {
             target.expect_emit(arch);
         }
     };
-    Ok(choose_and_translate(
+    Ok(choose_and_translate_for(
         &plan.sources,
-        target,
-        arch,
+        options.demands(plan),
         start_generator,
     )?)
 }
@@ -95,6 +93,7 @@ pub(crate) fn to_bitcode(plan: &Plan, options: &Options) -> Result<Plan, Error> 
     if program.module().triple().is_empty() {
         target.machine(&arch)?.adopt(program.module());
     }
+    target.state_arch(program.module(), &arch)?;
     let mut plan = plan.clone();
     name_linked_kernels(&mut plan.steps, &program)?;
     let bitcode = program.module().to_bitcode();

@@ -49,15 +49,10 @@ pub(crate) fn version(arch: &str) -> u32 {
     }
 }
 
-/// The lanes in a wavefront.
-pub(crate) fn lanes(arch: &str) -> u32 {
-    if version(arch) < 10_000 { 64 } else { 32 }
-}
-
-pub(crate) fn limits(arch: &str) -> Limits {
+pub(crate) fn limits(processor: &str, lanes: u32) -> Limits {
     Limits {
         parameter_bytes: 4096,
-        local_bytes: match arch {
+        local_bytes: match processor {
             "gfx950" => 160 << 10,
             "gfx1250" | "gfx1251" => 320 << 10,
             _ => 64 << 10,
@@ -69,7 +64,7 @@ pub(crate) fn limits(arch: &str) -> Limits {
         // From gfx12 on, the group's y and z ids share one register.
         group_count: [i32::MAX as u64, 65535, 65535],
         global_size: [u32::MAX.into(); 3],
-        subgroup: Some(lanes(arch)),
+        subgroup: Some(lanes),
         usual_group: 256,
         driver_picks_group: false,
     }

@@ -17,6 +17,9 @@ const PURE_FUNCTIONS: &str = "
 
 /// The OpenCL C function that a symbol is, or is ROCm's or C's twin of.
 pub(crate) fn builtin(symbol: &str) -> Option<Builtin> {
+    if symbol == crate::printf::hip::PRINTF {
+        return Some(Builtin::new("printf", false));
+    }
     if let Some(name) = symbol.strip_prefix("__ocml_") {
         let (name, _ty) = name.rsplit_once('_')?;
         return opencl::c_function(name.trim_start_matches("native_")).map(|plain| {

@@ -9,11 +9,12 @@ use std::path::PathBuf;
 use fusion_core::backend::{self, Standby, listed, undefined};
 use fusion_core::opencl::{self, Precision};
 use fusion_core::{Error, Tool};
-use fusion_llvm::{Function, Linkage, Machine, Module, Value};
+use fusion_llvm::{Function, Machine, Module, Value};
 
-use crate::arch;
 use crate::builtins::builtin;
+use crate::id::Id;
 use crate::raise::define_controls;
+use crate::{arch, printf};
 
 pub(crate) static LLC: Standby = Standby::llc();
 pub(crate) static LLD: Standby = Standby::new("ld.lld", "linking AMD code objects", "lld-22");
@@ -34,15 +35,16 @@ pub(crate) fn device_libraries() -> Tool {
         prefixes.flat_map(|it| [it.join("amdgcn/bitcode"), it.join("lib/amdgcn/bitcode")]);
     Tool::among(
         "rocm-device-libs",
-        "HIP's math functions and printf",
+        "HIP's math functions, and the SDK's printf",
         folders,
     )
 }
 
-fn llc_arguments(arch: &str) -> Vec<String> {
+fn llc_arguments(id: &Id) -> Vec<String> {
     vec![
         format!("-mtriple={}", arch::TRIPLE),
-        format!("-mcpu={arch}"),
+        format!("-mcpu={}", id.processor),
+        format!("-mattr={}", id.llvm_features()),
         "-filetype=obj".to_owned(),
     ]
 }
@@ -59,16 +61,16 @@ fn lld_arguments() -> [String; 6] {
     .map(String::from)
 }
 
-pub(crate) fn expect(arch: &str) {
-    LLC.expect(&llc_arguments(arch));
+pub(crate) fn expect(id: &Id) {
+    LLC.expect(&llc_arguments(id));
     LLD.expect(&lld_arguments());
 }
 
-pub(crate) fn emit(module: &Module, machine: &Machine, arch: &str) -> Result<Vec<u8>, Error> {
+pub(crate) fn emit(module: &Module, machine: &Machine, id: &Id) -> Result<Vec<u8>, Error> {
     LLD.expect(&lld_arguments());
-    let printed = lower_printf(module, machine)?;
+    let printed = printf::lower(module, machine)?;
     if link_math(module, machine)? || printed {
-        define_controls(module, arch);
+        define_controls(module, id);
         backend::inline_libraries(module, machine)?;
     }
     backend::refuse_undefined("amdgcn", undefined(module).into_iter().map(Function::name))?;
@@ -76,7 +78,7 @@ pub(crate) fn emit(module: &Module, machine: &Machine, arch: &str) -> Result<Vec
     backend::prune(module);
     // Otherwise every kernel asks the runtime for every input that there is.
     module.run_passes("amdgpu-attributor", Some(machine))?;
-    let object = LLC.run(&llc_arguments(arch), &module.to_bitcode())?;
+    let object = LLC.run(&llc_arguments(id), &module.to_bitcode())?;
     LLD.run(&lld_arguments(), &object)
 }
 
@@ -125,21 +127,4 @@ const NATIVE: &str = "
 
 fn is_intrinsic(call: Value) -> bool {
     call.callee().is_some_and(Function::is_intrinsic)
-}
-
-/// Has `printf` write to the runtime's buffer. Whether anything prints.
-fn lower_printf(module: &Module, machine: &Machine) -> Result<bool, Error> {
-    if wants(module, "printf") {
-        module.run_passes("amdgpu-printf-runtime-binding", Some(machine))?;
-    }
-    if !wants(module, "__printf_alloc") {
-        return Ok(false);
-    }
-    let allocator = Module::parse(module.context(), "printf", include_bytes!("printf.ll"))?;
-    machine.adopt(&allocator);
-    module.link(allocator)?;
-    if let Some(function) = module.function("__printf_alloc") {
-        function.set_linkage(Linkage::Internal);
-    }
-    Ok(true)
 }

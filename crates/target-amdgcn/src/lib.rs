@@ -1,21 +1,27 @@
 //! The AMD backend of kfuse: linked code objects for the HSA runtime.
 //!
-//! Linking this crate registers [`Amdgcn`]. An architecture is a processor, such as `gfx90a`.
+//! Linking this crate registers [`Amdgcn`]. An architecture is a processor, such as `gfx90a`,
+//! with any settings after colons: `gfx90a:xnack-:cov5`.
 
 mod arch;
 mod builtins;
+mod choice;
 mod emit;
+mod id;
 mod lower;
+mod printf;
 mod raise;
 mod records;
 
 use std::ffi::OsString;
 
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, Target, TargetRegistration, Tool, Treatment,
-    Tuning, backend, opencl,
+    ArchChoice, ArchRequest, Effect, Error, Language, Limits, NdRange, Spaces, Target,
+    TargetRegistration, Tool, Treatment, Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Place, Value};
+
+use crate::id::Id;
 
 /// The `amdgcn` target.
 #[derive(Clone, Copy, Debug)]
@@ -36,13 +42,26 @@ impl Target for Amdgcn {
         arch::DEFAULT
     }
 
+    fn choose_arch(&self, request: &ArchRequest) -> Result<ArchChoice, Error> {
+        choice::choose(request)
+    }
+
+    fn state_arch(&self, module: &Module, arch: &str) -> Result<(), Error> {
+        Id::parse(arch)?.state_in(module);
+        Ok(())
+    }
+
     fn extension(&self) -> &'static str {
         "hsaco"
     }
 
     fn machine(&self, arch: &str) -> Result<Machine, Error> {
-        arch::check(arch)?;
-        Ok(Machine::new(arch::TRIPLE, arch, "")?)
+        let id = Id::parse(arch)?;
+        Ok(Machine::new(
+            arch::TRIPLE,
+            id.processor,
+            &id.llvm_features(),
+        )?)
     }
 
     fn spaces(&self) -> Spaces {
@@ -50,7 +69,11 @@ impl Target for Amdgcn {
     }
 
     fn limits(&self, arch: &str) -> Limits {
-        arch::limits(arch)
+        let id = Id::parse(arch);
+        id.map_or_else(
+            |_| arch::limits(arch, 64),
+            |id| arch::limits(id.processor, id.lanes()),
+        )
     }
 
     fn tuning(&self) -> Tuning {
@@ -58,7 +81,7 @@ impl Target for Amdgcn {
     }
 
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>> {
-        arch::check(arch).ok()?;
+        let (arch, options) = Id::parse(arch).ok()?.for_clang();
         let arguments = match language {
             Language::OpenCl => format!("--target={} -mcpu={arch} -nogpulib", arch::TRIPLE),
             Language::Hip => {
@@ -68,7 +91,8 @@ impl Target for Amdgcn {
             }
             _ => return None,
         };
-        Some(arguments.split(' ').map(OsString::from).collect())
+        let words = arguments.split(' ').chain(options.split(' '));
+        Some(words.map(OsString::from).collect())
     }
 
     fn tools(&self) -> Vec<Tool> {
@@ -81,13 +105,17 @@ impl Target for Amdgcn {
     }
 
     fn prepare(&self, module: &Module, arch: &str) -> Result<(), Error> {
-        raise::check_wavefronts(module, arch)?;
+        let id = Id::parse(arch)?;
+        raise::check_wavefronts(module, &id)?;
         module
             .functions()
             .into_iter()
             .for_each(lower::forget_unused_inputs);
         backend::prepare(self, module, arch, &[records::VERSION_FLAG])?;
-        raise::define_controls(module, arch);
+        if let Some(version) = id.version {
+            records::set_code_object_version(module, version * 100);
+        }
+        raise::define_controls(module, &id);
         Ok(())
     }
 
@@ -149,19 +177,25 @@ impl Target for Amdgcn {
     }
 
     fn finish(&self, module: &Module, arch: &str) -> Result<(), Error> {
-        self.machine(arch)?.adopt(module);
+        let id = Id::parse(arch)?;
+        let machine = self.machine(arch)?;
+        machine.adopt(module);
+        printf::hip::lower(module, &machine)?;
         opencl::lower_copies(self, module)?;
         opencl::lower_space_casts(module, arch::SPACES, lower::cast_if_in);
-        opencl::lower_group_functions(self, module, &lower::Wavefront(arch::lanes(arch)))?;
+        opencl::lower_group_functions(self, module, &lower::Wavefront(id.lanes()))?;
         backend::prune(module);
+        id.state_in(module);
         Ok(())
     }
 
     fn expect_emit(&self, arch: &str) {
-        emit::expect(arch);
+        if let Ok(id) = Id::parse(arch) {
+            emit::expect(&id);
+        }
     }
 
     fn emit(&self, module: Module, arch: &str) -> Result<Vec<u8>, Error> {
-        emit::emit(&module, &self.machine(arch)?, arch)
+        emit::emit(&module, &self.machine(arch)?, &Id::parse(arch)?)
     }
 }

@@ -8,11 +8,12 @@ use fusion_llvm::{Builder, Function, Linkage, Module, Opcode, Place, Value};
 
 use crate::arch::{self, SCOPES};
 use crate::builtins::{builtin, effect};
+use crate::id::Id;
 use crate::records::{Block, code_object_version};
 
 /// Code that uses the wavefront directly has its width compiled in.
-pub(crate) fn check_wavefronts(module: &Module, arch: &str) -> Result<(), Error> {
-    let other = if arch::lanes(arch) == 64 { 32 } else { 64 };
+pub(crate) fn check_wavefronts(module: &Module, id: &Id) -> Result<(), Error> {
+    let other = if id.lanes() == 64 { 32 } else { 64 };
     for function in module.definitions() {
         let features = function
             .attributes(Place::Function)
@@ -25,10 +26,10 @@ pub(crate) fn check_wavefronts(module: &Module, arch: &str) -> Result<(), Error>
             && outside_calls(function).into_iter().any(is_direct)
         {
             return Err(Error::Unsupported(format!(
-                "`{}` was compiled for wavefronts of {other} lanes, but {arch} has {}; \
-                 compile it for {arch}, or name the architecture that it was compiled for",
+                "`{}` was compiled for wavefronts of {other} lanes, but {id} has {}; \
+                 compile it for {id}, or name the architecture that it was compiled for",
                 function.name(),
-                arch::lanes(arch)
+                id.lanes()
             )));
         }
     }
@@ -37,13 +38,13 @@ pub(crate) fn check_wavefronts(module: &Module, arch: &str) -> Result<(), Error>
 
 /// Defines the constants by which ROCm's libraries ask how they are compiled. The answers are
 /// those for precise results.
-pub(crate) fn define_controls(module: &Module, arch: &str) {
+pub(crate) fn define_controls(module: &Module, id: &Id) {
     for global in module.globals() {
         let number = match global.name().strip_prefix("__oclc_") {
             Some("ABI_version") => code_object_version(module),
-            Some("ISA_version") => arch::version(arch),
-            Some("wavefrontsize64") => (arch::lanes(arch) == 64).into(),
-            Some("wavefrontsize_log2") => arch::lanes(arch).ilog2(),
+            Some("ISA_version") => arch::version(id.processor),
+            Some("wavefrontsize64") => (id.lanes() == 64).into(),
+            Some("wavefrontsize_log2") => id.lanes().ilog2(),
             Some("correctly_rounded_sqrt32") => 1,
             Some("daz_opt" | "finite_only_opt" | "unsafe_math_opt") => 0,
             _ => continue,

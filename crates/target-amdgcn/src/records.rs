@@ -3,18 +3,59 @@
 use fusion_core::Axis;
 use fusion_core::backend::Record;
 use fusion_core::neutral::{self, Query};
-use fusion_llvm::{Builder, Module, Value};
+use fusion_llvm::{Builder, Metadata, Module, Value};
+
+use crate::id::USUAL_VERSION;
+
+const FLAGS: &str = "llvm.module.flags";
+
+const IMPLICIT_ARGUMENTS: &str = "llvm.amdgcn.implicitarg.ptr";
 
 pub(crate) const VERSION_FLAG: &str = "amdhsa_code_object_version";
 
 /// The code object version times 100. It decides the layout of the implicit arguments.
 pub(crate) fn code_object_version(module: &Module) -> u32 {
-    let mut flags = module.named_metadata("llvm.module.flags").into_iter();
-    let stated = flags.find_map(|flag| match flag.items()?[..] {
-        [_, name, version] if name.as_string()? == VERSION_FLAG => version.as_unsigned(),
+    stated_version(module).unwrap_or(USUAL_VERSION * 100)
+}
+
+/// The same, if the module states it.
+pub(crate) fn stated_version(module: &Module) -> Option<u32> {
+    module
+        .named_metadata(FLAGS)
+        .into_iter()
+        .find_map(version_in)
+}
+
+fn version_in(flag: Metadata) -> Option<u32> {
+    match flag.items()?[..] {
+        [_, name, version] if name.as_string()? == VERSION_FLAG => {
+            version.as_unsigned()?.try_into().ok()
+        }
         _ => None,
-    });
-    stated.map_or(600, |version| version as u32)
+    }
+}
+
+pub(crate) fn set_code_object_version(module: &Module, version: u32) {
+    const MUST_AGREE: u32 = 1;
+    let (ir, mut flags) = (module.ir(), module.named_metadata(FLAGS));
+    flags.retain(|&flag| version_in(flag).is_none());
+    flags.push(ir.metadata_node([
+        ir.i32(MUST_AGREE).to_metadata(),
+        ir.metadata_string(VERSION_FLAG),
+        ir.i32(version).to_metadata(),
+    ]));
+    module.erase_named_metadata(FLAGS);
+    for flag in flags {
+        module.add_named_metadata(FLAGS, flag);
+    }
+}
+
+/// Whether a module reads the implicit arguments in one version's layout. Library code states no
+/// version, and asks which it is.
+pub(crate) fn has_layout(module: &Module) -> bool {
+    let asks = (module.global("__oclc_ABI_version")).is_some_and(|it| it.initializer().is_none());
+    let reads = (module.function(IMPLICIT_ARGUMENTS)).is_some_and(|it| !it.calls().is_empty());
+    reads && !(asks && stated_version(module).is_none())
 }
 
 /// Fields in a row, for x, y and z or only one.
@@ -73,7 +114,7 @@ impl Block {
             row(64, 2, 1, Some(Query::Dimensions)),
         ];
         Self {
-            intrinsic: "llvm.amdgcn.implicitarg.ptr",
+            intrinsic: IMPLICIT_ARGUMENTS,
             rows: if code_object_version(module) < 500 {
                 OLD
             } else {

@@ -6,6 +6,7 @@ mod arch;
 mod assembly;
 mod attributes;
 mod builtins;
+mod choice;
 mod emit;
 mod lower;
 mod raise;
@@ -14,8 +15,8 @@ use std::ffi::OsString;
 
 use fusion_core::poison::{IntegerEdges, Shift, ZeroDivisor};
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, SubGroupQuery, Target, TargetRegistration,
-    Tool, Treatment, Tuning, backend, opencl,
+    ArchChoice, ArchRequest, Effect, Error, Language, Limits, NdRange, Spaces, SubGroupQuery,
+    Target, TargetRegistration, Tool, Treatment, Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
 
@@ -36,6 +37,10 @@ impl Target for Nvptx {
 
     fn default_arch(&self) -> &'static str {
         arch::DEFAULT
+    }
+
+    fn choose_arch(&self, request: &ArchRequest) -> Result<ArchChoice, Error> {
+        choice::choose(request)
     }
 
     fn extension(&self) -> &'static str {

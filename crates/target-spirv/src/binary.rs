@@ -32,9 +32,15 @@ pub(crate) fn imports(words: &[u32]) -> Vec<String> {
         let (DECORATE, [_, LINKAGE, name @ .., IMPORT]) = instruction else {
             return None;
         };
-        let bytes: Vec<_> = name.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let name = String::from_utf8_lossy(&bytes);
-        Some(name.trim_end_matches('\0').to_owned())
+        Some(string(name))
     });
     imported.collect()
+}
+
+/// The text of a literal string.
+pub(crate) fn string(words: &[u32]) -> String {
+    let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    String::from_utf8_lossy(&bytes)
+        .trim_end_matches('\0')
+        .to_owned()
 }

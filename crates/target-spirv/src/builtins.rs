@@ -70,6 +70,9 @@ pub(crate) fn effect(call: Value) -> Effect {
     if let Some(builtin) = builtin(&symbol) {
         return builtin.effect(call);
     }
+    if symbol.starts_with(crate::halves::CONVERSION) {
+        return Effect::Pure;
+    }
     if starts_with_any("llvm.spv.subgroup. llvm.spv.num.subgroups", &symbol) {
         return Effect::SubGroup;
     }

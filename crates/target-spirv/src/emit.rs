@@ -6,36 +6,41 @@ use fusion_core::backend::{self, Standby};
 use fusion_core::{Effect, Error};
 use fusion_llvm::{Module, Value};
 
-use crate::{arch, binary, builtins, drivers, initializers, spell};
+use crate::arch::{self, Arch};
+use crate::capabilities::{self, WRAP_EXTENSION};
+use crate::{binary, builtins, drivers, initializers, spell};
 
 pub(crate) static LLC: Standby = Standby::llc();
 
 /// A module declares only those of these that it uses.
 const EXTENSIONS: &str = "+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float16_add,\
-    +SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups,+SPV_KHR_no_integer_wrap_decoration";
+    +SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups";
 
-fn arguments(arch: &str) -> Result<Vec<String>, Error> {
-    Ok(vec![
-        format!("-mtriple={}", arch::triple(arch)?),
-        format!("--spirv-ext={EXTENSIONS}"),
+fn arguments(arch: &Arch) -> Vec<String> {
+    let mut extensions = EXTENSIONS.to_owned();
+    // The decorations are only hints, and not worth an extension.
+    if arch.has_wrap_decorations() {
+        extensions += &format!(",+{WRAP_EXTENSION}");
+    }
+    vec![
+        format!("-mtriple={}", arch.triple()),
+        format!("--spirv-ext={extensions}"),
         // The driver optimizes. LLVM's passes for real machines would only hide the indices from it.
         "-O0".to_owned(),
         "-filetype=obj".to_owned(),
-    ])
+    ]
 }
 
-pub(crate) fn expect(arch: &str) {
-    if let Ok(arguments) = arguments(arch) {
-        LLC.expect(&arguments);
-    }
+pub(crate) fn expect(arch: &Arch) {
+    LLC.expect(&arguments(arch));
 }
 
-pub(crate) fn emit(module: &Module, arch: &str) -> Result<Vec<u8>, Error> {
+pub(crate) fn emit(module: &Module, arch: &Arch) -> Result<Vec<u8>, Error> {
     backend::refuse_constant_casts(module, arch::SPACES)?;
     drivers::avoid_faults(module);
     spell::for_backend(module);
     let holds_pointers = initializers::prepare(module)?;
-    let mut words = binary::words(&LLC.run(&arguments(arch)?, &module.to_bitcode())?);
+    let mut words = binary::words(&LLC.run(&arguments(arch), &module.to_bitcode())?);
     // What the backend does not know becomes an import. Drivers resolve only OpenCL C's own.
     let unknown = binary::imports(&words).into_iter().filter(|symbol| {
         let calls = module.function(symbol).map(|function| function.calls());
@@ -48,5 +53,6 @@ pub(crate) fn emit(module: &Module, arch: &str) -> Result<Vec<u8>, Error> {
     if holds_pointers {
         words = initializers::mend(&words)?;
     }
+    let words = capabilities::trim(&words, arch, capabilities::has_half_values(module))?;
     Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
 }

@@ -1,12 +1,15 @@
 //! The SPIR-V backend of kfuse: OpenCL kernels with 64-bit addresses.
 //!
-//! Linking this crate registers [`Spirv`]. An architecture is a SPIR-V version, such as `v1.4`.
+//! Linking this crate registers [`Spirv`]. An architecture is a SPIR-V version, such as `v1.4`,
+//! with the floats that the device lacks: `v1.2:fp64-`.
 
 mod arch;
 mod binary;
 mod builtins;
+mod capabilities;
 mod drivers;
 mod emit;
+mod halves;
 mod initializers;
 mod legalize;
 mod lower;
@@ -16,10 +19,12 @@ mod spell;
 use std::ffi::OsString;
 
 use fusion_core::{
-    Effect, Error, Language, Limits, NdRange, Spaces, SubGroupQuery, Target, TargetRegistration,
-    Tool, Tuning, backend, opencl,
+    ArchChoice, ArchRequest, Effect, Error, Language, Limits, NdRange, Spaces, SubGroupQuery,
+    Target, TargetRegistration, Tool, Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
+
+use crate::arch::Arch;
 
 /// The `spirv` target.
 #[derive(Clone, Copy, Debug)]
@@ -43,12 +48,16 @@ impl Target for Spirv {
         arch::DEFAULT
     }
 
+    fn choose_arch(&self, request: &ArchRequest) -> Result<ArchChoice, Error> {
+        arch::choose(request)
+    }
+
     fn extension(&self) -> &'static str {
         "spv"
     }
 
     fn machine(&self, arch: &str) -> Result<Machine, Error> {
-        Ok(Machine::new(&arch::triple(arch)?, "", "")?)
+        Ok(Machine::new(&Arch::parse(arch)?.triple(), "", "")?)
     }
 
     fn spaces(&self) -> Spaces {
@@ -63,8 +72,9 @@ impl Target for Spirv {
         Tuning::SplitEdges
     }
 
-    fn clang_arguments(&self, language: Language, _arch: &str) -> Option<Vec<OsString>> {
-        (language == Language::OpenCl).then(|| vec!["--target=spirv64-unknown-unknown".into()])
+    fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>> {
+        let arguments = Arch::parse(arch).ok()?.clang_arguments().into_iter();
+        (language == Language::OpenCl).then(|| arguments.map(OsString::from).collect())
     }
 
     fn tools(&self) -> Vec<Tool> {
@@ -114,6 +124,10 @@ impl Target for Spirv {
         self.machine(arch)?.adopt(module);
         opencl::lower_copies(self, module)?;
         opencl::lower_space_casts(module, arch::SPACES, lower::cast_if_in);
+        for function in module.definitions() {
+            halves::lower(module, function);
+            capabilities::avoid_generic_pointers(module, function);
+        }
         legalize::legalize(module)?;
         lower::state_contraction(module);
         backend::prune(module);
@@ -121,10 +135,12 @@ impl Target for Spirv {
     }
 
     fn expect_emit(&self, arch: &str) {
-        emit::expect(arch);
+        if let Ok(arch) = Arch::parse(arch) {
+            emit::expect(&arch);
+        }
     }
 
     fn emit(&self, module: Module, arch: &str) -> Result<Vec<u8>, Error> {
-        emit::emit(&module, arch)
+        emit::emit(&module, &Arch::parse(arch)?)
     }
 }

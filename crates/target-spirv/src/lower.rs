@@ -1,9 +1,9 @@
 //! From neutral calls to the calls that LLVM's backend turns into SPIR-V's builtins.
 
 use fusion_core::Axis;
-use fusion_core::backend::{self, Registers};
+use fusion_core::backend::{self, Registers, lane_count};
 use fusion_core::neutral::{Fences, Query};
-use fusion_llvm::{Builder, CallingConvention, Module, Place, Type, Value};
+use fusion_llvm::{Builder, CallingConvention, Module, Place, Type, TypeKind, Value};
 
 use crate::arch::{SPACES, semantics};
 
@@ -82,6 +82,22 @@ pub(crate) fn cast_if_in<'ctx>(
 /// The Itanium symbol of a function with these mangled parameter types.
 pub(crate) fn builtin_symbol(name: &str, types: &str) -> String {
     format!("_Z{}{name}{types}", name.len())
+}
+
+/// The mangled type of a number or a vector.
+pub(crate) fn mangle(ty: Type) -> Option<String> {
+    let lane = match ty.scalar().kind() {
+        TypeKind::Int(32) => "i",
+        TypeKind::Int(64) => "l",
+        TypeKind::Half => "Dh",
+        TypeKind::Float => "f",
+        TypeKind::Double => "d",
+        _ => return None,
+    };
+    Some(match lane_count(ty) {
+        1 => lane.to_owned(),
+        lanes => format!("Dv{lanes}_{lane}"),
+    })
 }
 
 /// Calls `__spirv_NAME`.

@@ -10,6 +10,7 @@ use fusion_llvm::{
 
 use crate::arch::{SCOPE_NAMES, SCOPES, semantics};
 use crate::builtins::{builtin, instruction};
+use crate::halves;
 use crate::lower::builtin_symbol;
 
 /// Removes what SYCL compilers and the SPIR-V reader leave in a module.
@@ -56,7 +57,10 @@ pub(crate) fn raise<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) -> Re
             continue;
         };
         if let Some(builtin) = builtin(&symbol) {
-            builtin.raise(module, call, &SCOPES);
+            match halves::raise(&module.build_before(call), call, &builtin.name) {
+                Some(value) => replace_call(call, value),
+                None => builtin.raise(module, call, &SCOPES),
+            }
         } else if let Some(value) = raise_call(&module.build_before(call), call, &symbol) {
             replace_call(call, value);
         }

@@ -1,13 +1,14 @@
 //! Respelling operations as the calls that LLVM 22's SPIR-V backend translates rightly.
 
-use fusion_core::backend::{from_lanes, lane, lane_count, replace_call, shaped_like};
+use fusion_core::backend::{from_lanes, lane, replace_call, shaped_like};
 use fusion_core::opencl;
 use fusion_llvm::{
-    AtomicOrdering, AtomicRMWBinOp, Builder, IntPredicate, Module, Opcode, Type, TypeKind, Value,
+    AtomicOrdering, AtomicRMWBinOp, Builder, IntPredicate, Module, Opcode, TypeKind, Value,
 };
 
 use crate::arch::{SCOPE_NAMES, semantics};
-use crate::{builtins, lower};
+use crate::builtins;
+use crate::lower::{self, mangle};
 
 pub(crate) fn for_backend(module: &Module) {
     for function in module.definitions() {
@@ -23,21 +24,6 @@ pub(crate) fn for_backend(module: &Module) {
             }
         }
     }
-}
-
-fn mangle(ty: Type) -> Option<String> {
-    let lane = match ty.scalar().kind() {
-        TypeKind::Int(32) => "i",
-        TypeKind::Int(64) => "l",
-        TypeKind::Half => "Dh",
-        TypeKind::Float => "f",
-        TypeKind::Double => "d",
-        _ => return None,
-    };
-    Some(match lane_count(ty) {
-        1 => lane.to_owned(),
-        lanes => format!("Dv{lanes}_{lane}"),
-    })
 }
 
 /// The intrinsics and builtins for which the backend selects nothing, or something invalid.

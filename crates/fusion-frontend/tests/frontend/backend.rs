@@ -71,3 +71,94 @@ fn a_target_that_does_not_fit_is_named() {
         "no target takes code for `x86_64-pc-linux`",
     );
 }
+
+/// The architecture for sources of a kind that have these options, or the refusal.
+fn arch_for(kind: SourceKind, options: &[&str], stated: Option<&str>) -> String {
+    let source = |(index, options): (usize, &&str)| {
+        let mut source = Source::from_memory(format!("s{index}"), kind, "");
+        source.options = options.split_whitespace().map(str::to_owned).collect();
+        source
+    };
+    let sources: Vec<_> = options.iter().enumerate().map(source).collect();
+    choose_backend(&sources, None, stated).map_or_else(|error| error.to_string(), |it| it.arch)
+}
+
+#[test]
+fn cuda_sources_get_the_least_architecture_that_has_all_they_name() {
+    let arch = |options| arch_for(SourceKind::Cuda, options, None);
+    assert_eq!(arch(&["-arch=sm_70", "", "-arch=sm_86"]), "sm_86");
+    assert_eq!(
+        arch(&["-arch=sm_80", "-gencode=arch=compute_90a,code=sm_90a"]),
+        "sm_90a"
+    );
+    assert_eq!(arch(&["-arch=sm_100f", "-arch=sm_103"]), "sm_103f");
+    assert_eq!(arch(&["-arch=sm_100f", "-arch=sm_103a"]), "sm_103a");
+    assert_eq!(arch(&["-arch=native", "-arch=sm_35"]), "sm_90");
+    assert_has(
+        &arch(&["-arch=sm_90a", "-arch=sm_100"]),
+        "s0 is for sm_90a and s1 is for sm_100",
+    );
+    assert_has(
+        &arch(&["-arch=sm_100f", "-arch=sm_120f"]),
+        "no card runs both",
+    );
+    assert_has(&arch(&["-arch=sm_80a"]), "no architecture `sm_80a`");
+}
+
+#[test]
+fn hip_sources_keep_their_features_or_are_refused_by_name() {
+    let arch = |options| arch_for(SourceKind::Hip, options, None);
+    let stated = |options, stated| arch_for(SourceKind::Hip, options, Some(stated));
+    let (xnack, wide) = (
+        "--offload-arch=gfx90a:xnack-",
+        "--offload-arch=gfx1100 -mwavefrontsize64",
+    );
+    let three = [
+        xnack,
+        "--offload-arch=gfx90a:sramecc+",
+        "-mtgsplit -mcode-object-version=5",
+    ];
+    assert_eq!(arch(&three), "gfx90a:sramecc+:xnack-:tgsplit+:cov5");
+    assert_eq!(arch(&["-mwavefrontsize64"]), "gfx90a");
+    assert_eq!(stated(&["-mcumode"], "gfx1030"), "gfx1030:cumode+");
+    assert_eq!(
+        stated(&["-mwavefrontsize64 -mno-wavefrontsize64"], "gfx1030"),
+        "gfx1030"
+    );
+    assert_eq!(
+        stated(&["--offload-arch=gfx90a:xnack-"], "gfx942"),
+        "gfx942:xnack-"
+    );
+    assert_eq!(
+        stated(&["--offload-arch=gfx90a:xnack-"], "gfx1100"),
+        "gfx1100"
+    );
+    for (options, problem) in [
+        (&[wide, ""][..], "but s1 is for wavefronts of 32 lanes"),
+        (
+            &[xnack, "--offload-arch=gfx90a:xnack+"],
+            "s0 is for `xnack-`, but s1 is for `xnack+`",
+        ),
+        (&[xnack, wide], "s0 is for gfx90a, but s1 is for gfx1100"),
+        (
+            &["-mno-wavefrontsize64"],
+            "32 lanes, which gfx90a does not have",
+        ),
+        (
+            &["--offload-arch=gfx1100 -mtgsplit"],
+            "`tgsplit+`, which gfx1100 does not have",
+        ),
+        (
+            &["--offload-arch=gfx1100:xnack+"],
+            "gfx1100 has no `xnack+`",
+        ),
+        (&["--offload-arch=gfx90a:xnack"], "`xnack` is not one of"),
+        (&["-mcode-object-version=3"], "no code object version `3`"),
+        (
+            &["-mcode-object-version=4", "-mcode-object-version=5"],
+            "but s1 is for code object version 5",
+        ),
+    ] {
+        assert_has(&arch_for(SourceKind::Hip, options, None), problem);
+    }
+}

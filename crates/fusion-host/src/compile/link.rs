@@ -45,6 +45,7 @@ pub(super) fn link<'ctx>(context: &'ctx Context, plan: &Plan) -> Result<Linked<'
         launched.insert(number, place);
     }
 
+    modules.iter().for_each(dialect.prepare);
     // A definition is its source's own, unless another source needs it.
     let needed: HashSet<_> = modules
         .iter()

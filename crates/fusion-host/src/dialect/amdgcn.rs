@@ -1,12 +1,12 @@
 //! AMDGCN: `llvm.amdgcn.*` intrinsics, the HSA packets, and the OCML and OCKL libraries.
 
-use fusion_llvm::{Function, Opcode, Place};
+use fusion_llvm::{Function, Linkage, Module, Opcode, Place};
 
 use super::opencl::{self, group, memory};
 use super::{Call, Dialect, Packet, Party, Query, Term, axis, find};
 use crate::NdRange;
 use crate::library::{self, Rounding};
-use crate::run::{Combiner, Region, Scope, Service, Span};
+use crate::run::{Combiner, Region, SEPARATOR, Scope, Service, Span};
 
 inventory::submit! {
     Dialect::new("amdgcn", &["amdgcn"], function)
@@ -14,13 +14,40 @@ inventory::submit! {
         .with_assembly(assembly)
         .with_packet(packet)
         .with_subgroup(wavefront_size)
+        .with_prepare(keep_code_object_version)
         .with_early_returns()
 }
 
 /// The 64 bytes of the dispatch packet come first, and then the implicit arguments.
 const IMPLICIT_ARGUMENTS: usize = 64;
 
-/// The layout of code objects from version 5 on.
+/// Those of code objects before version 5 lie in bytes that later versions leave reserved.
+const OLD_IMPLICIT_ARGUMENTS: usize = IMPLICIT_ARGUMENTS + 128;
+
+/// What such a source calls for their address.
+const OLD_IMPLICIT_POINTER: &str = "host.old.implicitarg.ptr";
+
+/// Makes a source read the implicit arguments in its own layout, whatever it is linked with.
+fn keep_code_object_version(module: &Module) {
+    let flags = module.named_metadata("llvm.module.flags").into_iter();
+    let mut flags = flags.filter_map(|flag| flag.items());
+    let version = flags.find_map(|items| {
+        let is_it = items.get(1)?.as_string()? == "amdhsa_code_object_version";
+        items.get(2)?.as_unsigned().filter(|_| is_it)
+    });
+    let Some(version @ ..500) = version else {
+        return;
+    };
+    if let Some(pointer) = module.function("llvm.amdgcn.implicitarg.ptr") {
+        pointer.value().set_name(OLD_IMPLICIT_POINTER);
+    }
+    let asked = module.global("__oclc_ABI_version");
+    if let Some(asked) = asked.filter(|it| it.content_type().int_bits().is_some()) {
+        asked.set_initializer(asked.content_type().constant(version));
+        asked.set_linkage(Linkage::Internal);
+    }
+}
+
 fn packet(range: &NdRange, packet: &mut Packet) {
     let mut put = |offset: usize, size: usize, numbers: &[u64]| {
         for (place, number) in packet[offset..].chunks_mut(size).zip(numbers) {
@@ -36,6 +63,7 @@ fn packet(range: &NdRange, packet: &mut Packet) {
     put(IMPLICIT_ARGUMENTS + 40, 8, &range.offset);
     put(IMPLICIT_ARGUMENTS + 64, 2, &[range.dimensions]);
     put(IMPLICIT_ARGUMENTS + 120, 4, &[range.shared]);
+    put(OLD_IMPLICIT_ARGUMENTS, 8, &range.offset);
 }
 
 fn wavefront_size(kernel: Function) -> u32 {
@@ -100,6 +128,9 @@ fn function<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
             .or_else(|| across_lanes(call, &name))
             .or_else(|| arithmetic(call, &name));
     }
+    if call.name() == OLD_IMPLICIT_POINTER {
+        return Some(call.packet(OLD_IMPLICIT_ARGUMENTS));
+    }
     if let Some(answer) = print(call) {
         return Some(answer);
     }
@@ -112,6 +143,7 @@ fn function<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
 /// What clang makes of `printf`, in HIP and in OpenCL C.
 fn print<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
     match call.name() {
+        "__kfuse_hip_printf" => return Some(super::generic::print(call)),
         "__ockl_printf_begin" | "__ockl_fprintf_stderr_begin" | "__ockl_fprintf_stdout_begin" => {
             call.service(Service::PrintBegin, &[]);
         }
@@ -145,7 +177,7 @@ fn print<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
     Some(call.nothing())
 }
 
-/// The module's `printf` formats as the lines of one string.
+/// The module's `printf` formats as one string.
 fn formats<'a>(call: &'a Call<'a>) -> Term<'a> {
     const SYMBOL: &str = "host.formats";
     let (module, byte) = (call.builder.module(), call.ir().int(8));
@@ -156,7 +188,7 @@ fn formats<'a>(call: &'a Call<'a>) -> Term<'a> {
             .filter_map(|node| node.items()?.first()?.as_string())
             .collect();
         let bytes: Vec<_> = lines
-            .join("\n")
+            .join(SEPARATOR)
             .bytes()
             .chain([0])
             .map(|letter| byte.constant(letter.into()))

@@ -11,7 +11,7 @@ mod ptx;
 mod spirv;
 mod term;
 
-use fusion_llvm::Function;
+use fusion_llvm::{Function, Module};
 
 pub use call::{Call, Query};
 pub(crate) use party::Party;
@@ -54,6 +54,8 @@ pub struct Dialect {
     pub(crate) assembly: Lowering,
     pub(crate) packet: fn(&NdRange, &mut Packet),
     pub(crate) subgroup: fn(Function) -> u32,
+    /// Readies one source, while it still has its module flags.
+    pub(crate) prepare: fn(&Module),
     pub(crate) local_space: u32,
     pub(crate) returned_items_arrive: bool,
     pub(crate) has_ptx_edges: bool,
@@ -82,6 +84,7 @@ impl Dialect {
             assembly: |_| None,
             packet: |_, _| {},
             subgroup: |_| 16,
+            prepare: |_| {},
             local_space: 3,
             returned_items_arrive: false,
             has_ptx_edges: false,
@@ -106,6 +109,10 @@ impl Dialect {
     /// Gives a kernel's sub-group size, for launches that state none.
     pub const fn with_subgroup(self, subgroup: fn(Function) -> u32) -> Self {
         Self { subgroup, ..self }
+    }
+
+    const fn with_prepare(self, prepare: fn(&Module)) -> Self {
+        Self { prepare, ..self }
     }
 
     /// Names the address space of local memory.

@@ -16,5 +16,6 @@ pub(crate) use code::{Code, Entry, Facts, Style, VARIABLE_TABLE};
 pub(crate) use job::{Job, Record, threads};
 pub(crate) use meeting::{Combiner, Meeting, Numbers, Operation, Scope, Span};
 pub(crate) use memory::{LocalLayout, Mapping, Memory, Region};
+pub(crate) use print::SEPARATOR;
 pub(crate) use service::{Service, mark_pure};
 pub(crate) use worker::State;

@@ -5,6 +5,12 @@
 use std::ffi::CStr;
 use std::ops::Range;
 
+/// Separates the entries of a table of formats, which may hold line breaks.
+pub(crate) const SEPARATOR: &str = "\x1e";
+
+/// A key in hexadecimal, a comma and the format follow.
+const HIP_ENTRY: &str = "0:0:";
+
 /// A `printf` that is still being given its arguments.
 #[derive(Default)]
 pub(super) enum Message {
@@ -12,8 +18,9 @@ pub(super) enum Message {
     None,
     /// HIP hands over the format and then each argument.
     Pieces(Vec<Vec<u8>>),
-    /// OpenCL on AMDGCN stores a format's number and the arguments in `bytes`. Each line of
+    /// OpenCL on AMDGCN stores a format's number and the arguments in `bytes`. Each entry of
     /// `formats` holds a number, a count of arguments, their sizes and a format, between colons.
+    /// If the entries start with [`HIP_ENTRY`], the record is one of HIP's instead.
     Record { bytes: Vec<u8>, formats: String },
 }
 
@@ -37,11 +44,14 @@ impl Message {
                     pieces.next().unwrap_or_default()
                 }))
             }
+            Self::Record { bytes, formats } if formats.starts_with(HIP_ENTRY) => {
+                hip_record(&bytes, &formats)
+            }
             Self::Record { bytes, formats } => {
                 let (number, mut rest) = bytes.split_at_checked(4)?;
                 let start = format!("{}:", integer(number));
                 let (count, line) = formats
-                    .lines()
+                    .split(SEPARATOR)
                     .find_map(|line| line.strip_prefix(&start))?
                     .split_once(':')?;
                 let mut fields: Vec<_> = line
@@ -69,6 +79,35 @@ impl Message {
             }
         }
     }
+}
+
+/// Reads a record of HIP's buffered kind. Its first word has its length from bit 2 on, and bit 1 is
+/// set if a key follows and not the format itself. Every field takes a multiple of 8 bytes.
+fn hip_record(bytes: &[u8], formats: &str) -> Option<Vec<u8>> {
+    let control = integer(bytes.get(..4)?) as usize;
+    let mut rest = bytes.get(4..control >> 2)?;
+    let mut next = |wanted| {
+        let (length, room) = match wanted {
+            Wanted::Text => {
+                let length = rest.iter().take_while(|&&byte| byte != 0).count();
+                (length, (length + 1).next_multiple_of(8))
+            }
+            Wanted::Numbers { .. } => (8, 8),
+        };
+        rest.split_off(..room)
+            .map_or(Vec::new(), |field| field[..length].to_vec())
+    };
+    let text = if control & 2 == 0 {
+        next(Wanted::Text)
+    } else {
+        let key = integer(&next(Wanted::Numbers { size: 8, lanes: 1 }));
+        let start = format!("{HIP_ENTRY}{key:x},");
+        formats
+            .split(SEPARATOR)
+            .find_map(|entry| entry.strip_prefix(&start))?
+            .into()
+    };
+    Some(format(&text, next))
 }
 
 /// What a conversion takes.

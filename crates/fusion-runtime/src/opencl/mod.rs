@@ -5,6 +5,7 @@ mod commands;
 mod kernel;
 mod program;
 mod spirv;
+mod support;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU};
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::memory::{Buffer, CL_MEM_OBJECT_BUFFER, ClMem, retain_mem_object};
 
+use self::support::Support;
 use crate::driver::{Result, no_such_device};
 use crate::{BinaryCache, Device, DeviceError, Memory, Session, session};
 
@@ -122,13 +124,14 @@ impl Device for OpenCl {
         describe(&self.device)
     }
 
+    fn arch(&self) -> Option<String> {
+        Support::of(&self.device).arch()
+    }
+
     fn accepts(&self, kind: SourceKind) -> bool {
         match kind {
             SourceKind::OpenCl => true,
-            SourceKind::SpirV => self
-                .device
-                .il_version()
-                .is_ok_and(|versions| versions.contains("SPIR-V")),
+            SourceKind::SpirV => self.arch().is_some(),
             _ => false,
         }
     }

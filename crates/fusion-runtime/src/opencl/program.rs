@@ -8,7 +8,7 @@ use fusion_plan::{Content, Source, SourceKind};
 use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS};
 use opencl3::program::Program as Built;
 
-use super::{OpenCl, failed, spirv};
+use super::{OpenCl, Support, failed, spirv};
 use crate::args::Parameter;
 use crate::driver::{Result, foreign_source};
 use crate::{Device, DeviceError};
@@ -34,9 +34,10 @@ impl Program {
             }
             SourceKind::SpirV if device.accepts(source.kind) => {
                 let code = source.bytes()?;
-                let signatures = spirv::signatures(&code).ok_or_else(|| {
+                let (signatures, needs) = spirv::read(&code).ok_or_else(|| {
                     DeviceError::BadPlan("the file is not SPIR-V, or is cut short".into())
                 })?;
+                Support::of(&device.device).check(&needs)?;
                 Ok(Self {
                     built: from_spirv(device, &code)?,
                     signatures,

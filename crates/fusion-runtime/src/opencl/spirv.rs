@@ -1,4 +1,4 @@
-//! Reads the kernels' parameters out of a SPIR-V module.
+//! Reads the kernels' parameters, and what they need of a device, out of a SPIR-V module.
 //!
 //! Only a dozen instructions matter here, and the rest are skipped by their length, so modules with
 //! any vendor's extensions can be read.
@@ -14,6 +14,7 @@ const HEADER_WORDS: usize = 5;
 
 const OP_MEMORY_MODEL: u32 = 14;
 const OP_ENTRY_POINT: u32 = 15;
+const OP_CAPABILITY: u32 = 17;
 const OP_TYPE_INT: u32 = 21;
 const OP_TYPE_FLOAT: u32 = 22;
 const OP_TYPE_VECTOR: u32 = 23;
@@ -34,13 +35,20 @@ const STORAGE_FUNCTION: u32 = 7;
 /// More than any device passes by value. Larger types are those of memory, and need no layout.
 const MOST_BYTES: u64 = 8192;
 
-/// The parameters of each kernel, or `None` if this is not a whole module.
-pub(super) fn signatures(code: &[u8]) -> Option<HashMap<String, Vec<Parameter>>> {
+/// What a module asks of a device.
+pub(super) struct Needs {
+    /// Major and minor.
+    pub(super) version: (u32, u32),
+    pub(super) capabilities: Vec<u32>,
+}
+
+/// The parameters of each kernel and the module's needs, or `None` if this is not a whole module.
+pub(super) fn read(code: &[u8]) -> Option<(HashMap<String, Vec<Parameter>>, Needs)> {
     let (words, []) = code.as_chunks() else {
         return None;
     };
     let words: Vec<_> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
-    let ([MAGIC, ..], mut rest) = words.split_at_checked(HEADER_WORDS)? else {
+    let (&[MAGIC, version, ..], mut rest) = words.split_at_checked(HEADER_WORDS)? else {
         return None;
     };
     let mut module = Module::default();
@@ -62,12 +70,22 @@ pub(super) fn signatures(code: &[u8]) -> Option<HashMap<String, Vec<Parameter>>>
         .all(|id| module.functions.contains_key(id));
     let signature =
         |(id, name): &(u32, String)| Some((name.clone(), module.functions.get(id)?.clone()));
-    whole.then(|| module.kernels.iter().map(signature).collect())?
+    let signatures = module
+        .kernels
+        .iter()
+        .map(signature)
+        .collect::<Option<_>>()?;
+    let needs = Needs {
+        version: (version >> 16, version >> 8 & 0xff),
+        capabilities: module.capabilities,
+    };
+    whole.then_some((signatures, needs))
 }
 
 #[derive(Default)]
 struct Module {
     kernels: Vec<(u32, String)>,
+    capabilities: Vec<u32>,
     packed: HashSet<u32>,
     constants: HashMap<u32, u32>,
     layouts: HashMap<u32, Layout>,
@@ -91,6 +109,7 @@ impl Module {
                 self.kernels
                     .push((id, String::from_utf8_lossy(&name).into()));
             }
+            (OP_CAPABILITY, &[capability]) => self.capabilities.push(capability),
             (OP_DECORATE, &[id, DECORATION_C_PACKED]) => {
                 self.packed.insert(id);
             }

@@ -75,6 +75,9 @@ int cuModuleLoadDataEx(void **module, char *image, unsigned count, int *options,
             snprintf(values[0], (size_t)values[1], "Missing .version directive");
         return INVALID_PTX;
     }
+    // The card is an sm_90, and only code for sm_90a has wgmma.
+    if (strstr(image, ".target sm_1") || (strstr(image, "wgmma") && !strstr(image, ".target sm_90a")))
+        return INVALID_PTX;
     *module = allocations;
     return SUCCESS;
 }

@@ -244,8 +244,9 @@ mod tests {
 
     use super::*;
     use crate::Emit;
+    use crate::options::DeviceArch;
 
-    const KNOBS: usize = 46;
+    const KNOBS: usize = 48;
 
     /// A request in which each knob sets one thing, and no two set the same.
     fn request(knobs: [bool; KNOBS]) -> (Plan, Options) {
@@ -262,6 +263,11 @@ mod tests {
             emit: either!(Emit::Native, Emit::Llvm),
             fast_math: either!(false, true),
             unfused: either!(false, true),
+            code_object_version: either!(None, Some(5)),
+            device: Some(DeviceArch {
+                arch: either!("sm_80", "sm_90").into(),
+                is_filled_in: false,
+            }),
         };
         let mut plan = Plan::default();
         plan.target = either!(None, Some("nvptx".into()));

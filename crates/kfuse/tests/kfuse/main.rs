@@ -1,5 +1,7 @@
 //! The library and the command, as their users meet them.
 
+#[cfg(all(feature = "cli", feature = "amdgcn", feature = "host"))]
+mod amd;
 mod backends;
 #[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
 mod bad_input;
@@ -34,6 +36,13 @@ mod queue;
 mod queue_cuda;
 #[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
 mod released;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "host",
+    feature = "opencl"
+))]
+mod spirv_needs;
 mod support;
 #[cfg(all(
     feature = "cli",

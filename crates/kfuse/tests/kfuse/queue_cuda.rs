@@ -69,3 +69,54 @@ fn views_of_one_slice_fuse_by_their_addresses_and_compile_once() {
     let refusal = executable.bind(&gain, vec![at(0), at(2 * N + 1)]).err();
     assert_has(&refusal.unwrap().to_string(), &["`y`", "256 bytes"]);
 }
+
+/// Needs `sm_90a`.
+const HOPPER: &str = r#"target triple = "nvptx64-nvidia-cuda"
+define ptx_kernel void @fence(ptr %y) #0 {
+  call void asm sideeffect "wgmma.fence.sync.aligned;", "~{memory}"()
+  store float 1.0, ptr %y
+  ret void
+}
+attributes #0 = { "target-cpu"="sm_90a" }"#;
+
+#[test]
+fn a_sources_architecture_holds_where_the_card_can_run_it() {
+    let _driver = mock_driver();
+    let stream = CudaContext::new(0).unwrap().default_stream();
+    let (device, compiler) = (Cuda::on(&stream), Compiler::with_disk(None));
+    let source =
+        |arch| Source::from_memory("k", SourceKind::LlvmText, HOPPER.replace("sm_90a", arch));
+    let load = |arch, options: &Options| {
+        let mut plan = kfuse::Plan::default();
+        plan.add_source(source(arch));
+        let y = plan.add_buffer("y", kfuse::ElementType::F32, [N as u64]);
+        plan.add_step(Launch::new("fence", [128]).arg(y));
+        let loaded = compiler.load(&plan, &device, options);
+        loaded
+            .map(|(plan, _)| plan.arch.unwrap())
+            .map_err(|error| error.to_string())
+    };
+    let mut options = Options::default().suited_to(&device).unwrap();
+    assert_eq!(options.arch.as_deref(), Some("sm_90"));
+    assert_eq!(load("sm_90a", &options).unwrap(), "sm_90a");
+    assert_has(
+        &load("sm_100f", &options).unwrap_err(),
+        &["k: it is for sm_100f", "sm_90"],
+    );
+    options.arch = Some("sm_100a".into());
+    assert_has(
+        &load("sm_90a", &options).unwrap_err(),
+        &["cannot run code for sm_100a"],
+    );
+
+    let pool = stream.alloc_zeros::<f32>(N).unwrap();
+    let mut queue = Queue::with_compiler(&device, [source("sm_90a")], compiler, Options::default());
+    let mut recording = queue.record();
+    // SAFETY: `pool` outlives the launch, and there is one stream.
+    let y = recording.buffer(&unsafe { device.memory(&pool) });
+    recording.launch(Launch::new("fence", [128]).arg(y));
+    assert!(matches!(
+        recording.complete().unwrap(),
+        Outcome::Fused { .. }
+    ));
+}

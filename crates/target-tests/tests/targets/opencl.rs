@@ -104,7 +104,8 @@ fn accesses_and_index_arithmetic_become_instructions() {
     (expected[25], expected[26], expected[27]) = (input[25] - 6, 8, input[27] + 4);
     for target in ALL {
         let job = Job::opencl(target, SOURCE);
-        assert!(!job.raised_text().contains("call spir_func"));
+        let is_builtin = |line: &str| line.contains("call spir_func") && line.contains("@_Z");
+        assert!(!job.raised_text().lines().any(is_builtin));
         assert!(job.effects().iter().all(|effect| *effect == Effect::Pure));
         assert_eq!(
             job.run_on_host((&[4], &[2]), &input),

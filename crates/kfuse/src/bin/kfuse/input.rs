@@ -28,9 +28,12 @@ pub struct TargetArgs {
     /// The backend: spirv, nvptx or amdgcn [default: the sources' own; spirv for OpenCL C]
     #[arg(long)]
     target: Option<String>,
-    /// The architecture, such as sm_90 or gfx1100
+    /// The architecture, such as sm_90, gfx1100 or gfx90a:xnack-
     #[arg(long)]
     arch: Option<String>,
+    /// The version of an amdgcn code object: 4, 5 or 6 [default: the sources' own, or 6]
+    #[arg(long, value_name = "N")]
+    code_object_version: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -76,6 +79,7 @@ impl TargetArgs {
         let mut options = Options::default();
         options.target = self.target;
         options.arch = self.arch;
+        options.code_object_version = self.code_object_version;
         options
     }
 }

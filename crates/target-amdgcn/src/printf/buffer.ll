@@ -1,6 +1,6 @@
-; Reserves room in the buffer that OpenCL's runtime prints from, or gives null if it is full.
+; Reserves room in the buffer that the runtime prints from, or gives null if it is full.
 ; The buffer starts with two 32-bit numbers: the bytes in use, and its size.
-define linkonce_odr ptr addrspace(1) @__printf_alloc(i32 %bytes) alwaysinline nounwind {
+define ptr addrspace(1) @__printf_alloc(i32 %bytes) alwaysinline nounwind {
 entry:
   %version = load i32, ptr addrspace(4) @__oclc_ABI_version
   %is_old = icmp ult i32 %version, 500

@@ -1,0 +1,123 @@
+//! Which SPIR-V a device takes. A driver need not survive a module that it has not offered to read.
+
+use super::spirv::Needs;
+use crate::DeviceError;
+use crate::driver::Result;
+
+/// The version that kfuse writes unless a device lacks it.
+const USUAL_VERSION: (u32, u32) = (1, 4);
+
+/// The optional floats: kfuse's word for each, its extension, and its capability in SPIR-V.
+const FLOATS: [(&str, &str, u32); 2] = [("fp16", "cl_khr_fp16", 9), ("fp64", "cl_khr_fp64", 10)];
+
+/// What a device reports.
+pub(super) struct Support {
+    /// Major and minor, from the oldest.
+    versions: Vec<(u32, u32)>,
+    extensions: String,
+}
+
+impl Support {
+    pub(super) fn of(device: &opencl3::device::Device) -> Self {
+        let [versions, extensions] = [device.il_version(), device.extensions()];
+        Self::parse(
+            &versions.unwrap_or_default(),
+            &extensions.unwrap_or_default(),
+        )
+    }
+
+    fn parse(versions: &str, extensions: &str) -> Self {
+        let version = |word: &str| {
+            let (major, minor) = word.strip_prefix("SPIR-V_")?.split_once('.')?;
+            major.parse().ok().zip(minor.parse().ok())
+        };
+        let mut versions: Vec<_> = versions.split_whitespace().filter_map(version).collect();
+        versions.sort_unstable();
+        let extensions = extensions.to_owned();
+        Self {
+            versions,
+            extensions,
+        }
+    }
+
+    /// The `spirv` target's architecture for the device, if it takes SPIR-V.
+    pub(super) fn arch(&self) -> Option<String> {
+        let usual = self.versions.iter().rfind(|&&it| it <= USUAL_VERSION);
+        let (major, minor) = usual.or(self.versions.first())?;
+        let lacking = self.lacking().map(|(word, ..)| format!(":{word}-"));
+        Some(format!("v{major}.{minor}{}", lacking.collect::<String>()))
+    }
+
+    fn lacking(&self) -> impl Iterator<Item = (&str, &str, u32)> {
+        let has = |extension: &str| self.extensions.split_whitespace().any(|it| it == extension);
+        FLOATS
+            .into_iter()
+            .filter(move |(_, extension, _)| !has(extension))
+    }
+
+    /// Fails if a module needs what the device does not report.
+    pub(super) fn check(&self, needs: &Needs) -> Result<()> {
+        let spell = |(major, minor): &(u32, u32)| format!("{major}.{minor}");
+        let lacking = self
+            .lacking()
+            .find(|(.., it)| needs.capabilities.contains(it));
+        let problem = if !self.versions.contains(&needs.version) {
+            let reported: Vec<_> = self.versions.iter().map(spell).collect();
+            let (version, reported) = (spell(&needs.version), reported.join(", "));
+            format!("it is SPIR-V {version}, but the device reports only {reported}")
+        } else if let Some((_, extension, _)) = lacking {
+            format!("it needs {extension}, which the device does not report")
+        } else {
+            return Ok(());
+        };
+        let arch = self.arch().unwrap_or_default();
+        Err(DeviceError::BadPlan(format!(
+            "{problem}; compile it for this device, as `kfuse fuse --arch {arch}` does"
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_architecture_is_a_reported_version_less_the_missing_floats() {
+        let both = "cl_khr_fp64 cl_khr_icd cl_khr_fp16";
+        for (versions, extensions, expected) in [
+            ("SPIR-V_1.5 SPIR-V_1.4 SPIR-V_1.0", both, Some("v1.4")),
+            ("SPIR-V_1.2 ", "cl_khr_fp16", Some("v1.2:fp64-")),
+            ("SPIR-V_1.6 SPIR-V_1.5", "", Some("v1.5:fp16-:fp64-")),
+            ("", both, None),
+        ] {
+            assert_eq!(
+                Support::parse(versions, extensions).arch().as_deref(),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn a_module_that_needs_more_is_refused_by_name() {
+        let support = Support::parse("SPIR-V_1.0 SPIR-V_1.2", "cl_khr_fp16");
+        let check = |version, capabilities: &[u32]| {
+            let capabilities = capabilities.to_vec();
+            let outcome = support.check(&Needs {
+                version,
+                capabilities,
+            });
+            outcome.map_err(|error| error.to_string())
+        };
+        assert_eq!(check((1, 0), &[6, 9]), Ok(()));
+        assert!(
+            check((1, 1), &[])
+                .unwrap_err()
+                .contains("1.1, but the device reports only 1.0, 1.2")
+        );
+        assert!(
+            check((1, 2), &[10])
+                .unwrap_err()
+                .contains("needs cl_khr_fp64")
+        );
+    }
+}
