@@ -57,6 +57,8 @@ pub struct Requirements<'ctx> {
     metadata: Vec<(MetadataKey, Metadata<'ctx>)>,
     /// The name of an attribute or of metadata for which the launch must stay as it is.
     pub alone_for: Option<String>,
+    /// A string attribute of a parameter. It cannot be kept, since the argument becomes a constant.
+    pub on_parameter: Option<String>,
 }
 
 impl<'ctx> Requirements<'ctx> {
@@ -88,6 +90,9 @@ impl<'ctx> Requirements<'ctx> {
                 Some(treatment) => found.others.push((key, value, treatment)),
             }
         }
+        let params = (0..kernel.params().len()).map(|it| kernel.attributes(Place::Param(it)));
+        found.on_parameter =
+            (params.flat_map(|it| it.list())).find_map(|it| Some(it.as_string()?.0));
         let known = KNOWN_METADATA.split_ascii_whitespace();
         let known: Vec<_> = known.map(|name| kernel.ir().metadata_key(name)).collect();
         found.metadata = kernel.value().all_metadata();

@@ -7,6 +7,7 @@
 #include "support.h"
 #include "extremes.h"
 #include "hints.h"
+#include "kernel_attributes.h"
 #include "libdevice.h"
 
 // clang only declares these, yet `dim3(threadIdx)` takes the address until it is inlined.

@@ -11,9 +11,10 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 #ifdef __HIP__
-#define __KFUSE_FIRST(first, ...) first
-#define __launch_bounds__(...) \
-  __attribute__((amdgpu_flat_work_group_size(1, __KFUSE_FIRST(__VA_ARGS__, ))))
+#define __KFUSE_BOUND(threads) __attribute__((amdgpu_flat_work_group_size(1, threads)))
+#define __KFUSE_BOUNDS(threads, waves) __KFUSE_BOUND(threads) __attribute__((amdgpu_waves_per_eu(waves)))
+#define __KFUSE_THIRD(first, second, third, ...) third
+#define __launch_bounds__(...) __KFUSE_THIRD(__VA_ARGS__, __KFUSE_BOUNDS, __KFUSE_BOUND, )(__VA_ARGS__)
 #define __HIP_PLATFORM_AMD__ 1
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
@@ -21,6 +22,7 @@
 #define __KFUSE_API(name) hip##name
 #else
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#include "kernel_attributes.h"
 #define __grid_constant__ __attribute__((grid_constant))
 #define CUDA_VERSION 12000
 #define CUDART_VERSION CUDA_VERSION

@@ -50,6 +50,20 @@ const CXX: &[&str] = &[
     "-Wno-register",
 ];
 
+/// Clang drops these two of CUDA's attributes, so they become what `kernel_attributes.h` makes of
+/// their keywords.
+const AS_ANNOTATIONS: [&str; 2] = [
+    "-Dcluster_dims(...)=annotate(\"nvvm.cluster_dim\", ##__VA_ARGS__)",
+    "-Dmaxnreg(...)=annotate(\"nvvm.maxnreg\", __VA_ARGS__)",
+];
+
+/// For a source that uses those words as names. An attribute among them is then an error.
+const AS_NAMES: [&str; 3] = [
+    "-Dcluster_dims=cluster_dims_",
+    "-Dmaxnreg=maxnreg_",
+    "-Werror=unknown-attributes",
+];
+
 pub(crate) fn tool() -> Tool {
     Tool::llvm("clang", "compiling .cl, .cu and .hip")
 }
@@ -110,7 +124,18 @@ impl Job<'_> {
         if width.is_some_and(|it| it == "-mwavefrontsize64") {
             arguments.push("-D__KFUSE_WAVEFRONT=64".into());
         }
-        self.run(&arguments, "").map_err(|error| match error {
+        let attempt = |macros: &[&str]| {
+            let macros = macros.iter().filter(|_| language == Language::Cuda);
+            let all = arguments.iter().cloned().chain(macros.map(OsString::from));
+            self.run(&all.collect::<Vec<_>>(), "")
+        };
+        let outcome = match attempt(&AS_ANNOTATIONS) {
+            Err(Error::Source { problem, .. }) if problem.contains("annotate(\"nvvm.") => {
+                attempt(&AS_NAMES)
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|error| match error {
             Error::Source { name, problem } => Error::Source {
                 name,
                 problem: format!("{problem}\nnote: {}", headers::advice(&sdk)),

@@ -82,8 +82,7 @@ impl Target for Nvptx {
     }
 
     fn prepare(&self, module: &Module, arch: &str) -> Result<(), Error> {
-        // Reading has turned the annotations that matter into attributes.
-        module.erase_named_metadata("nvvm.annotations");
+        attributes::read_annotations(module);
         module.erase_named_metadata("nvvmir.version");
         raise::answer_reflection(module, arch);
         backend::prepare(self, module, arch, &[])
@@ -93,8 +92,8 @@ impl Target for Nvptx {
         attributes::required_group(kernel).or_else(|| opencl::group_size(kernel))
     }
 
-    fn treatment(&self, key: &str, _value: &str) -> Option<Treatment> {
-        attributes::treatment(key)
+    fn treatment(&self, key: &str, value: &str) -> Option<Treatment> {
+        attributes::treatment(key, value)
     }
 
     fn integer_edges(&self) -> IntegerEdges {

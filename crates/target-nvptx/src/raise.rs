@@ -35,7 +35,7 @@ pub(crate) fn answer_reflection(module: &Module, arch: &str) {
     }
 }
 
-fn text_at(mut pointer: Value) -> Option<String> {
+pub(crate) fn text_at(mut pointer: Value) -> Option<String> {
     while pointer.is(Opcode::AddrSpaceCast) {
         pointer = pointer.operand(0);
     }

@@ -14,7 +14,7 @@ pub(crate) static LLC: Standby = Standby::llc();
 
 /// A module declares only those of these that it uses.
 const EXTENSIONS: &str = "+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float16_add,\
-    +SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups";
+    +SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups,+SPV_KHR_float_controls";
 
 fn arguments(arch: &Arch) -> Vec<String> {
     let mut extensions = EXTENSIONS.to_owned();

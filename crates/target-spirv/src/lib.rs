@@ -13,6 +13,7 @@ mod halves;
 mod initializers;
 mod legalize;
 mod lower;
+mod modes;
 mod raise;
 mod spell;
 
@@ -20,7 +21,7 @@ use std::ffi::OsString;
 
 use fusion_core::{
     ArchChoice, ArchRequest, Effect, Error, Language, Limits, NdRange, Spaces, SubGroupQuery,
-    Target, TargetRegistration, Tool, Tuning, backend, opencl,
+    Target, TargetRegistration, Tool, Treatment, Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
 
@@ -83,8 +84,11 @@ impl Target for Spirv {
 
     fn prepare(&self, module: &Module, arch: &str) -> Result<(), Error> {
         backend::prepare(self, module, arch, &[])?;
-        raise::prepare(module);
-        Ok(())
+        raise::prepare(module)
+    }
+
+    fn treatment(&self, key: &str, _value: &str) -> Option<Treatment> {
+        modes::treatment(key)
     }
 
     fn raise<'ctx>(&self, module: &Module<'ctx>, function: Function<'ctx>) -> Result<(), Error> {
@@ -130,6 +134,7 @@ impl Target for Spirv {
         }
         legalize::legalize(module)?;
         lower::state_contraction(module);
+        modes::state(module);
         backend::prune(module);
         Ok(())
     }

@@ -12,12 +12,14 @@ use crate::arch::{SCOPE_NAMES, SCOPES, semantics};
 use crate::builtins::{builtin, instruction};
 use crate::halves;
 use crate::lower::builtin_symbol;
+use crate::modes;
 
 /// Removes what SYCL compilers and the SPIR-V reader leave in a module.
-pub(crate) fn prepare(module: &Module) {
+pub(crate) fn prepare(module: &Module) -> Result<(), Error> {
+    modes::read(module);
     for function in module.definitions() {
         for instruction in function.instructions() {
-            instruction.set_metadata("spirv.Decorations", None);
+            modes::drop_decorations(instruction)?;
             let name = instruction.callee().map(Function::name).unwrap_or_default();
             if name.starts_with("__itt_offload_") && instruction.ty().is_void() {
                 // A profiling hook. It reads every id, and does nothing unless a profiler asks.
@@ -32,9 +34,10 @@ pub(crate) fn prepare(module: &Module) {
         owner.set_metadata("spirv.Decorations", None);
         owner.set_metadata("spirv.ParameterDecorations", None);
     }
-    for name in ["ExecutionMode", "MemoryModel", "Source", "Generator"] {
+    for name in ["MemoryModel", "Source", "Generator"] {
         module.erase_named_metadata(&format!("spirv.{name}"));
     }
+    Ok(())
 }
 
 /// A plan cannot set specialization constants.

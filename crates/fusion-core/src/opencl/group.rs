@@ -314,14 +314,20 @@ impl<'ctx> Group<'_, 'ctx> {
     /// Shows the whole group one value of each sub-group, in an array that this returns.
     fn publish(&self, value: Value<'ctx>) -> Value<'ctx> {
         let (builder, ty) = (self.builder, value.ty());
-        let array = ty.array(self.most_subgroups().into());
-        let slots = (builder.module()).add_global("group_slots", array, self.local_space);
+        // One array serves all calls, so that the scheduler knows how much room to leave.
+        let (module, count) = (builder.module(), self.most_subgroups());
+        let (name, array) = (
+            format!("kfuse_group_slots_{count}"),
+            builder.ir().int(64).array(count.into()),
+        );
+        let known = module.global(&name).filter(|it| it.content_type() == array);
+        let slots = known.unwrap_or_else(|| module.add_global(&name, array, self.local_space));
         slots.set_linkage(Linkage::Internal);
         slots.set_initializer(array.undef());
-        let alignment = builder.module().layout().alignment(ty);
-        slots.value().set_alignment(alignment);
+        slots.value().set_alignment(8);
+        let alignment = module.layout().alignment(ty);
         let own = self.per_subgroup(self.own_item());
-        // The first barrier waits for the readers of the last turn, if this is in a loop.
+        // The first barrier waits for those who still read what was shown before.
         neutral::barrier(builder, Fences::from_flags(1));
         builder.store(
             value,

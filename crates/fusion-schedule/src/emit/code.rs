@@ -6,10 +6,10 @@ use fusion_core::neutral::Fences;
 use fusion_core::{
     Argument, Error, NdRange, ParamId, Promotion, Remapper, Request, Scratch, optimize, poison,
 };
-use fusion_llvm::{Function, Linkage, Place};
+use fusion_llvm::{Function, Global, Linkage, Place};
 use fusion_plan::ElementType;
 
-use crate::schedule::{Kernel, Use, UseId};
+use crate::schedule::{Kernel, Use, UseId, wording};
 use crate::session::{Fault, Session};
 use crate::stage::{Binding, Modes, ir_type};
 use crate::tune::tune;
@@ -34,6 +34,8 @@ type StageKey<'ctx> = (
 /// A fused kernel.
 struct Built<'ctx> {
     function: Function<'ctx>,
+    /// What messages call its first stage.
+    title: String,
     range: NdRange,
     subgroup: Option<u32>,
     /// Whether all that it does and needs of its launch is known, so that it may be tuned.
@@ -96,6 +98,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         }
         self.kernels.push(Built {
             function,
+            title: wording::title(&kernel.layout.stages[0].node),
             range: request.range,
             subgroup: modes.subgroup,
             loop_items: kernel
@@ -220,6 +223,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
             poison::NoWrap::take_dropped(function);
         }
         target.finish(module, arch)?;
+        (self.kernels.iter()).try_for_each(|built| check_local_memory(self.session, built))?;
         module.set_name("fused");
         module.verify()?;
         Ok(self
@@ -227,6 +231,47 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
             .iter()
             .map(|built| (built.function.name(), built.range))
             .collect())
+    }
+}
+
+/// Refuses a launch that asks for too much on its own, since its code would not load. Where a driver
+/// picks the groups, the limit is only what every device has.
+fn check_local_memory(session: &Session, built: &Built) -> Result<(), Error> {
+    let (limits, module) = (&session.limits, session.module);
+    let mut arrays = module.globals();
+    arrays.retain(|it| {
+        it.address_space() == session.target.spaces().local && it.initializer().is_some()
+    });
+    if limits.driver_picks_group || arrays.is_empty() {
+        return Ok(());
+    }
+    let functions = built.function.with_callees();
+    let is_used = |array: &Global| {
+        let mut users = array.value().users();
+        while let Some(user) = users.pop() {
+            if !user.is_instruction() {
+                users.extend(
+                    user.is_constant_expression()
+                        .then(|| user.users())
+                        .into_iter()
+                        .flatten(),
+                );
+            } else if functions.contains(&user.block().function()) {
+                return true;
+            }
+        }
+        false
+    };
+    let sizes = arrays
+        .into_iter()
+        .filter(is_used)
+        .map(|it| module.layout().size(it.content_type()));
+    match sizes.fold(0, u64::saturating_add) {
+        bytes if bytes > limits.local_bytes => Err(Error::Unsupported(format!(
+            "{} takes {bytes} bytes of static local memory, and the target allows {}",
+            built.title, limits.local_bytes
+        ))),
+        _ => Ok(()),
     }
 }
 

@@ -75,11 +75,12 @@ impl<'a, 'ctx> Kernel<'a, 'ctx> {
             Vec::new()
         };
 
-        let locals = Locals::allocate(&kernel.layout, &needs, session.limits.local_bytes);
-        if stages > 1 && locals.bytes() > session.limits.local_bytes {
+        let room = resources::local_room(session, &kernel.layout);
+        let locals = Locals::allocate(&kernel.layout, &needs, room);
+        if stages > 1 && locals.bytes() > room {
             return Err(format!(
                 "the kernel would take {} bytes of local memory, and the target allows {}",
-                locals.bytes(),
+                locals.bytes() + (session.limits.local_bytes - room),
                 session.limits.local_bytes
             ));
         }
@@ -156,6 +157,7 @@ impl<'a, 'ctx> Kernel<'a, 'ctx> {
         needs: &mut Vec<Need>,
     ) -> Vec<(Span, Home<'ctx>)> {
         let (layout, limits) = (&self.layout, &session.limits);
+        let room = resources::local_room(session, layout);
         let (mut promoted, mut private) = (Vec::new(), 0);
         for span in place::spans(layout) {
             let home = place::homes(session, layout, &span, after).and_then(|homes| {
@@ -167,7 +169,7 @@ impl<'a, 'ctx> Kernel<'a, 'ctx> {
                         private += if fits { home.bytes } else { 0 };
                         fits
                     }
-                    Owner::Group if home.bytes > limits.local_bytes => false,
+                    Owner::Group if home.bytes > room => false,
                     Owner::Group => {
                         needs.push(Need {
                             bytes: home.bytes,
@@ -175,8 +177,7 @@ impl<'a, 'ctx> Kernel<'a, 'ctx> {
                             first: span.uses[0].stage,
                             last: span.uses[span.uses.len() - 1].stage,
                         });
-                        let fits = Locals::allocate(layout, needs, limits.local_bytes).bytes()
-                            <= limits.local_bytes;
+                        let fits = Locals::allocate(layout, needs, room).bytes() <= room;
                         needs.truncate(needs.len() - usize::from(!fits));
                         fits
                     }

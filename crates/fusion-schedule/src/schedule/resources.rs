@@ -37,6 +37,27 @@ pub(super) fn too_many_results(session: &Session, layout: &Layout) -> Option<Str
     )
 }
 
+/// The local memory that a launch may allocate. Work-group functions take 8 bytes for each
+/// sub-group besides, or where the driver picks the sub-groups, for each item.
+pub(super) fn local_room(session: &Session, layout: &Layout) -> u64 {
+    let stages = layout.stages.iter().map(|stage| stage.node.kernel());
+    let reserved = stages
+        .filter(|stage| stage.summary.has_collective)
+        .map(|stage| {
+            let lanes =
+                (session.limits.subgroup).map_or(1, |all| stage.modes.subgroup.unwrap_or(all));
+            let items = stage
+                .range
+                .group_items()
+                .unwrap_or(session.limits.group_items);
+            (8 * items.div_ceil(lanes.max(1).into())).next_multiple_of(WIDEST_ALIGNMENT)
+        });
+    (session.limits.local_bytes).saturating_sub(reserved.max().unwrap_or(0))
+}
+
+/// That of OpenCL's `double16`.
+const WIDEST_ALIGNMENT: u64 = 128;
+
 /// A need for local memory, from one stage to another.
 pub(super) struct Need {
     pub bytes: u64,
@@ -55,9 +76,11 @@ pub(super) struct Locals {
 }
 
 impl Locals {
+    /// The most that they take, in whatever order the backend lays them out.
     pub(super) fn bytes(&self) -> u64 {
+        let alignment = self.arrays.iter().map(|array| array.alignment).max();
         self.arrays.iter().fold(0, |total, array| {
-            total.saturating_add(array.bytes.next_multiple_of(array.alignment.into()))
+            total.saturating_add(array.bytes.next_multiple_of(alignment.unwrap_or(1).into()))
         })
     }
 

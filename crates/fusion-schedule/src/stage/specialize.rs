@@ -373,5 +373,25 @@ fn finish<'ctx>(
     }
     poison::fold_conversions(module, function);
     overflow::restore_flags(session, function, range)?;
-    Ok((Stage::new(session, function, range, modes)?, bindings))
+    let stage = Stage::new(session, function, range, modes)?;
+    check_copied_parameters(&stage)?;
+    Ok((stage, bindings))
+}
+
+/// A by-value argument becomes a private copy. Code that is not understood can tell that from the
+/// parameter itself, which is what an attribute such as `__grid_constant__` promises it.
+fn check_copied_parameters(stage: &Stage) -> Result<(), fusion_core::Error> {
+    let is_copied = || (stage.function.instructions().iter()).any(|it| it.is(Opcode::Alloca));
+    let requirements = stage.modes.requirements.as_ref();
+    match (
+        requirements.and_then(|it| it.on_parameter.as_ref()),
+        &stage.summary.unknown,
+    ) {
+        (Some(name), Some(unknown)) if is_copied() => {
+            Err(fusion_core::Error::Unsupported(format!(
+                "a parameter asks for `{name}`, which cannot be kept in a kernel that {unknown}"
+            )))
+        }
+        _ => Ok(()),
+    }
 }

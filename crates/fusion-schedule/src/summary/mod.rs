@@ -39,6 +39,8 @@ pub(crate) struct Summary<'ctx> {
     /// Whether it has barriers, fences, atomics or volatile accesses, through which other items'
     /// writes become visible.
     pub synchronizes: bool,
+    /// Whether it calls a work-group function, which takes local memory of its own.
+    pub has_collective: bool,
     /// A rough count of the operations of one item.
     pub work: u64,
 }
@@ -122,6 +124,7 @@ impl<'ctx> Summary<'ctx> {
             escaping: escaping.collect(),
             may_diverge: false,
             synchronizes: false,
+            has_collective: false,
             work: 0,
         };
         let mut reader = Reader {

@@ -58,6 +58,7 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
                 } else {
                     GroupUse::Shape
                 });
+                self.summary.has_collective |= !is_barrier;
                 self.barriers.push(instruction);
             }
             Some(Effect::SubGroup) => {

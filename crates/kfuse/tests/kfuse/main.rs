@@ -18,6 +18,15 @@ mod containment;
     feature = "spirv",
     feature = "nvptx",
     feature = "amdgcn",
+    feature = "host",
+    feature = "opencl"
+))]
+mod edges;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "nvptx",
+    feature = "amdgcn",
     feature = "host"
 ))]
 mod front_ends;
