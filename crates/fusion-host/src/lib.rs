@@ -13,6 +13,8 @@ mod range;
 mod run;
 mod session;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use fusion_plan::{BufferId, Plan, SourceKind};
@@ -31,6 +33,9 @@ pub struct Host {
     /// How long one run of a plan may take. With a limit, loops inside kernels watch the clock,
     /// which slows them.
     pub time_limit: Option<Duration>,
+    /// A count that grows by the work-items that have run.
+    #[doc(hidden)]
+    pub progress: Option<Arc<AtomicU64>>,
 }
 
 /// How kernels are compiled and run.
@@ -56,6 +61,22 @@ pub enum Order {
     Reversed,
     /// At random, and the same for the same seed.
     Shuffled(u64),
+    /// Groups side by side on all cores, and forward within each. It is not for [`Mode::Trace`].
+    #[doc(hidden)]
+    Concurrent,
+}
+
+/// What [`Mode::Trace`] records: the accesses, and what orders those of different work-items.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    /// A launch starts.
+    Launch,
+    /// A group starts, after the one before it has ended.
+    Group,
+    /// The current group passes a barrier.
+    Barrier,
+    Access(Access),
 }
 
 /// One read or write of a buffer. An atomic update is a read and then a write.
@@ -81,7 +102,7 @@ impl Host {
     pub fn new(mode: Mode) -> Self {
         Self {
             mode,
-            time_limit: None,
+            ..Self::default()
         }
     }
 

@@ -11,7 +11,7 @@ use fusion_runtime::{DeviceError, External, Session, walk};
 use crate::arguments::Arguments;
 use crate::compile::{Program, numbered_launches};
 use crate::run::{Job, Mapping, Memory, Record};
-use crate::{Access, Host, Mode, NdRange, Order, bad_launch, in_launch};
+use crate::{Access, Event, Host, Mode, NdRange, Order, bad_launch, in_launch};
 
 /// A plan on the [`Host`], ready to run.
 ///
@@ -104,6 +104,16 @@ impl HostSession {
 
     /// The accesses to buffers since the last call, in order. Only [`Mode::Trace`] records any.
     pub fn take_trace(&mut self) -> Vec<Access> {
+        let access = |event| match event {
+            Event::Access(access) => Some(access),
+            _ => None,
+        };
+        self.take_events().into_iter().filter_map(access).collect()
+    }
+
+    /// As [`take_trace`](Self::take_trace), with the launches, groups and barriers in between.
+    #[doc(hidden)]
+    pub fn take_events(&mut self) -> Vec<Event> {
         std::mem::take(&mut self.record.trace)
     }
 

@@ -4,6 +4,7 @@ use super::fault::Fault;
 use super::fiber::{Fiber, Pause};
 use super::meeting::{Arrival, Scope};
 use super::worker::{self, Worker};
+use crate::Event;
 use crate::range::volume;
 
 #[derive(Clone, Copy)]
@@ -53,6 +54,7 @@ pub(super) fn run(worker: &Worker) -> Result<(), Fault> {
                 worker.job.code.facts.dialect.returned_items_arrive,
             )
             .map_err(Fault::Diverged)?;
+            worker.trace(Event::Barrier);
         }
     }
 }

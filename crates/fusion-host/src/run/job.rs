@@ -9,7 +9,7 @@ use super::code::LaunchCode;
 use super::{Memory, Style, worker};
 use crate::arguments::Arguments;
 use crate::range::{coordinates, volume};
-use crate::{Access, Host, Mode, NdRange, Order};
+use crate::{Event, Host, Mode, NdRange, Order};
 
 /// Waking other threads pays only for more work than this.
 const WORTH_SHARING: Duration = Duration::from_micros(60);
@@ -25,7 +25,7 @@ pub(crate) fn threads() -> usize {
 /// What kernels leave behind, apart from memory.
 #[derive(Default)]
 pub(crate) struct Record {
-    pub trace: Vec<Access>,
+    pub trace: Vec<Event>,
     pub printed: Vec<u8>,
 }
 
@@ -77,11 +77,12 @@ impl Tiles<'_> {
 impl<'a> Job<'a> {
     /// Runs it to the end, or says what went wrong.
     pub fn run(&self, record: &mut Record) -> Result<(), String> {
-        let threads = match (self.order(), self.code.style) {
-            (Some(_), _) => 1,
-            (None, Style::Fibers) => (MOST_FIBERS / volume(self.range.local)).min(threads() as u64),
-            (None, _) => threads() as u64,
+        let threads = match self.code.style {
+            _ if self.orders_groups() => 1,
+            Style::Fibers => (MOST_FIBERS / volume(self.range.local)).min(threads() as u64),
+            _ => threads() as u64,
         };
+        record.trace.extend(self.traces().then_some(Event::Launch));
         let tiles = self.tiles(threads);
         let outcome = Mutex::new((record, Ok(())));
         let work = |batches| {
@@ -125,6 +126,15 @@ impl<'a> Job<'a> {
             Mode::Fast => None,
             Mode::Check(order) | Mode::Trace(order) => Some(order),
         }
+    }
+
+    /// Whether groups run one at a time, in a stated order.
+    pub(super) fn orders_groups(&self) -> bool {
+        self.order().is_some_and(|it| it != Order::Concurrent)
+    }
+
+    pub(super) fn traces(&self) -> bool {
+        matches!(self.host.mode, Mode::Trace(_))
     }
 
     pub(super) fn is_late(&self) -> bool {

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::io;
 use std::ops::Range;
 
@@ -105,6 +106,23 @@ pub(crate) struct Memory {
     spans: Vec<(Range<usize>, Option<BufferId>)>,
 }
 
+/// The span that each pointer last led to, by a hash of the pointer. A search at every access
+/// would take most of a checked run's time.
+pub(super) struct Recent([Cell<u32>; 256]);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self([const { Cell::new(0) }; _])
+    }
+}
+
+impl Recent {
+    fn slot(&self, pointer: usize) -> &Cell<u32> {
+        let hash = (pointer as u64 >> 12).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        &self.0[(hash >> 56) as usize]
+    }
+}
+
 impl Memory {
     pub fn new(
         plan: &Plan,
@@ -138,12 +156,26 @@ impl Memory {
     }
 
     /// The start of the buffer or variable that holds all of `access`, and which buffer it is.
-    pub(super) fn find(&self, access: &Range<usize>) -> Option<(usize, Option<BufferId>)> {
-        let after = self
-            .spans
-            .partition_point(|(span, _)| span.start <= access.start);
-        let (span, buffer) = &self.spans[after.checked_sub(1)?];
-        (access.end <= span.end).then_some((span.start, *buffer))
+    /// `origin` is the pointer that the address was computed from.
+    pub(super) fn find(
+        &self,
+        access: &Range<usize>,
+        origin: usize,
+        recent: &Recent,
+    ) -> Option<(usize, Option<BufferId>)> {
+        let holder = |index: usize| {
+            let (span, buffer) = self.spans.get(index)?;
+            (span.start <= access.start && access.end <= span.end).then_some((span.start, *buffer))
+        };
+        let guess = recent.slot(origin);
+        holder(guess.get() as usize).or_else(|| {
+            let after = self
+                .spans
+                .partition_point(|(it, _)| it.start <= access.start);
+            let found = holder(after.checked_sub(1)?)?;
+            guess.set(after as u32 - 1);
+            Some(found)
+        })
     }
 
     /// Words for a bad `address`, if `origin` is in or near a buffer.

@@ -37,7 +37,7 @@ impl Turns {
             self.random.shuffle(&mut list);
         }
         (0..count).map(move |turn| match order {
-            Order::Forward => turn,
+            Order::Forward | Order::Concurrent => turn,
             Order::Reversed => count - 1 - turn,
             Order::Shuffled(_) if count <= MOST_LISTED => list[turn as usize],
             Order::Shuffled(_) => {

@@ -4,19 +4,23 @@
 
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::fault::Fault;
 use super::fiber::{self, Fiber, Pause};
 use super::job::Tiles;
-use super::memory::ALIGNMENT;
+use super::memory::{ALIGNMENT, Recent};
 use super::order::Turns;
 use super::print::Message;
 use super::{Job, Mapping, Record, Region, Style, group};
 use crate::range::{coordinates, volume};
-use crate::{Access, Mode, NdRange, Order, Packet};
+use crate::{Access, Event, NdRange, Order, Packet};
 
 /// What local memory holds at first when checking. As a float or an index it is far from any real one.
 const JUNK: u8 = 0x6b;
+
+/// Threads would slow each other down if they reported fewer work-items at a time.
+const REPORTED_TOGETHER: u64 = 1 << 14;
 
 /// What the running work-item knows of itself. Compiled code reads it by offset.
 #[derive(Clone, Copy)]
@@ -45,6 +49,9 @@ pub(super) struct Worker<'a> {
     pub record: RefCell<Record>,
     pub message: RefCell<Message>,
     ticks: Cell<u32>,
+    recent: Recent,
+    /// Work-items that have run, and that [`Host::progress`](crate::Host::progress) lacks.
+    unreported: Cell<u64>,
 }
 
 thread_local! {
@@ -109,10 +116,13 @@ pub(super) fn work(job: &Job, tiles: &Tiles, batches: usize) -> (Record, Result<
         record: RefCell::default(),
         message: RefCell::default(),
         ticks: Cell::new(0),
+        recent: Recent::default(),
+        unreported: Cell::new(0),
     };
     CURRENT.set((&raw const worker).cast());
     let outcome = worker.run().map_err(|fault| worker.describe(fault));
     CURRENT.set(std::ptr::null());
+    worker.report();
     SCRATCH.set(Some(scratch));
     worker.begin_message(Message::None);
     (worker.record.into_inner(), outcome)
@@ -152,7 +162,7 @@ impl Worker<'_> {
     }
 
     fn run_tiles(&self) -> Result<(), Fault> {
-        if self.job.order().is_some() {
+        if self.job.orders_groups() {
             let turns = self.turns.borrow_mut().next(self.tiles.count());
             return turns
                 .into_iter()
@@ -191,6 +201,7 @@ impl Worker<'_> {
                 (self.local_memory.start as *mut u8).write_bytes(JUNK, self.local_memory.len())
             };
         }
+        self.trace(Event::Group);
         match self.job.code.style {
             Style::Groups | Style::Boxes => self.call(),
             Style::Fibers => group::run(self)?,
@@ -202,7 +213,24 @@ impl Worker<'_> {
                 }
             }
         }
+        self.unreported.update(|items| items + boxes * volume(side));
+        if self.unreported.get() >= REPORTED_TOGETHER {
+            self.report();
+        }
         Ok(boxes)
+    }
+
+    fn report(&self) {
+        let items = self.unreported.take();
+        if let Some(progress) = &self.job.host.progress {
+            progress.fetch_add(items, Relaxed);
+        }
+    }
+
+    pub fn trace(&self, event: Event) {
+        if self.job.traces() {
+            self.record.borrow_mut().trace.push(event);
+        }
     }
 
     pub fn call(&self) {
@@ -260,18 +288,18 @@ impl Worker<'_> {
         if length == 0 {
             return;
         }
-        if let Some((start, buffer)) = self.job.memory.find(&access) {
-            if let (Some(buffer), Mode::Trace(_)) = (buffer, self.job.host.mode) {
+        if let Some((start, buffer)) = self.job.memory.find(&access, origin, &self.recent) {
+            if let Some(buffer) = buffer.filter(|_| self.job.traces()) {
                 let (launch, item) = (self.job.number, self.update(|state| state.global_id));
                 let (offset, length) = ((address - start) as u64, length as u64);
-                self.record.borrow_mut().trace.push(Access {
+                self.trace(Event::Access(Access {
                     launch,
                     item,
                     buffer,
                     offset,
                     length,
                     write,
-                });
+                }));
             }
             return;
         }

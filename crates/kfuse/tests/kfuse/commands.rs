@@ -105,6 +105,10 @@ fn opencl_runs_and_checks_sources_that_it_does_not_take_itself() {
     assert_has(&printed, &["y: f32[64] = 0.0, 1.5, 3.0"]);
     let printed = folder.kfuse("check plan.toml --device opencl").succeeds();
     assert_has(&printed, &["2 launches -> 1", "bit for bit"]);
+    assert_has(
+        &printed,
+        &["Not compared with the plan as written: the driver takes no .ll"],
+    );
 }
 
 #[cfg(feature = "opencl")]
@@ -141,6 +145,121 @@ fn check_compares_with_the_users_own_results() {
     check("off").fails(1, &["y[4] is 6.0, not 6.001 (1 of 64 elements differ)"]);
     assert_has(&check("off --tolerance 1e-3").succeeds(), &["within 1e-3"]);
     check(".").fails(2, &["holds none of the plan's results"]);
+}
+
+/// A plan of one launch of `k`, over an input `x` and a result `y`.
+fn one_kernel(file: &str, code: &str) -> Folder {
+    let folder = Folder::new();
+    folder.write(file, code);
+    let plan = format!(
+        r#"sources = ["{file}"]
+        buffers.x = {{ type = "f32", shape = 256, init = "random" }}
+        buffers.y = {{ type = "f32", shape = 256 }}
+        launch = [{{ kernel = "k", global = [256], local = [64], args = ["y", "x"] }}]"#
+    );
+    folder.write("plan.toml", plan);
+    folder
+}
+
+/// `body` computes `%v` from `%a`, which is the work-item's element of `x`, or from its address `%p`.
+fn one_function(body: &str) -> Folder {
+    let code = format!(
+        r#"target triple = "spir64-unknown-unknown"
+        declare spir_func i64 @_Z13get_global_idj(i32)
+        define spir_kernel void @k(ptr addrspace(1) %y, ptr addrspace(1) %x) {{
+          %i = call spir_func i64 @_Z13get_global_idj(i32 0)
+          %p = getelementptr float, ptr addrspace(1) %x, i64 %i
+          %q = getelementptr float, ptr addrspace(1) %y, i64 %i
+          %a = load float, ptr addrspace(1) %p
+          {body}
+          store float %v, ptr addrspace(1) %q
+          ret void
+        }}"#
+    );
+    one_kernel("k.ll", &code)
+}
+
+#[test]
+fn check_compares_with_the_plan_as_written() {
+    let printed = Folder::new().kfuse("check plan.toml").succeeds();
+    assert_has(&printed, &["Equal to the plan as written too, bit for bit"]);
+
+    // Only an optimizer answers this with yes, so both compiled sides differ from the source.
+    let folder = one_function(
+        "%zero = sub i64 %i, %i
+        %known = call i1 @llvm.is.constant.i64(i64 %zero)
+        %v = select i1 %known, float 1.0, float 2.0",
+    );
+    let phrases = [
+        "differ from the plan as written",
+        "y[0] is 1.0, not 2.0",
+        "fusing is not the cause",
+    ];
+    folder.kfuse("check plan.toml").fails(1, &phrases);
+}
+
+#[test]
+fn check_tells_the_rounding_that_a_source_leaves_open() {
+    // As written, the first sum loses a few digits of `%a`, or all of them.
+    for large in ["4.0", "1.0e8"] {
+        let body = &format!(
+            "%sum = fadd reassoc nsz float %a, {large}
+            %v = fsub reassoc nsz float %sum, {large}"
+        );
+        let printed = one_function(body).kfuse("check plan.toml").succeeds();
+        assert_has(
+            &printed,
+            &["Only the compiler's rounding differs", "elements differ"],
+        );
+    }
+}
+
+#[test]
+fn check_says_when_the_plan_as_written_does_not_run() {
+    let folder = one_function(
+        "%past = getelementptr float, ptr addrspace(1) %p, i64 1
+        %idle = load float, ptr addrspace(1) %past
+        %v = fadd float %a, %a",
+    );
+    let phrases = [
+        "Not compared with the plan as written: launch 1 (`k`)",
+        "out of bounds",
+    ];
+    assert_has(&folder.kfuse("check plan.toml").succeeds(), &phrases);
+}
+
+#[cfg(feature = "opencl")]
+#[test]
+fn check_compares_with_the_drivers_own_build() {
+    // The driver's compiler is another clang than kfuse's.
+    let check = |own: &str| {
+        let code = format!(
+            "kernel void k(global float *y, global float *x) {{
+                y[get_global_id(0)] = x[get_global_id(0)] * (__clang_major__ != 22 ? {own} : 1.0f);
+            }}"
+        );
+        one_kernel("k.cl", &code).kfuse("check plan.toml --device opencl")
+    };
+    assert_has(&check("1.0f").succeeds(), &["Equal to the plan as written"]);
+    let printed = check("1.0000002f").succeeds();
+    assert_has(&printed, &["Only the driver's rounding differs"]);
+    check("2.0f").fails(1, &["differ from the plan as written"]);
+}
+
+#[test]
+fn parts_that_cover_a_buffer_leave_it_no_result() {
+    for parts in [
+        "{ offset = 0, count = 64 }",
+        "{ offset = 32, count = 32 }, { offset = 0, count = 32 }",
+        "{ offset = 0, count = 40 }, { offset = 8, count = 56 }",
+    ] {
+        let folder = Folder::with("temporary = true", &format!("temporary = [{parts}]"));
+        assert_has(&folder.kfuse("check plan.toml").succeeds(), &["-> 1"]);
+        folder.kfuse("bench plan.toml --rounds 1").succeeds();
+        write_npy(&folder, "own/t.npy", |_| -1.0);
+        let against = folder.kfuse("check plan.toml --against own");
+        against.fails(2, &["holds none of the plan's results"]);
+    }
 }
 
 #[test]

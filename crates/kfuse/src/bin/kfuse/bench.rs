@@ -75,6 +75,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let device = args.device.open(Purpose::Speed, &input.compiler)?;
     let options = args.compile.options().suited_to(&*device)?;
     let pair = Pair::new(&input, &options, &args.load, Externals::Skip)?;
+    Externals::Skip.announce(&input.plan);
 
     let start = |plan| terminal::with_progress("Checking", || pair.start(&*device, plan));
     let (unfused, expected) =

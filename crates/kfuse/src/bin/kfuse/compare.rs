@@ -1,5 +1,6 @@
 //! Finds where two runs' results differ.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use kfuse::plan::{Buffer, Number, Temporary};
@@ -32,14 +33,11 @@ impl Tolerance {
     /// One line for each of `buffers` that `expected` has and `actual` disagrees about, outside its
     /// temporary parts.
     pub fn differences(self, buffers: &[Buffer], expected: &Data, actual: &Data) -> Vec<String> {
-        let differing =
-            expected
-                .among(buffers)
-                .filter_map(|(buffer, expected)| match actual.get(buffer) {
-                    Some(actual) => self.difference(buffer, expected, actual),
-                    None if buffer.temporary == Temporary::Whole => None,
-                    None => Some(format!("`{}` is missing", buffer.name)),
-                });
+        let compared = expected.among(buffers).filter(|(it, _)| has_results(it));
+        let differing = compared.filter_map(|(buffer, expected)| match actual.get(buffer) {
+            Some(actual) => self.difference(buffer, expected, actual),
+            None => Some(format!("`{}` is missing", buffer.name)),
+        });
         differing.collect()
     }
 
@@ -49,11 +47,7 @@ impl Tolerance {
         }
         let size = buffer.ty.size() as usize;
         let bytes = |index: u64| index as usize * size..(index as usize + 1) * size;
-        let mut differing = results(buffer).into_iter().flatten().filter(|&index| {
-            let (expected, actual) = (&expected[bytes(index)], &actual[bytes(index)]);
-            let [a, b] = [expected, actual].map(|it| move || data::element(buffer, it));
-            expected != actual && !self.accepts(a(), b())
-        });
+        let mut differing = self.differing(buffer, expected, actual).map(|it| it.0);
         let first = differing.next()?;
         Some(format!(
             "{}{:?} is {}, not {} ({} of {} elements differ)",
@@ -64,6 +58,44 @@ impl Tolerance {
             1 + differing.count(),
             buffer.elements()
         ))
+    }
+
+    /// The elements that differ: the index of each, its expected value and its actual one.
+    fn differing(
+        self,
+        buffer: &Buffer,
+        expected: &[u8],
+        actual: &[u8],
+    ) -> impl Iterator<Item = (u64, Number, Number)> {
+        let size = buffer.ty.size() as usize;
+        let indices = results(buffer).into_iter().flatten();
+        indices.filter_map(move |index| {
+            let sides = [expected, actual].map(|it| &it[index as usize * size..][..size]);
+            let unlike = Some(sides).filter(|[expected, actual]| expected != actual);
+            let [expected, actual] = unlike?.map(|it| data::element(buffer, it));
+            (!self.accepts(expected, actual)).then_some((index, expected, actual))
+        })
+    }
+
+    /// Whether all differences are as small as rounding makes them: between floats, and in the lower
+    /// half of their digits. Where a sum cancels, the digits are those of its buffer's median.
+    pub fn is_only_rounding(self, buffers: &[Buffer], expected: &Data, actual: &Data) -> bool {
+        let mut compared = expected.among(buffers).filter(|(it, _)| has_results(it));
+        compared.all(|(buffer, expected)| {
+            (actual.get(buffer)).is_some_and(|actual| self.rounds_to(buffer, expected, actual))
+        })
+    }
+
+    fn rounds_to(self, buffer: &Buffer, expected: &[u8], actual: &[u8]) -> bool {
+        // An `f64` may have been computed from an `f32`, so it gets as much room.
+        let share = 0.5f64.powi(if buffer.ty.size() < 4 { 5 } else { 12 });
+        let median = LazyCell::new(|| median_magnitude(buffer, expected));
+        self.differing(buffer, expected, actual).all(|it| match it {
+            (_, Number::Float(expected), Number::Float(actual)) if expected.is_finite() => {
+                (actual - expected).abs() <= share * expected.abs().max(*median)
+            }
+            _ => false,
+        })
     }
 
     /// Whether two elements whose bits differ count as equal.
@@ -80,23 +112,48 @@ impl Tolerance {
     }
 }
 
+/// The median size of the results that are finite and not zero, or 0 if there are none.
+fn median_magnitude(buffer: &Buffer, bytes: &[u8]) -> f64 {
+    let sizes = values(buffer, bytes).map(f64::abs);
+    let mut sizes: Vec<_> = sizes.filter(|it| it.is_finite() && *it > 0.0).collect();
+    match sizes.len() {
+        0 => 0.0,
+        count => {
+            *sizes
+                .select_nth_unstable_by((count - 1) / 2, f64::total_cmp)
+                .1
+        }
+    }
+}
+
+/// The elements that are not temporary.
+fn values(buffer: &Buffer, bytes: &[u8]) -> impl Iterator<Item = f64> {
+    let size = buffer.ty.size() as usize;
+    let indices = results(buffer).into_iter().flatten();
+    indices
+        .map(move |index| data::element(buffer, &bytes[index as usize * size..][..size]).to_f64())
+}
+
 /// Why agreeing with `expected` says little about a plan with these buffers.
 pub fn blind_spots(buffers: &[Buffer], expected: &Data) -> Vec<String> {
-    let mut compared = expected.among(buffers).peekable();
+    let mut compared = expected
+        .among(buffers)
+        .filter(|(it, _)| has_results(it))
+        .peekable();
     if compared.peek().is_none() {
         return vec!["every buffer is temporary, so no result was compared".to_owned()];
     }
-    let is_all_nan = |(buffer, bytes): &(&Buffer, &[u8])| {
-        let size = buffer.ty.size() as usize;
-        let element = |index: u64| data::element(buffer, &bytes[index as usize * size..][..size]);
-        let mut indices = results(buffer).into_iter().flatten().peekable();
-        indices.peek().is_some() && indices.all(|index| element(index).to_f64().is_nan())
-    };
+    let is_all_nan = |(buffer, bytes): &(&Buffer, &[u8])| values(buffer, bytes).all(f64::is_nan);
     let advice = "which equals any other NaN; give the plan other inputs";
     let blind = compared.filter(is_all_nan);
     blind
         .map(|(buffer, _)| format!("`{}` holds only NaN, {advice}", buffer.name))
         .collect()
+}
+
+/// Whether any element is not temporary. Parts may cover a whole buffer, which fusion then removes.
+pub fn has_results(buffer: &Buffer) -> bool {
+    results(buffer).iter().any(|range| !range.is_empty())
 }
 
 /// The ranges of elements that are not temporary, in order.
@@ -161,6 +218,28 @@ mod tests {
             compare(Some(0.01), Temporary::No, expected, actual).unwrap(),
             "x[0, 2] is 1.0, not inf (3 of 6 elements differ)"
         );
+    }
+
+    #[test]
+    fn rounding_is_measured_against_the_element_or_the_median() {
+        let mut plan = kfuse::Plan::default();
+        plan.add_buffer("x", kfuse::ElementType::F32, [5]);
+        let expected = [0.0, 1.0, 2.0, 1e30, f32::INFINITY];
+        for (index, value, is_rounding) in [
+            (0, 1e-7, true),
+            (0, 0.01, false),
+            (1, 1.000001, true),
+            (1, 1.01, false),
+            (1, f32::NAN, false),
+            (3, 1.000001e30, true),
+            (4, f32::MAX, false),
+        ] {
+            let mut actual = expected;
+            actual[index] = value;
+            let [a, b] = [expected, actual].map(|it| it.map(f32::to_le_bytes).concat());
+            let found = Tolerance { tolerance: None }.rounds_to(&plan.buffers[0], &a, &b);
+            assert_eq!(found, is_rounding, "{value} at {index}");
+        }
     }
 
     #[test]

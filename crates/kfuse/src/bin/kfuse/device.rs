@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use kfuse::Compiler;
@@ -40,16 +42,52 @@ pub enum Order {
     Forward,
     Reversed,
     Shuffled,
+    /// Groups side by side on all cores. Only a run in a stated order repeats a race's results.
+    Concurrent,
 }
 
 impl DeviceArgs {
     pub fn open(&self, purpose: Purpose, compiler: &Compiler) -> Result<Box<dyn Device>, Failure> {
+        self.open_counting(purpose, compiler, None)
+    }
+
+    /// As [`open`](Self::open). The host adds the work-items that it runs to `progress`.
+    #[cfg_attr(
+        not(feature = "host"),
+        expect(unused_variables, clippy::match_single_binding)
+    )]
+    pub fn open_counting(
+        &self,
+        purpose: Purpose,
+        compiler: &Compiler,
+        progress: Option<Arc<AtomicU64>>,
+    ) -> Result<Box<dyn Device>, Failure> {
         if self.time_limit.is_some() && self.device != Name::Host {
             return Err(Failure::input(
                 "--time-limit needs `--device host`, since a driver's kernel cannot be stopped",
             ));
         }
-        Ok(self.device.open(purpose, self.time_limit, compiler)?)
+        match self.device {
+            #[cfg(feature = "host")]
+            Name::Host => {
+                let mut host = kfuse::host::Host::new(purpose.mode());
+                (host.time_limit, host.progress) = (self.time_limit, progress);
+                Ok(Box::new(host))
+            }
+            other => Ok(other.open(compiler)?),
+        }
+    }
+
+    /// The host, with no time limit.
+    pub fn host() -> Self {
+        Self {
+            device: Name::Host,
+            time_limit: None,
+        }
+    }
+
+    pub fn is_host(&self) -> bool {
+        self.device == Name::Host
     }
 
     /// The orders in which the device can run.
@@ -64,24 +102,15 @@ impl DeviceArgs {
 impl Name {
     // Which parameters and arms are used depends on the features.
     #[allow(unused_variables, unreachable_patterns)]
-    pub fn open(
-        self,
-        purpose: Purpose,
-        time_limit: Option<Duration>,
-        compiler: &Compiler,
-    ) -> Result<Box<dyn Device>, DeviceError> {
+    pub fn open(self, compiler: &Compiler) -> Result<Box<dyn Device>, DeviceError> {
         match self {
             #[cfg(feature = "host")]
-            Self::Host => {
-                let mut host = kfuse::host::Host::new(purpose.mode());
-                host.time_limit = time_limit;
-                Ok(Box::new(host))
-            }
+            Self::Host => Ok(Box::new(kfuse::host::Host::default())),
             #[cfg(feature = "opencl")]
             Self::OpenCl(number) => {
                 let device = kfuse::runtime::OpenCl::open(number)?;
                 Ok(Box::new(match compiler.disk() {
-                    Some(disk) => device.with_cache(std::sync::Arc::new(disk.clone())),
+                    Some(disk) => device.with_cache(Arc::new(disk.clone())),
                     None => device,
                 }))
             }
@@ -113,6 +142,7 @@ impl Purpose {
             Self::Check(Order::Reversed) => Mode::Check(HostOrder::Reversed),
             // The seed is fixed, so that a failure can be had again.
             Self::Check(Order::Shuffled) => Mode::Check(HostOrder::Shuffled(1)),
+            Self::Check(Order::Concurrent) => Mode::Check(HostOrder::Concurrent),
         }
     }
 }
@@ -146,6 +176,7 @@ impl fmt::Display for Order {
             Self::Forward => "forward",
             Self::Reversed => "reversed",
             Self::Shuffled => "shuffled",
+            Self::Concurrent => "concurrent",
         })
     }
 }

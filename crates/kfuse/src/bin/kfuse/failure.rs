@@ -72,6 +72,11 @@ impl Failure {
         Self { place, ..self }
     }
 
+    /// The first line of the message.
+    pub fn summary(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
     /// Prints the message, and gives the exit status.
     pub fn report(self) -> ExitCode {
         terminal::note(format_args!("error: {}", self.message));

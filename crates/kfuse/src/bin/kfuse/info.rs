@@ -2,7 +2,7 @@
 
 use kfuse::{Compiler, DiskCache};
 
-use crate::device::{Name, Purpose};
+use crate::device::Name;
 use crate::failure::Failure;
 use crate::terminal;
 
@@ -54,7 +54,7 @@ fn passes() -> Vec<Row> {
 fn devices() -> Vec<Row> {
     let compiler = Compiler::with_disk(None);
     let describe = |name: Name| {
-        let device = name.open(Purpose::Speed, None, &compiler);
+        let device = name.open(&compiler);
         device.map(|device| device.description())
     };
     let mut rows = Vec::new();

@@ -7,6 +7,7 @@ use kfuse::plan::{Buffer, Init, Number, Temporary};
 use kfuse::runtime::{Device, DeviceError, Session};
 use kfuse::{Options, Plan, Report, Step};
 
+use crate::compare::has_results;
 use crate::data::{Data, LoadArgs};
 use crate::failure::Failure;
 use crate::input::Input;
@@ -49,18 +50,8 @@ impl Pair {
             report: fused.report,
             inputs: load.inputs(&input.plan)?,
         };
-        let mut entries = input.plan.entries();
-        if entries.any(|step| matches!(step, Step::External { .. })) {
-            terminal::note(match externals {
-                Externals::Skip => "note: external steps are left out",
-                Externals::Imitate => {
-                    "note: what external steps read is compared, and what they write is set to 1"
-                }
-            });
-        }
         for plan in [&mut pair.unfused, &mut pair.fused] {
-            let steps = std::mem::take(&mut plan.steps);
-            plan.steps = externals.replace(steps, &mut plan.buffers, &mut HashMap::new());
+            externals.apply(plan);
             pair.inputs.complete(plan)?;
         }
         Ok(pair)
@@ -91,13 +82,30 @@ impl Pair {
         let mut session = device.load(plan)?;
         self.inputs.upload(&mut *session, plan)?;
         session.run()?;
-        let is_result = |buffer: &Buffer| buffer.temporary != Temporary::Whole;
-        let results = Data::download(&mut *session, plan, is_result)?;
+        let results = Data::download(&mut *session, plan, has_results)?;
         Ok((session, results))
     }
 }
 
 impl Externals {
+    /// Tells the user, if the plan has such steps.
+    pub fn announce(self, plan: &Plan) {
+        let mut entries = plan.entries();
+        if entries.any(|step| matches!(step, Step::External { .. })) {
+            terminal::note(match self {
+                Self::Skip => "note: external steps are left out",
+                Self::Imitate => {
+                    "note: what external steps read is compared, and what they write is set to 1"
+                }
+            });
+        }
+    }
+
+    pub fn apply(self, plan: &mut Plan) {
+        let steps = std::mem::take(&mut plan.steps);
+        plan.steps = self.replace(steps, &mut plan.buffers, &mut HashMap::new());
+    }
+
     /// `seen` counts the copies that have each name, so that both sides name them alike.
     fn replace(
         self,
