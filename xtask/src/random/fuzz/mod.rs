@@ -2,6 +2,7 @@
 
 mod generate;
 mod oracle;
+mod races;
 mod saved;
 mod scope;
 mod tally;

@@ -14,6 +14,7 @@ use fusion_runtime::{Device, OpenCl, Session};
 use fusion_schedule::{Compiled, Fault};
 
 use super::generate::SCALAR_VALUES;
+use super::races::Races;
 use super::scope::Dependences;
 use crate::random::backend::{self, Backend};
 use crate::random::search::catch_panic;
@@ -52,6 +53,8 @@ pub struct Reference {
     /// The buffers after a run with each of [`SCALAR_VALUES`].
     results: Vec<Vec<Vec<u8>>>,
     pub dependences: Dependences,
+    /// Those of each run, which come from atomics.
+    races: Vec<Races>,
 }
 
 impl Reference {
@@ -59,7 +62,7 @@ impl Reference {
         let record = || {
             let mut session = on_host(plan, Mode::Trace(Order::Forward))?;
             let (inputs, mut dependences) = (Inputs::new(plan)?, Dependences::new(plan)?);
-            let mut results = Vec::new();
+            let (mut results, mut races) = (Vec::new(), Vec::new());
             for round in 0..SCALAR_VALUES.len() {
                 session.set_order(Order::Forward);
                 results.push(inputs.run(&mut session, round)?);
@@ -67,11 +70,12 @@ impl Reference {
                 session.set_order(Order::Shuffled(round as u64));
                 let again = inputs.run(&mut session, round)?;
                 anyhow::ensure!(again == results[round], "its results depend on the order");
-                session.take_trace();
+                races.push(Races::find(plan, &session.take_events()));
             }
             Ok(Self {
                 results,
                 dependences,
+                races,
             })
         };
         attempt(FailureKind::Reference, record)
@@ -97,9 +101,10 @@ impl Reference {
         let mut rounds = 0..self.results.len();
         match trial.way {
             Way::Checked => {
-                let mode = Mode::Check(Order::Forward);
+                let mode = Mode::Trace(Order::Forward);
                 let mut session = attempt(FailureKind::Run, || on_host(fused, mode))?;
                 for round in rounds {
+                    let mut events = Vec::new();
                     for order in [
                         Order::Forward,
                         Order::Reversed,
@@ -107,7 +112,10 @@ impl Reference {
                     ] {
                         session.set_order(order);
                         check(&mut session, round, &order)?;
+                        events = session.take_events();
                     }
+                    let races = Races::find(fused, &events).are_among(&self.races[round]);
+                    races.map_err(|race| FailureKind::Scope.because(race))?;
                 }
             }
             Way::Optimized => {
@@ -248,5 +256,73 @@ impl<'a> Inputs<'a> {
         session.run()?;
         let results = (0..self.buffers.len()).map(|index| session.read(BufferId(index)));
         Ok(results.collect::<Result<_, _>>()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fusion_plan::{ElementType, Init};
+
+    use super::*;
+
+    /// `take` reads its neighbour's element of `x`, and `put` then stores there what it holds
+    /// already, so no order changes a result.
+    const KERNELS: &str = "
+        kernel void take(global int *y, global int *spare, global int *x) {
+            size_t i = get_global_id(0);
+            y[i] = x[(i + 1) % 4096];
+            spare[i] = 1;
+        }
+        kernel void put(global int *x, global int *y) { x[get_global_id(0)] = 7; y[get_global_id(0)]++; }";
+
+    const FAULTY: Trial = Trial {
+        fault: Some(Fault::IgnoreWriteAfterRead),
+        way: Way::Checked,
+    };
+
+    fn hazard(spare: Temporary) -> (Plan, Backend) {
+        let backend = Backend::select(Some("spirv")).unwrap().remove(0);
+        let source = Source::from_memory("kernels", SourceKind::OpenCl, KERNELS);
+        let translation =
+            fusion_frontend::translate(&source, backend.target, backend.arch).unwrap();
+        let mut plan = Plan::default();
+        plan.add_source(backend::source(
+            &translation.parse(&Context::new()).unwrap().to_string(),
+        ));
+        let [x, y, third] =
+            ["x", "y", "spare"].map(|it| plan.add_buffer(it, ElementType::I32, [4096]));
+        plan.buffers[x.0].init = Init::Constant(Number::Int(7));
+        plan.buffers[third.0].temporary = spare;
+        plan.add_step(Launch::new("take", [4096]).arg(y).arg(third).arg(x));
+        plan.add_step(Launch::new("put", [4096]).arg(x).arg(y));
+        (plan, backend)
+    }
+
+    #[test]
+    fn a_report_that_lacks_a_buffer_excuses_nothing() {
+        let (plan, backend) = hazard(Temporary::No);
+        let mut report = compile(&plan, &backend, FAULTY, true).unwrap().report;
+        report.entries[0].reads.clear();
+        let dependences = Reference::record(&plan).unwrap().dependences;
+        let conflict = dependences.check(&plan, &report).unwrap_err();
+        assert!(conflict.contains("Anti dependence on `x`"), "{conflict}");
+    }
+
+    #[test]
+    fn a_rewritten_stage_is_held_to_its_own_accesses() {
+        // Its store to `spare` is dropped.
+        let (plan, backend) = hazard(Temporary::Whole);
+        let report = compile(&plan, &backend, FAULTY, true).unwrap().report;
+        assert!(report.launches[0].stages[0].rewritten);
+        let reference = Reference::record(&plan).unwrap();
+        let failure = reference.judge(&plan, &backend, FAULTY).err().unwrap();
+        assert_eq!(failure.kind, FailureKind::Scope);
+        assert!(failure.message.ends_with("of `x`"), "{}", failure.message);
+
+        let sound = Trial {
+            fault: None,
+            ..FAULTY
+        };
+        assert!(reference.judge(&plan, &backend, sound).is_ok());
     }
 }

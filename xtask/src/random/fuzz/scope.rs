@@ -2,8 +2,12 @@
 //!
 //! Two entries of one fused launch may conflict only within a work-item, or within a group if a
 //! barrier stands between them. This finds a false proof even where the results happen to agree.
+//!
+//! Only a trace can excuse a dependence, never the report's lists of buffers, which come from the
+//! analysis under test. A rewritten stage has other items or accesses than the plan as written, so
+//! [`races`](super::races) judges it by the trace of the fused code.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use fusion_core::neutral::Query;
@@ -15,7 +19,7 @@ use fusion_schedule::{DecisionKind, EntryId, Report};
 use crate::random::items::{Item, group_count, group_size, unrank};
 
 /// A work-item of an entry, by its global id.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Actor {
     entry: EntryId,
     id: [u64; 3],
@@ -52,8 +56,11 @@ struct Byte {
 pub struct Dependences {
     /// `fill` and `copy` have none, since how they are spread over work-items is kfuse's choice.
     ranges: HashMap<EntryId, NdRange>,
-    sizes: Vec<u64>,
+    /// The name and the size in bytes of each buffer.
+    buffers: Vec<(String, u64)>,
     found: BTreeSet<Dependence>,
+    /// Who writes to which buffer.
+    writers: HashSet<(Actor, BufferId)>,
 }
 
 impl Dependences {
@@ -67,8 +74,9 @@ impl Dependences {
         }
         Ok(Self {
             ranges,
-            sizes: plan.buffers.iter().map(|buffer| buffer.bytes()).collect(),
+            buffers: (plan.buffers.iter().map(|it| (it.name.clone(), it.bytes()))).collect(),
             found: BTreeSet::new(),
+            writers: HashSet::new(),
         })
     }
 
@@ -76,9 +84,8 @@ impl Dependences {
     pub fn add(&mut self, trace: &[Access]) {
         // A loop's next round is another launch, whatever is fused within a round.
         for round in trace.chunk_by(|earlier, later| earlier.launch <= later.launch) {
-            let sizes = self.sizes.iter();
-            let mut memory: Vec<_> = sizes
-                .map(|&size| vec![Byte::default(); size as usize])
+            let mut memory: Vec<_> = (self.buffers.iter())
+                .map(|&(_, size)| vec![Byte::default(); size as usize])
                 .collect();
             for access in round {
                 let bytes = &mut memory[access.buffer.0][access.offset as usize..];
@@ -121,6 +128,7 @@ impl Dependences {
                 .drain(..)
                 .for_each(|reader| depend(reader, Kind::Anti));
             byte.writer = Some(later);
+            self.writers.insert((later, access.buffer));
         } else if byte.readers.last() != Some(&later) {
             byte.readers.push(later);
         }
@@ -136,7 +144,8 @@ impl Dependences {
     }
 
     /// Leaves out those that `unfused` lacks, the dependences of the plan that `report` is about.
-    /// The optimizer makes a load only in the items that use it.
+    /// The optimizer makes a load only in the items that use it, and deletes a store that changes
+    /// nothing.
     pub fn confirmed_by(&self, unfused: &Self, report: &Report) -> Self {
         let moved = |actor: Actor| {
             let mut launches = (1..).zip(&report.launches);
@@ -151,21 +160,30 @@ impl Dependences {
         let mut confirmed = self.clone();
         confirmed.found.retain(|&dependence| {
             let ends = moved(dependence.earlier).zip(moved(dependence.later));
+            let name = &self.buffers[dependence.buffer.0].0;
+            let buffer = unfused.buffers.iter().position(|it| it.0 == *name);
             let remains = |(earlier, later)| {
-                unfused.found.contains(&Dependence {
-                    earlier,
-                    later,
-                    ..dependence
-                })
+                buffer
+                    .map(BufferId)
+                    .is_some_and(|buffer| match dependence.kind {
+                        Kind::Output => [earlier, later]
+                            .iter()
+                            .all(|&actor| unfused.writers.contains(&(actor, buffer))),
+                        kind => unfused.found.contains(&Dependence {
+                            earlier,
+                            later,
+                            buffer,
+                            kind,
+                        }),
+                    })
             };
-            dependence.kind == Kind::Output || ends.is_none_or(remains)
+            ends.is_none_or(remains)
         });
         confirmed
     }
 
     pub fn check(&self, plan: &Plan, report: &Report) -> Result<(), String> {
         for launch in &report.launches {
-            // The trace does not tell what a rewritten stage accesses.
             let stages = || launch.stages.iter().filter(|stage| !stage.rewritten);
             let stage = |actor: Actor| stages().find(|stage| stage.entry == actor.entry);
             for dependence in &self.found {
@@ -183,7 +201,8 @@ impl Dependences {
                 let has_barrier = from.barriers_before < to.barriers_before;
                 let is_ordered = first == second || (has_barrier && first.group == second.group);
                 let buffer = &plan.buffers[buffer.0].name;
-                if !is_ordered && remains(dependence, buffer, report) {
+                // Where each item or group has its own copy, only the flow of values is left.
+                if !is_ordered && (kind == Kind::Flow || !is_copied(buffer, report)) {
                     return Err(format!(
                         "`{}` does not order the {kind:?} dependence on `{buffer}` from item {:?} \
                          of entry {} to item {:?} of entry {}",
@@ -215,22 +234,11 @@ impl Dependences {
     }
 }
 
-/// Whether the fused code still has this dependence. A wrong "no" shows in the results.
-fn remains(dependence: &Dependence, buffer: &String, report: &Report) -> bool {
-    // The optimizer deletes loads whose values go nowhere, and stores that change nothing.
-    let [earlier, later] =
-        [dependence.earlier, dependence.later].map(|actor| &report.entries[actor.entry.0 - 1]);
-    let (first, second) = match dependence.kind {
-        Kind::Flow => (&earlier.writes, &later.reads),
-        Kind::Anti => (&earlier.reads, &later.writes),
-        Kind::Output => (&earlier.writes, &later.writes),
-    };
-    // Where each item or group has its own copy, only the flow of values is left.
-    let is_copied = report.decisions.iter().any(|decision| {
+/// Whether the report moves a buffer out of global memory. Accesses that stay there all the same
+/// are in the trace of the fused code.
+fn is_copied(buffer: &String, report: &Report) -> bool {
+    report.decisions.iter().any(|decision| {
         matches!(decision.kind, DecisionKind::Private | DecisionKind::Local)
             && decision.buffer.as_ref() == Some(buffer)
-    });
-    first.contains(buffer)
-        && second.contains(buffer)
-        && (dependence.kind == Kind::Flow || !is_copied)
+    })
 }

@@ -33,6 +33,8 @@ pub struct Tally {
 struct Counts {
     plans: u64,
     fused: u64,
+    /// Plans in which a rewritten stage shares a launch.
+    rewritten: u64,
     temporaries: u64,
     gone: u64,
     /// Plans with each of [`DECISIONS`].
@@ -54,6 +56,8 @@ impl Tally {
                 .iter()
                 .any(|launch| launch.entries.len() > 1),
         );
+        let mut shared = report.launches.iter().filter(|it| it.stages.len() > 1);
+        counts.rewritten += u64::from(shared.any(|it| it.stages.iter().any(|it| it.rewritten)));
         for buffer in (plan.buffers.iter()).filter(|buffer| buffer.temporary == Temporary::Whole) {
             counts.temporaries += 1;
             counts.gone += u64::from(compiled.plan.buffer_named(&buffer.name).is_none());
@@ -75,6 +79,7 @@ impl Tally {
             let Counts {
                 plans,
                 fused,
+                rewritten,
                 temporaries,
                 gone,
                 ..
@@ -84,7 +89,7 @@ impl Tally {
                 .map(|((_, name), count)| format!("{name} {count}"))
                 .collect();
             println!(
-                "{target:>8}: {plans} agree, {fused} fused, {gone} of {temporaries} temporaries gone; {}",
+                "{target:>8}: {plans} agree, {fused} fused, {rewritten} rewritten, {gone} of {temporaries} temporaries gone; {}",
                 decisions.join(", ")
             );
         }
@@ -95,6 +100,10 @@ impl Tally {
             ensure!(
                 counts.fused * 100 >= counts.plans * LEAST_FUSED,
                 "fewer than {LEAST_FUSED}% of the plans fused on {target}"
+            );
+            ensure!(
+                self.hazards > 0 && counts.rewritten > 0,
+                "no hazard or no rewritten stage tried the proofs on {target}"
             );
             ensure!(
                 counts.gone * 100 >= counts.temporaries * LEAST_GONE,

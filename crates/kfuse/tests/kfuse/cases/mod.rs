@@ -1,8 +1,8 @@
 //! What fuses and what does not, as tables of small plans.
 //!
 //! Each `TOPIC.toml` here has kernels and a table for each [`Case`]. On every target a case is run
-//! as written and fused, the latter in reversed and in shuffled order, and must give the same bytes.
-//! `KFUSE_CASE=WORDS` picks cases by their titles.
+//! as written and fused, the latter in forward, reversed and shuffled order, and must give the same
+//! bytes. `KFUSE_CASE=WORDS` picks cases by their titles.
 
 mod large;
 mod steps;
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use kfuse::host::{Host, Mode, Order};
 use kfuse::plan::{BufferId, Number, Temporary};
-use kfuse::runtime::{Device, Session};
+use kfuse::runtime::Session;
 use kfuse::{Compiler, Emit, Fused, Options, Plan, Source, SourceKind, Step};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -73,14 +73,37 @@ topics!(
     indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning
 );
 
+/// Item `i` adds to what item `i - 1` has written, so only forward order gives the written result.
+#[test]
+fn a_case_that_depends_on_the_order_fails_when_reversed() {
+    let text = r#"
+        opencl = """kernel void chain(global int *x) {
+            size_t i = get_global_id(0);
+            if (i > 0) x[i] += x[i - 1];
+        }"""
+        element = "i32"
+        elements = 64
+        case.race = { steps = ["chain[64](x)"], launches = 1 }"#;
+    let failures = failures(text, "");
+    assert!(!failures.is_empty());
+    for failure in failures {
+        assert!(failure.ends_with("in the order Reversed"), "{failure}");
+    }
+}
+
 fn run(text: &str) {
+    let failures = failures(text, &std::env::var("KFUSE_CASE").unwrap_or_default());
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// What is wrong with the cases of a topic whose titles contain `only`.
+fn failures(text: &str, only: &str) -> Vec<String> {
     let topic: Topic = toml::from_str(text).unwrap();
     let (kind, code) = match (&topic.opencl, &topic.cuda) {
         (Some(code), None) => (SourceKind::OpenCl, code),
         (None, Some(code)) => (SourceKind::Cuda, code),
         _ => panic!("a topic has one language"),
     };
-    let only = std::env::var("KFUSE_CASE").unwrap_or_default();
     let mut failures = Vec::new();
     for target in fusion_core::targets() {
         let name = target.name();
@@ -96,7 +119,7 @@ fn run(text: &str) {
             .unwrap()
             .to_string();
         let source = Source::from_memory("kernels", SourceKind::LlvmText, ir);
-        for (title, case) in topic.case.iter().filter(|(title, _)| title.contains(&only)) {
+        for (title, case) in topic.case.iter().filter(|(title, _)| title.contains(only)) {
             if case.targets.is_empty() || case.targets.iter().any(|each| each == name) {
                 let mut plan = steps::plan(&topic, case);
                 plan.add_source(source.clone());
@@ -109,7 +132,7 @@ fn run(text: &str) {
             }
         }
     }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    failures
 }
 
 fn judge(case: &Case, mut plan: Plan, target: &str) -> Outcome {
@@ -145,20 +168,22 @@ fn judge(case: &Case, mut plan: Plan, target: &str) -> Outcome {
         let forward = Host::new(Mode::Check(Order::Forward));
         let (written, mut session) = compiler.load(&plan, &forward, &options)?;
         let expected = results(&written, &mut *session)?;
-        let order = if turn == 1 {
-            Order::Reversed
-        } else {
-            Order::Shuffled(turn as u64)
-        };
-        let actual = results(
-            &fused.plan,
-            &mut *Host::new(Mode::Check(order)).load(&fused.plan)?,
-        )?;
-        if let Some(name) = expected
-            .keys()
-            .find(|name| expected.get(*name) != actual.get(*name))
-        {
-            return Err(format!("`{name}` differs in turn {turn}").into());
+        if expected.is_empty() {
+            return Err("it has no result to compare".into());
+        }
+        let mut session = forward.session(&fused.plan)?;
+        for order in [
+            Order::Forward,
+            Order::Reversed,
+            Order::Shuffled(turn as u64),
+        ] {
+            session.set_order(order);
+            let actual = results(&fused.plan, &mut session)?;
+            if let Some(name) = (expected.keys()).find(|it| expected.get(*it) != actual.get(*it)) {
+                return Err(
+                    format!("`{name}` differs in turn {turn}, in the order {order:?}").into(),
+                );
+            }
         }
     }
     Ok(())
@@ -221,6 +246,9 @@ fn results(plan: &Plan, session: &mut dyn Session) -> Outcome<BTreeMap<String, V
     for (id, buffer) in buffers().filter(|(_, it)| it.temporary != Temporary::Whole) {
         let mut bytes = session.read(id)?;
         if let Temporary::Parts(parts) = &buffer.temporary {
+            if (0..buffer.elements()).all(|index| parts.iter().any(|it| it.contains(&index))) {
+                continue;
+            }
             let size = buffer.ty.size() as usize;
             (parts.iter())
                 .for_each(|it| bytes[it.start as usize * size..it.end as usize * size].fill(0));
