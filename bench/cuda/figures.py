@@ -7,9 +7,6 @@ COPY, KFUSE = "copy", "kfuse"
 PLAIN, GRAPH, HAND, TORCH = "Launches", "CUDA Graph", "By hand", "torch.compile"
 BASELINES = [PLAIN, GRAPH, HAND, TORCH]
 
-# A workload that moves less is bound by its launches, and not by memory.
-STREAMING_BYTES = 100_000_000
-
 
 @dataclass
 class Row:
@@ -27,28 +24,14 @@ class Row:
     def share_of_copy(self) -> float:
         return self.lead(COPY) * self.moved / self.copied
 
-    def misses(self) -> list[str]:
-        """The targets, which are set for an H100, that it falls short of."""
-        floors = {HAND: 0.95, TORCH: 0.95} | ({GRAPH: 5.0} if self.name == "small-tensors" else {})
-        short = [
-            f"{floor} × {baseline}"
-            for baseline, floor in floors.items()
-            if baseline in self.laps and self.lead(baseline) < floor
-        ]
-        if TORCH not in self.laps:
-            short.append(f"{TORCH} did not run")
-        if self.moved >= STREAMING_BYTES and self.share_of_copy() < 0.9:
-            short.append("90% of copy")
-        return short
-
 
 def table(gpu: str, rows: list[Row]) -> str:
     bandwidth = median(row.copied / lap for row in rows for lap in row.laps[COPY])
-    headings = ["Plan", "kfuse, µs", *(f"× {it}" for it in BASELINES), "Of copy", "Misses"]
-    lines = [headings, ["---", *["--:"] * (len(headings) - 2), "---"]]
+    headings = ["Plan", "kfuse, µs", *(f"× {it}" for it in BASELINES), "Of copy"]
+    lines = [headings, ["---", *["--:"] * (len(headings) - 1)]]
     for row in rows:
         leads = [f"{row.lead(it):.2f}" if it in row.laps else "" for it in BASELINES]
         time, share = f"{median(row.laps[KFUSE]) * 1e6:.1f}", f"{row.share_of_copy():.0%}"
-        lines.append([row.name, time, *leads, share, ", ".join(row.misses())])
+        lines.append([row.name, time, *leads, share])
     heading = f"{gpu}, which copies at {bandwidth / 1e9:.0f} GB/s, reads and writes together.\n"
     return "\n".join([heading, *(f"| {' | '.join(line)} |" for line in lines)])

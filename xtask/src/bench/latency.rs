@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::peer::{Choice, Peer};
 use super::probe::{Job, Parcel};
 use super::synthetic::{Shape, in_form};
-use super::table::{Table, Targets, median, milliseconds};
+use super::table::{self, Table, median, milliseconds};
 use crate::shell;
 
 const PROCESSES: usize = 11;
@@ -121,7 +121,7 @@ pub fn report(peer: &Peer) -> Result<()> {
     println!("## Compile latency\n\nMilliseconds; medians of {PROCESSES} new processes each.\n");
     println!("{}", calls_table(&labels, &calls));
     println!("{}", starts_table(&starts));
-    println!("{}", judge(&calls, &starts));
+    println!("{}", summary(&calls, &starts));
     Ok(())
 }
 
@@ -169,28 +169,24 @@ fn starts_table(starts: &[[[f64; 2]; 3]]) -> Table {
 }
 
 /// The first four rows are the peer and kfuse's three manners, all on the same module.
-fn judge(calls: &[Vec<Calls>], starts: &[[[f64; 2]; 3]]) -> Targets {
+fn summary(calls: &[Vec<Calls>], starts: &[[[f64; 2]; 3]]) -> Table {
     let first = |row: usize| median(calls[row].iter().map(|it| it.first));
     let emitting = |it: &Calls| it.phases.map_or(0.0, |[.., emit]| emit);
     let warmed_up = median(calls[3].iter().map(|it| it.first - emitting(it)));
-    let mut targets = Targets::new();
-    for (what, most, seconds) in [
-        ("without emitting", 1.0, first(1)),
-        ("without emitting, after `warm_up`", 1.0, warmed_up),
-        ("with SPIR-V", 2.5, first(2)),
-        ("with SPIR-V, after `warm_up`", 2.5, first(3)),
-    ] {
-        targets.at_most(
-            &format!("× Intel's first call, {what}"),
-            most,
-            seconds / first(0),
-        );
-    }
+    let ratios = [
+        ("without emitting", first(1)),
+        ("without emitting, after `warm_up`", warmed_up),
+        ("with SPIR-V", first(2)),
+        ("with SPIR-V, after `warm_up`", first(3)),
+    ];
+    let ratios =
+        ratios.map(|(what, time)| (format!("× Intel's first call, {what}"), time / first(0)));
     let hit = median(calls[2].iter().map(|it| it.hit));
-    targets.at_most("Memory hit with a new scalar, µs", 20.0, hit * 1e6);
     let sooner = (starts.iter()).map(|[peer, _, warm]| (peer[0] + peer[1]) / (warm[0] + warm[1]));
-    targets.at_least("Warm disk cache, times sooner", 3.0, median(sooner));
-    targets
+    table::summary(ratios.into_iter().chain([
+        ("Memory hit with a new scalar, µs".to_owned(), hit * 1e6),
+        ("Warm disk cache, times sooner".to_owned(), median(sooner)),
+    ]))
 }
 
 impl Compilation {

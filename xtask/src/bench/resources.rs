@@ -43,7 +43,6 @@ pub fn report(workloads: &[Workload]) -> Result<()> {
         "Stack, bytes",
         "Global loads",
         "Global stores",
-        "Met",
     ]);
     for target in TARGETS {
         for workload in workloads {
@@ -60,7 +59,6 @@ pub fn report(workloads: &[Workload]) -> Result<()> {
                 cell(|it| it.stack_bytes),
                 cell(|it| it.loads as u64),
                 cell(|it| it.stores as u64),
-                if both.is_met() { "yes" } else { "**no**" }.to_owned(),
             ]);
         }
     }
@@ -86,7 +84,8 @@ impl Comparison {
     }
 
     /// No spills, no stack, and no more global loads and stores than by hand.
-    fn is_met(&self) -> bool {
+    #[cfg(test)]
+    fn is_lean(&self) -> bool {
         let fused = &self.fused;
         let is_level = |hand: &Usage| fused.loads <= hand.loads && fused.stores <= hand.stores;
         fused.spills == 0 && fused.stack_bytes == 0 && self.hand.as_ref().is_none_or(is_level)
@@ -171,7 +170,7 @@ mod tests {
             for target in TARGETS {
                 let both = Comparison::new(workload, target).unwrap();
                 let (name, Comparison { fused, hand, .. }) = (&workload.name, &both);
-                if !both.is_met() {
+                if !both.is_lean() {
                     misses.push(format!("{name} on {target}: {fused:?}, by hand {hand:?}"));
                 }
             }

@@ -62,7 +62,7 @@ fn time_kernels(args: &Args, workloads: &[Workload], cases: &[Workload]) -> Resu
     }
     let machine = rig.description();
     println!("## Kernel speed\n\n{machine}; medians of at least {rounds} interleaved rounds.\n");
-    println!("{}\n{}", speed::table(&rows), speed::targets(&rows));
+    println!("{}\n{}", speed::table(&rows), speed::summary(&rows));
 
     let is_whole = args.only.is_empty() && !workloads.is_empty() && !cases.is_empty();
     let usual = is_whole.then(|| shell::root().join("docs/speed.svg"));

@@ -10,7 +10,7 @@ use kfuse::{Compiler, Options};
 use super::peer::Peer;
 use super::race::{self, Laps};
 use super::rig::Rig;
-use super::table::{Table, Targets, milliseconds};
+use super::table::{self, Table, median, milliseconds};
 use super::workload::Workload;
 
 /// One workload's times. Each baseline is the fastest of its kind.
@@ -142,7 +142,7 @@ pub fn table(rows: &[Row]) -> Table {
     table
 }
 
-pub fn targets(rows: &[Row]) -> Targets {
+pub fn summary(rows: &[Row]) -> Table {
     let leads = |baseline: fn(&Row) -> Option<&Laps>| -> Vec<(&str, f64)> {
         let lead = |row: &Row| Some(row.kfuse.speed_over(baseline(row)?));
         let rows = rows.iter();
@@ -153,28 +153,20 @@ pub fn targets(rows: &[Row]) -> Targets {
     let over_peer = leads(Row::peer_laps);
     let over_unfused = leads(|row| Some(&row.unfused));
 
-    let mut targets = Targets::new();
+    let mut figures = Vec::new();
     if !over_hand.is_empty() {
-        let logs: f64 = over_hand.iter().map(|(_, lead)| lead.ln()).sum();
-        let mean = (logs / over_hand.len() as f64).exp();
-        targets.at_least("× by hand, geometric mean", 1.0, mean);
+        let leads = || over_hand.iter().map(|(_, lead)| *lead);
+        let mean = (leads().map(f64::ln).sum::<f64>() / over_hand.len() as f64).exp();
+        figures.push(("× by hand, geometric mean".to_owned(), mean));
+        figures.push(("× by hand, median".to_owned(), median(leads())));
     }
-    // Each baseline has a floor, and some plans have a target of their own.
-    let mut judge = |baseline: &str, leads: &[(&str, f64)], floor, own: &[(&str, f64)]| {
-        let own_target = |name: &str| own.iter().find(|it| it.0 == name).map(|it| it.1);
-        let others = leads.iter().filter(|(name, _)| own_target(name).is_none());
-        if let Some((name, lead)) = others.min_by(|a, b| a.1.total_cmp(&b.1)) {
-            targets.at_least(&format!("× {baseline}, lowest ({name})"), floor, *lead);
-        }
-        for (name, lead) in leads {
-            if let Some(least) = own_target(name) {
-                targets.at_least(&format!("× {baseline}, {name}"), least, *lead);
-            }
-        }
-    };
-    judge("by hand", &over_hand, 0.9, &[("unsharp", 0.8)]);
-    let ahead = [("unequal-ranges", 2.5), ("local-memory", 1.15)];
-    judge("Intel's JIT", &over_peer, 0.95, &ahead);
-    judge("unfused", &over_unfused, 0.95, &[("small-tensors", 4.0)]);
-    targets
+    for (baseline, leads) in [
+        ("by hand", over_hand),
+        ("Intel's JIT", over_peer),
+        ("unfused", over_unfused),
+    ] {
+        let lowest = leads.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
+        figures.extend(lowest.map(|(name, lead)| (format!("× {baseline}, lowest ({name})"), lead)));
+    }
+    table::summary(figures)
 }

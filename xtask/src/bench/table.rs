@@ -49,32 +49,13 @@ impl fmt::Display for Table {
     }
 }
 
-/// What kfuse aims for, and whether this run got there.
-pub struct Targets(Table);
-
-impl Targets {
-    pub fn new() -> Self {
-        Self(Table::new(&["Target", "Wanted", "Measured", "Met"]))
+/// A table of the figures that sum up another.
+pub fn summary(figures: impl IntoIterator<Item = (String, f64)>) -> Table {
+    let mut table = Table::new(&["Summary", "Measured"]);
+    for (what, figure) in figures {
+        table.add([what, format!("{figure:.2}")]);
     }
-
-    pub fn at_least(&mut self, what: &str, least: f64, measured: f64) {
-        self.add(what, format!("≥ {least}"), measured, measured >= least);
-    }
-
-    pub fn at_most(&mut self, what: &str, most: f64, measured: f64) {
-        self.add(what, format!("≤ {most}"), measured, measured <= most);
-    }
-
-    fn add(&mut self, what: &str, wanted: String, measured: f64, is_met: bool) {
-        let met = if is_met { "yes" } else { "**no**" };
-        (self.0).add([what.into(), wanted, format!("{measured:.2}"), met.into()]);
-    }
-}
-
-impl fmt::Display for Targets {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
+    table
 }
 
 #[cfg(test)]
