@@ -23,12 +23,21 @@ struct Wish<'a> {
 }
 
 pub(crate) fn choose(request: &ArchRequest) -> Result<ArchChoice, Error> {
-    let wishes = request.sources.iter().map(|source| {
+    // The device has to agree with the sources as another source would.
+    let device = request
+        .device
+        .filter(|it| request.stated.is_none() && Id::parse(it).is_ok());
+    let archs = Vec::from_iter(device.map(str::to_owned));
+    let device = SourceArch {
+        name: "the device",
+        archs: &archs,
+        ..SourceArch::default()
+    };
+    let wishes = request.sources.iter().chain([&device]).map(|source| {
         Wish::of(source).map_err(|error| Error::BadInput(format!("{}: {error}", source.name)))
     });
     let wishes = wishes.collect::<Result<Vec<_>, _>>()?;
-    let stated = request.stated.or(request.device);
-    let mut id = Id::parse(stated.map_or_else(|| processor(&wishes), Ok)?)?;
+    let mut id = Id::parse(request.stated.map_or_else(|| processor(&wishes), Ok)?)?;
     id.features = features(&id, &wishes)?;
     if let Some(version) = request.code_object_version {
         id.version = Some(parse_version(&version.to_string())?);

@@ -5,7 +5,9 @@
 
 use std::fmt;
 
+use fusion_core::backend::outside_calls;
 use fusion_core::{ArchChoice, ArchRequest, Error, SourceArch};
+use fusion_llvm::Module;
 
 use crate::arch;
 
@@ -96,6 +98,31 @@ fn common(named: &[(&str, Sm)]) -> Result<Option<Sm>, Error> {
             "{name} is for {other} and {newest_name} is for {newest}, and no card runs both"
         ))),
     }
+}
+
+/// Fails if the code has an instruction that only architectures with a suffix have, as when the
+/// caller has overridden a source's.
+pub(crate) fn refuse_specific(module: &Module, arch: &str) -> Result<(), Error> {
+    const SPECIFIC: [&str; 4] = ["wgmma.", "setmaxnreg.", "tcgen05.", "tensormap.replace"];
+    let reach = Sm::parse(arch).map(|it| it.reach);
+    for call in module.definitions().into_iter().flat_map(outside_calls) {
+        let assembly = call.inline_assembly().map(|(text, _)| text);
+        let text = assembly
+            .or_else(|| Some(call.callee()?.name()))
+            .unwrap_or_default();
+        let (instruction, wanted) = match SPECIFIC.into_iter().find(|it| text.contains(it)) {
+            Some("wgmma.") if arch != "sm_90a" => ("wgmma", "sm_90a"),
+            Some(other) if reach == Some(Reach::Later) => (
+                other.trim_end_matches('.'),
+                "an architecture that ends in `a` or `f`",
+            ),
+            _ => continue,
+        };
+        return Err(Error::Unsupported(format!(
+            "the kernels use `{instruction}`, which {arch} does not have; compile them for {wanted}"
+        )));
+    }
+    Ok(())
 }
 
 impl Sm {

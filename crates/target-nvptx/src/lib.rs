@@ -152,6 +152,7 @@ impl Target for Nvptx {
     }
 
     fn emit(&self, module: Module, arch: &str) -> Result<Vec<u8>, Error> {
+        choice::refuse_specific(&module, arch)?;
         emit::emit(&module, &self.machine(arch)?, arch)
     }
 }

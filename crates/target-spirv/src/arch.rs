@@ -52,29 +52,34 @@ pub(crate) const LIMITS: Limits = Limits {
     driver_picks_group: true,
 };
 
-/// A version, and the optional floats that the device lacks: `v1.2` or `v1.2:fp16-:fp64-`.
+/// A version, and what is known of the device's optional floats: `v1.2` or `v1.2:fp16+:fp64-`.
 pub(crate) struct Arch<'a> {
     version: &'a str,
-    pub(crate) has_fp16: bool,
-    pub(crate) has_fp64: bool,
+    /// Whether the device has `half`, if that is known.
+    pub(crate) fp16: Option<bool>,
+    /// The same for `double`.
+    pub(crate) fp64: Option<bool>,
 }
 
 impl<'a> Arch<'a> {
     pub(crate) fn parse(text: &'a str) -> Result<Self, Error> {
-        let mut parts = text.split(':');
+        let mut parts = text.split(':').peekable();
         let version = parts.next().unwrap_or_default();
-        let parts: Vec<_> = parts.collect();
-        if !VERSIONS.contains(&version) || parts.iter().any(|it| !["fp16-", "fp64-"].contains(it)) {
+        let [fp16, fp64] = ["fp16", "fp64"].map(|name| {
+            let stated = parts.next_if(|it| it.strip_suffix(['+', '-']) == Some(name));
+            stated.map(|it| it.ends_with('+'))
+        });
+        if !VERSIONS.contains(&version) || parts.next().is_some() {
             return Err(Error::BadInput(format!(
                 "the spirv target has no architecture `{text}`; it has the SPIR-V versions {}, \
-                 which `:fp16-` and `:fp64-` may follow",
+                 which `:fp16` and then `:fp64` may follow, each with `+` or `-`",
                 VERSIONS.join(", ")
             )));
         }
         Ok(Self {
             version,
-            has_fp16: !parts.contains(&"fp16-"),
-            has_fp64: !parts.contains(&"fp64-"),
+            fp16,
+            fp64,
         })
     }
 
@@ -87,36 +92,46 @@ impl<'a> Arch<'a> {
         format!("spirv64{version}-unknown-unknown")
     }
 
-    /// Whether the version itself can say that a sum does not wrap.
-    pub(crate) fn has_wrap_decorations(&self) -> bool {
-        self.version >= "v1.4"
+    /// Whether it is this version or a later one.
+    pub(crate) fn reaches(&self, version: &str) -> bool {
+        self.version >= version
     }
 
     /// Without `double`, OpenCL C reads a literal such as `0.1` as a `float`.
     pub(crate) fn clang_arguments(&self) -> Vec<&'static str> {
         let mut arguments = vec!["--target=spirv64-unknown-unknown"];
-        arguments.extend((!self.has_fp16).then_some("-Xclang=-cl-ext=-cl_khr_fp16"));
-        arguments
-            .extend((!self.has_fp64).then_some("-Xclang=-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"));
+        arguments.extend((self.fp16 == Some(false)).then_some("-Xclang=-cl-ext=-cl_khr_fp16"));
+        arguments.extend(
+            (self.fp64 == Some(false)).then_some("-Xclang=-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"),
+        );
         arguments
     }
 }
 
 impl fmt::Display for Arch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fp16 = if self.has_fp16 { "" } else { ":fp16-" };
-        let fp64 = if self.has_fp64 { "" } else { ":fp64-" };
-        write!(f, "{}{fp16}{fp64}", self.version)
+        f.write_str(self.version)?;
+        for (name, is_there) in [("fp16", self.fp16), ("fp64", self.fp64)] {
+            if let Some(is_there) = is_there {
+                write!(f, ":{name}{}", if is_there { '+' } else { '-' })?;
+            }
+        }
+        Ok(())
     }
 }
 
-/// The caller's version or else the device's, with no float that either lacks. Sources name none.
+/// What the caller states, and for the rest what the device does. Sources name nothing.
 pub(crate) fn choose(request: &ArchRequest) -> Result<ArchChoice, Error> {
     request.refuse_code_object_version("spirv")?;
-    let mut arch = Arch::parse(request.stated.or(request.device).unwrap_or(DEFAULT))?;
-    if let Some(Ok(device)) = request.device.map(Arch::parse) {
-        arch.has_fp16 &= device.has_fp16;
-        arch.has_fp64 &= device.has_fp64;
-    }
-    Ok(request.all_for(arch))
+    let device = request.device.filter(|it| Arch::parse(it).is_ok());
+    let device = device.unwrap_or(DEFAULT);
+    let (stated, device) = (
+        Arch::parse(request.stated.unwrap_or(device))?,
+        Arch::parse(device)?,
+    );
+    Ok(request.all_for(Arch {
+        fp16: stated.fp16.or(device.fp16),
+        fp64: stated.fp64.or(device.fp64),
+        ..stated
+    }))
 }

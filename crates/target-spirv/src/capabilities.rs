@@ -4,9 +4,9 @@
 //! Float16Buffer. Float16, Float64, GenericPointer and all extensions are optional.
 
 use fusion_core::Error;
-use fusion_core::backend::{call_named, listed, outside_calls, replace_call};
-use fusion_core::opencl::declared_symbol;
-use fusion_llvm::{CallingConvention, Function, Module, Opcode, Type, TypeKind, Value};
+use fusion_core::backend::{call_named, listed, outside_calls, replace_call, starts_with_any};
+use fusion_core::opencl::{declared_symbol, subgroup_size};
+use fusion_llvm::{Builder, CallingConvention, Function, Module, Opcode, Type, TypeKind, Value};
 
 use crate::arch::{Arch, SPACES};
 use crate::{binary, builtins, halves};
@@ -27,10 +27,12 @@ const SECOND_RESULTS: &str = "fract frexp lgamma_r modf remquo sincos";
 pub(crate) fn avoid_generic_pointers<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
     for call in outside_calls(function) {
         if let Some(replacement) = with_named_space(module, call) {
-            let generic = call.arguments().pop();
+            let mut generic = call.arguments().pop();
             replace_call(call, replacement);
-            if let Some(unused) = generic.filter(|it| it.is_instruction() && it.users().is_empty())
+            while let Some(unused) =
+                generic.filter(|it| it.is_instruction() && it.users().is_empty())
             {
+                generic = unused.is(Opcode::GetElementPtr).then(|| unused.operand(0));
                 unused.erase();
             }
         }
@@ -41,23 +43,68 @@ fn with_named_space<'ctx>(module: &Module<'ctx>, call: Value<'ctx>) -> Option<Va
     let (symbol, mut arguments) = (declared_symbol(call)?, call.arguments());
     builtins::builtin(&symbol).filter(|it| listed(SECOND_RESULTS, &it.name))?;
     let pointer = arguments.last_mut()?;
-    let generic = halves::qualifier(*pointer)?;
-    if pointer.ty().address_space() != Some(SPACES.generic)
-        || pointer.opcode() != Some(Opcode::AddrSpaceCast)
-    {
-        return None;
-    }
-    *pointer = pointer.operand(0);
-    let (before, after) = symbol.split_once(&generic)?;
+    let is_generic = pointer.ty().address_space() == Some(SPACES.generic);
+    let (before, after) = symbol
+        .split_once(&halves::qualifier(*pointer)?)
+        .filter(|_| is_generic)?;
+    let builder = &module.build_before(call);
+    *pointer = in_named_space(builder, *pointer)?;
     let symbol = format!("{before}{}{after}", halves::qualifier(*pointer)?);
-    let (builder, convention) = (module.build_before(call), CallingConvention::SPIR_FUNCTION);
+    let convention = CallingConvention::SPIR_FUNCTION;
     Some(call_named(
-        &builder,
+        builder,
         &symbol,
         convention,
         call.ty(),
         &arguments,
     ))
+}
+
+/// The same address as a generic pointer's, in the space that it was cast from.
+fn in_named_space<'ctx>(builder: &Builder<'_, 'ctx>, pointer: Value<'ctx>) -> Option<Value<'ctx>> {
+    match pointer.opcode()? {
+        Opcode::AddrSpaceCast => Some(pointer.operand(0)),
+        Opcode::GetElementPtr => {
+            let (base, ty) = (
+                in_named_space(builder, pointer.operand(0))?,
+                pointer.source_element_type(),
+            );
+            Some(builder.element_pointer(
+                ty,
+                base,
+                &pointer.operands()[1..],
+                pointer.is_in_bounds(),
+            ))
+        }
+        _ => None,
+    }
+}
+
+/// Fails if the kernels need a later version, on which the backend would abort or say nothing.
+pub(crate) fn refuse_newer(module: &Module, arch: &Arch) -> Result<(), Error> {
+    const NON_UNIFORM: &str = "
+        GroupNonUniform sub_group_ballot sub_group_broadcast_first sub_group_clustered_
+        sub_group_elect sub_group_inverse_ballot sub_group_non_uniform_ sub_group_shuffle";
+    let refuse = |what: &str, version: &str| match arch.reaches(version) {
+        true => Ok(()),
+        false => Err(Error::Unsupported(format!(
+            "{what} needs the SPIR-V version {version}, but the architecture is `{arch}`"
+        ))),
+    };
+    for function in module.functions() {
+        if subgroup_size(function).is_some() {
+            refuse("a stated sub-group size", "v1.1")?;
+        }
+        let symbol = function.name();
+        let name = builtins::instruction(&symbol).map(str::to_owned);
+        let name = name.or_else(|| Some(builtins::builtin(&symbol)?.name));
+        if let Some(name) =
+            name.filter(|it| function.is_declaration() && starts_with_any(NON_UNIFORM, it))
+        {
+            refuse(&format!("`{name}`"), "v1.3")?;
+        }
+    }
+    Ok(())
 }
 
 /// Whether any value is a half or holds one. Pointing at halves needs only Float16Buffer.
@@ -98,10 +145,10 @@ pub(crate) fn trim(words: &[u32], arch: &Arch, has_halves: bool) -> Result<Vec<u
     for (opcode, operands) in binary::instructions(words) {
         match (opcode, operands) {
             (OP_CAPABILITY, [FLOAT16]) if !has_halves => {}
-            (OP_CAPABILITY, [FLOAT16]) if !arch.has_fp16 => {
+            (OP_CAPABILITY, [FLOAT16]) if arch.fp16 == Some(false) => {
                 return Err(lacks("half", "cl_khr_fp16"));
             }
-            (OP_CAPABILITY, [FLOAT64]) if !arch.has_fp64 => {
+            (OP_CAPABILITY, [FLOAT64]) if arch.fp64 == Some(false) => {
                 return Err(lacks("double", "cl_khr_fp64"));
             }
             (OP_EXTENSION, name) if binary::string(name) == WRAP_EXTENSION => {}

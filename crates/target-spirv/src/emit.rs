@@ -19,7 +19,7 @@ const EXTENSIONS: &str = "+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomi
 fn arguments(arch: &Arch) -> Vec<String> {
     let mut extensions = EXTENSIONS.to_owned();
     // The decorations are only hints, and not worth an extension.
-    if arch.has_wrap_decorations() {
+    if arch.reaches("v1.4") {
         extensions += &format!(",+{WRAP_EXTENSION}");
     }
     vec![
@@ -37,6 +37,7 @@ pub(crate) fn expect(arch: &Arch) {
 
 pub(crate) fn emit(module: &Module, arch: &Arch) -> Result<Vec<u8>, Error> {
     backend::refuse_constant_casts(module, arch::SPACES)?;
+    capabilities::refuse_newer(module, arch)?;
     drivers::avoid_faults(module);
     spell::for_backend(module);
     let holds_pointers = initializers::prepare(module)?;

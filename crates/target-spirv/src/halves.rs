@@ -9,7 +9,8 @@
 //! ```
 //!
 //! After fusing, a conversion becomes the builtin again: on the buffer if its access is still
-//! there, and otherwise on a private variable.
+//! there, and otherwise on a private variable. A device that is known to have Float16 gets a plain
+//! conversion instead, which Intel's CPU driver runs much faster.
 
 use fusion_core::backend::{
     call_named, lane_count, mark_pure, outside_calls, replace_call, shaped_like,
@@ -101,8 +102,8 @@ fn call_function<'ctx>(
     )
 }
 
-/// Turns the conversions back into builtins.
-pub(crate) fn lower<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
+/// Turns the conversions back into builtins, or into instructions.
+pub(crate) fn lower<'ctx>(module: &Module<'ctx>, function: Function<'ctx>, has_fp16: bool) {
     for call in outside_calls(function) {
         let symbol = declared_symbol(call).unwrap_or_default();
         let direction = symbol
@@ -111,7 +112,20 @@ pub(crate) fn lower<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
         let (Some(direction), &[value]) = (direction, &call.arguments()[..]) else {
             continue;
         };
+        let casts = |first, second| {
+            let (builder, halves) = (
+                module.build_before(call),
+                shaped_like(module.ir().half(), call.ty()),
+            );
+            replace_call(
+                call,
+                builder.cast(second, builder.cast(first, value, halves), call.ty()),
+            );
+            Some(())
+        };
         match direction.strip_prefix("store") {
+            Some("" | "_rte") if has_fp16 => casts(Opcode::FPTrunc, Opcode::BitCast),
+            None if has_fp16 => casts(Opcode::BitCast, Opcode::FPExt),
             Some(mode) => lower_store(module, call, value, mode),
             None => lower_load(module, call, value),
         };

@@ -1,7 +1,7 @@
 //! The SPIR-V backend of kfuse: OpenCL kernels with 64-bit addresses.
 //!
 //! Linking this crate registers [`Spirv`]. An architecture is a SPIR-V version, such as `v1.4`,
-//! with the floats that the device lacks: `v1.2:fp64-`.
+//! with what is known of the device's floats: `v1.2:fp64-`.
 
 mod arch;
 mod binary;
@@ -128,8 +128,9 @@ impl Target for Spirv {
         self.machine(arch)?.adopt(module);
         opencl::lower_copies(self, module)?;
         opencl::lower_space_casts(module, arch::SPACES, lower::cast_if_in);
+        let has_fp16 = Arch::parse(arch)?.fp16 == Some(true);
         for function in module.definitions() {
-            halves::lower(module, function);
+            halves::lower(module, function, has_fp16);
             capabilities::avoid_generic_pointers(module, function);
         }
         legalize::legalize(module)?;

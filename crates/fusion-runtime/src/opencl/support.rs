@@ -44,23 +44,22 @@ impl Support {
     pub(super) fn arch(&self) -> Option<String> {
         let usual = self.versions.iter().rfind(|&&it| it <= USUAL_VERSION);
         let (major, minor) = usual.or(self.versions.first())?;
-        let lacking = self.lacking().map(|(word, ..)| format!(":{word}-"));
-        Some(format!("v{major}.{minor}{}", lacking.collect::<String>()))
+        let floats = FLOATS.map(|(word, extension, _)| {
+            format!(":{word}{}", if self.has(extension) { '+' } else { '-' })
+        });
+        Some(format!("v{major}.{minor}{}", floats.concat()))
     }
 
-    fn lacking(&self) -> impl Iterator<Item = (&str, &str, u32)> {
-        let has = |extension: &str| self.extensions.split_whitespace().any(|it| it == extension);
-        FLOATS
-            .into_iter()
-            .filter(move |(_, extension, _)| !has(extension))
+    fn has(&self, extension: &str) -> bool {
+        self.extensions.split_whitespace().any(|it| it == extension)
     }
 
     /// Fails if a module needs what the device does not report.
     pub(super) fn check(&self, needs: &Needs) -> Result<()> {
         let spell = |(major, minor): &(u32, u32)| format!("{major}.{minor}");
-        let lacking = self
-            .lacking()
-            .find(|(.., it)| needs.capabilities.contains(it));
+        let lacking = FLOATS.into_iter().find(|(_, extension, capability)| {
+            needs.capabilities.contains(capability) && !self.has(extension)
+        });
         let problem = if !self.versions.contains(&needs.version) {
             let reported: Vec<_> = self.versions.iter().map(spell).collect();
             let (version, reported) = (spell(&needs.version), reported.join(", "));
@@ -82,11 +81,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_architecture_is_a_reported_version_less_the_missing_floats() {
+    fn the_architecture_is_a_reported_version_with_the_floats() {
         let both = "cl_khr_fp64 cl_khr_icd cl_khr_fp16";
         for (versions, extensions, expected) in [
-            ("SPIR-V_1.5 SPIR-V_1.4 SPIR-V_1.0", both, Some("v1.4")),
-            ("SPIR-V_1.2 ", "cl_khr_fp16", Some("v1.2:fp64-")),
+            (
+                "SPIR-V_1.5 SPIR-V_1.4 SPIR-V_1.0",
+                both,
+                Some("v1.4:fp16+:fp64+"),
+            ),
+            ("SPIR-V_1.2 ", "cl_khr_fp16", Some("v1.2:fp16+:fp64-")),
             ("SPIR-V_1.6 SPIR-V_1.5", "", Some("v1.5:fp16-:fp64-")),
             ("", both, None),
         ] {

@@ -103,6 +103,10 @@ fn a_sources_architecture_holds_where_the_card_can_run_it() {
         &load("sm_100f", &options).unwrap_err(),
         &["k: it is for sm_100f", "sm_90"],
     );
+    assert_has(
+        &load("sm_80", &options).unwrap_err(),
+        &["`wgmma`", "sm_90a"],
+    );
     options.arch = Some("sm_100a".into());
     assert_has(
         &load("sm_90a", &options).unwrap_err(),

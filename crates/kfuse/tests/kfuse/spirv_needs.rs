@@ -78,7 +78,7 @@ fn halves_in_memory_need_no_float16() {
     }
     source += "if (i == 0) vstore_half16(vload16(0, x), 32, h); }";
     let folder = folder(&source, &["first", "second", "vectors"]);
-    assert_eq!(needs(&folder, "v1.2:fp16-"), [""; 0]);
+    assert_eq!(needs(&folder, "v1.2"), [""; 0]);
     assert!(!folder.text("fused/plan.toml").contains("temporary"));
     // `host` runs the source as it is written, with conversions of its own.
     folder.kfuse("fuse plan.toml -o ir --emit llvm").succeeds();
@@ -87,12 +87,14 @@ fn halves_in_memory_need_no_float16() {
         .kfuse("run fused/plan.toml --device opencl --save native")
         .succeeds();
     folder.kfuse("run ir/plan.toml --save host").succeeds();
-    for (side, name) in [
-        ("native", "y"),
-        ("native", "h"),
-        ("host", "y"),
-        ("host", "h"),
-    ] {
+    assert_eq!(needs(&folder, "v1.4:fp16+"), ["Float16"]);
+    folder
+        .kfuse("run fused/plan.toml --device opencl --save fp16")
+        .succeeds();
+    for (side, name) in ["native", "host", "fp16"]
+        .into_iter()
+        .flat_map(|it| [(it, "y"), (it, "h")])
+    {
         let read = |side| fs::read(folder.path(&format!("{side}/{name}.npy"))).unwrap();
         assert!(read(side) == read("written"), "{name} of {side}");
     }
@@ -101,8 +103,10 @@ fn halves_in_memory_need_no_float16() {
 #[test]
 fn only_what_the_source_computes_with_is_declared() {
     let plain = folder(
-        "K(k) {
+        "float second(global float *p, int at) { return fract(p[0], p + at); }
+        K(k) {
             float c; int e;
+            y[768 + i] = second(y + 832 + 3 * i, i % 2 + 1);
             y[i] = sincos(x[i], &c) + c + frexp(x[i], &e) + modf(x[i], y + 64 + i) + (e + 5) / 3;
             vstore4(fract(vload4(i, x), (global float4 *)y + 32 + i), 128 + i, y);
         }",
@@ -169,4 +173,19 @@ fn a_driver_gets_only_a_version_that_it_reports() {
     folder
         .kfuse("run fused/plan.toml --device opencl")
         .fails(2, &["1.99", "--arch"]);
+}
+
+#[test]
+fn what_needs_a_later_version_is_refused_by_name() {
+    let source =
+        "__attribute__((intel_reqd_sub_group_size(8))) K(k) { y[i] = sub_group_shuffle(x[i], 1); }";
+    let folder = folder(source, &["k"]);
+    let fuse = |arch| folder.kfuse(&format!("fuse plan.toml -o fused --arch {arch}"));
+    fuse("v1.2").fails(2, &["`sub_group_shuffle`", "v1.3"]);
+    fuse("v1.3").succeeds();
+    folder.write(
+        "k.cl",
+        folder.text("k.cl").replace("sub_group_shuffle", "fmax"),
+    );
+    fuse("v1.0").fails(2, &["sub-group size", "v1.1"]);
 }
