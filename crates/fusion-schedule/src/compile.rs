@@ -68,6 +68,7 @@ pub fn compile<'ctx>(
         limits: options.target.limits(options.arch),
         largest_buffer: plan.buffers.iter().map(Buffer::bytes).max().unwrap_or(0),
         prover: Default::default(),
+        remapped: Default::default(),
         derived: Default::default(),
         fuses: options.fuse,
         fast_math: options.fast_math,

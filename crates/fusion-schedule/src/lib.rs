@@ -10,13 +10,12 @@
 mod compile;
 mod emit;
 mod error;
-mod prove;
+mod item;
 mod report;
 mod schedule;
 mod session;
 mod stage;
 mod summary;
-mod symbolic;
 mod tune;
 
 pub use compile::{Compiled, Options, compile};

@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use fusion_core::{Limits, NdRange, Target};
+use fusion_core::{Limits, NdRange, Remapper, Target};
 use fusion_llvm::{Function, Machine, Module};
 use fusion_plan::Plan;
+use fusion_prove::{FootprintId, Interval, Memo, Prover};
 
-use crate::prove::Prover;
 use crate::stage::Derived;
 use crate::summary::{Setting, Values};
-use crate::symbolic::Interval;
 
 /// A mistake made on purpose, to show that tests find it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +34,7 @@ pub(crate) struct Session<'a, 'ctx> {
     /// In bytes.
     pub largest_buffer: u64,
     pub prover: Prover,
+    pub remapped: Memo<(FootprintId, Remapper), FootprintId>,
     pub derived: Derived<'ctx>,
     pub fuses: bool,
     pub fast_math: bool,
@@ -44,6 +44,13 @@ pub(crate) struct Session<'a, 'ctx> {
 impl<'ctx> Session<'_, 'ctx> {
     pub(crate) fn has(&self, fault: Fault) -> bool {
         self.fault == Some(fault)
+    }
+
+    /// A footprint by the items of the fused launch that play its own.
+    pub(crate) fn remapped(&self, id: FootprintId, remapper: &Remapper) -> FootprintId {
+        self.remapped.get((id, *remapper), || {
+            (self.prover).intern(crate::item::remapped(&self.prover.footprint(id), remapper))
+        })
     }
 
     /// The values of a function in all items of a range.

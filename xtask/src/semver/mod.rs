@@ -24,7 +24,7 @@ use exports::Exports;
 const PROGRAM: &str = "released-interface";
 
 /// Published, but only as parts of `kfuse`. What another crate re-exports from them is promised.
-const INTERNAL: [&str; 2] = ["fusion_frontend", "fusion_schedule"];
+const INTERNAL: [&str; 3] = ["fusion_frontend", "fusion_prove", "fusion_schedule"];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,13 +7,13 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use fusion_core::{Error, Mapping, NdRange, Remapper};
+use fusion_prove::{FootprintId, Scope};
 
 use super::company::check_company;
 use super::frame::{self, Frame};
 use super::node::{Node, Use};
 use super::{cost, reshape, wording};
 use crate::Decision;
-use crate::prove::{FootprintId, Scope};
 use crate::session::{Fault, Session};
 
 /// A node in a launch. Members of one lane run on the same items, and lanes run side by side.
@@ -213,7 +213,7 @@ fn prove<'a, 'ctx>(
             .iter()
             .map(|each| {
                 if each.access.is_some() && written.contains(&each.region) {
-                    session.prover.remapped(each.footprint, &remapper)
+                    session.remapped(each.footprint, &remapper)
                 } else {
                     each.footprint
                 }

@@ -7,14 +7,13 @@ use std::rc::Rc;
 use fusion_core::Error;
 use fusion_llvm::Global;
 use fusion_plan::{BufferId, Step};
+use fusion_prove::{Affine, Footprint, FootprintId, Scope, Var};
 
 use super::bytes::{Bytes, overlap};
 use crate::EntryId;
-use crate::prove::{Footprint, FootprintId, Scope};
 use crate::session::Session;
 use crate::stage::{Binding, Stage};
 use crate::summary::{Access, Memory};
-use crate::symbolic::{Affine, Var};
 
 /// Memory that launches share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -269,9 +268,9 @@ fn bind<'ctx>(
         limit: limit(session, region),
         ..access.footprint.clone()
     };
-    if footprint.mentions(&|var| matches!(var, Var::Scalar(_))) {
+    if footprint.mentions(&Var::is_uniform) {
         footprint = footprint.substituted(&|var, interval| match var {
-            Var::Scalar(param) if let Binding::Scalar(scalar) = bindings[param] => {
+            Var::Param(param) if let Binding::Scalar(scalar) = bindings[param] => {
                 Some(Affine::var(Var::Scalar(scalar.0), interval))
             }
             _ => None,

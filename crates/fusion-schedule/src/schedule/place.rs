@@ -8,12 +8,12 @@ use std::ops::Range;
 
 use fusion_core::{Owner, Slot};
 use fusion_plan::BufferId;
+use fusion_prove::{FootprintId, Scope};
 
 use super::layout::{Layout, UseId};
 use super::live::Live;
 use super::slots::{counted, wrapped};
 use super::wording;
-use crate::prove::{FootprintId, Scope};
 use crate::session::Session;
 use crate::summary::Access;
 

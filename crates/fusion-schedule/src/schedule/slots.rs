@@ -1,13 +1,12 @@
 //! Lays the bytes of a span out in private or local memory.
 
 use fusion_core::{Owner, Slot, Tile};
+use fusion_prove::{Affine, Unit, Var, gcd};
 
 use super::layout::{Layout, UseId};
 use super::place::{Home, Span, access, distinct};
-use crate::prove::Unit;
 use crate::session::Session;
 use crate::summary::Memory;
-use crate::symbolic::{Affine, Var, gcd};
 
 /// A private array whose index depends on loop counters alone, so that unrolling makes registers.
 pub(super) fn counted<'ctx>(
@@ -157,8 +156,9 @@ pub(super) fn wrapped<'ctx>(
     let fold = |pitch| {
         let tile = session.prover.tile(&ids, unit, pitch)?;
         Some(Tile {
+            pitch,
+            rows: tile.rows,
             width: tile.width.checked_next_multiple_of(cell)?,
-            ..tile
         })
     };
     let size = |tile: &Tile| tile.rows.saturating_mul(tile.width);

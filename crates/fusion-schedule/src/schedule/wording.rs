@@ -2,14 +2,13 @@
 
 use fusion_core::{NdRange, Owner};
 use fusion_plan::{BufferId, Temporary};
+use fusion_prove::{Atom, Scope};
 
 use super::layout::{Layout, Link, Refusal};
 use super::node::{Node, Region, Use};
 use super::place::{Home, Span};
 use super::program::Program;
-use crate::prove::Scope;
 use crate::session::Session;
-use crate::symbolic::Atom;
 use crate::{Decision, DecisionKind, EntryId};
 
 /// An index longer than this says nothing to a reader.
@@ -54,7 +53,7 @@ fn access(session: &Session, each: &Use) -> String {
         && offset
             .terms()
             .iter()
-            .all(|(atom, _)| !matches!(atom, Atom::Var(crate::symbolic::Var::Id(_), _)));
+            .all(|(atom, _)| !matches!(atom, Atom::Var(fusion_prove::Var::Id(_), _)));
     let (name, index) = (
         name(session, buffer),
         if offset.is_multiple_of(size) {

@@ -5,12 +5,13 @@
 //! are independent.
 
 use fusion_core::{Axis, Error, NdRange};
+use fusion_prove::{Affine, Condition, Dim, Interval, LoopId, Var};
 
 use super::indices::{self, Writer};
 use super::{MaybeStage, Recipe, Stage};
+use crate::item::AnyItem;
 use crate::session::Session;
 use crate::summary::{Access, work};
-use crate::symbolic::{Affine, AnyItem, Condition, Interval, Var};
 
 /// The work before a loop that finds its indices, most of which goes once they are simplified.
 const SET_UP: u64 = 32;
@@ -62,7 +63,7 @@ impl<'ctx> Stage<'ctx> {
             });
         let offset = &store.footprint.offset;
         let (by_item, by_round) = (
-            offset.coefficient(Var::Id(Axis::X)),
+            offset.coefficient(Var::Id(Dim::X)),
             offset.coefficient(Var::Counter(outer)),
         );
         if !suits || by_round <= 0 || by_item < 0 {
@@ -109,7 +110,7 @@ impl<'ctx> Stage<'ctx> {
 
 /// New item `(block * rounds + round) * abreast + lane` is a round of old item `block * abreast + lane`.
 struct Numbering {
-    outer: usize,
+    outer: LoopId,
     abreast: i128,
     rounds: i128,
     range: NdRange,

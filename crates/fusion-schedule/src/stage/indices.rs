@@ -5,9 +5,10 @@
 use fusion_core::neutral::{self, Query};
 use fusion_core::{Arithmetic, IrArithmetic, NdRange, rewrite_queries};
 use fusion_llvm::{Builder, Function, IntPredicate, Opcode, Value};
+use fusion_prove::{Affine, Atom, Condition, Interval, Var};
 
+use crate::item::axis_of;
 use crate::session::Session;
-use crate::symbolic::{Affine, Atom, Condition, Interval, Var};
 
 pub(super) fn asks_about_groups(function: Function) -> bool {
     function
@@ -115,8 +116,8 @@ impl<'a, 'm, 'ctx> Writer<'a, 'm, 'ctx> {
         let (mut sum, mut so_far) = (None, Affine::default());
         for (atom, factor) in value.terms() {
             let mut term = match atom {
-                Atom::Var(Var::Id(axis), _) => self.0.fused_id(Query::GlobalId, *axis),
-                Atom::Var(Var::Scalar(param), _) => builder.resize_signed(
+                Atom::Var(Var::Id(axis), _) => self.0.fused_id(Query::GlobalId, axis_of(*axis)),
+                Atom::Var(Var::Param(param), _) => builder.resize_signed(
                     builder.block().function().params()[*param],
                     builder.ir().int(64),
                 ),

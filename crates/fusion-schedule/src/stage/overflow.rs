@@ -8,10 +8,10 @@
 use fusion_core::poison::NoWrap;
 use fusion_core::{Error, NdRange};
 use fusion_llvm::{Function, Opcode, Value};
+use fusion_prove::Interval;
 
 use crate::session::Session;
 use crate::summary::{Flow, Values};
-use crate::symbolic::Interval;
 
 pub(super) fn restore_flags<'ctx>(
     session: &Session<'_, 'ctx>,

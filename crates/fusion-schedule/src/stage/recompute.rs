@@ -4,12 +4,13 @@
 
 use fusion_core::{Axis, Error, NdRange, offset_from, optimize, rewrite_queries};
 use fusion_llvm::{Function, Opcode};
+use fusion_prove::{Affine, Var};
 
 use super::indices;
 use super::{MaybeStage, Recipe, Stage};
+use crate::item::{AnyItem, id_along};
 use crate::session::Session;
 use crate::summary::{Access, GroupUse, Memory};
-use crate::symbolic::{Affine, AnyItem, Var};
 
 /// Which item of a stage writes which element.
 struct Elements {
@@ -33,7 +34,7 @@ impl Elements {
         let mut axes: Vec<_> = Axis::ALL
             .into_iter()
             .filter(|axis| last[axis.index()] > 0)
-            .map(|axis| (offset.coefficient(Var::Id(axis)), axis))
+            .map(|axis| (offset.coefficient(id_along(axis)), axis))
             .collect();
         axes.sort_unstable();
         let start = offset

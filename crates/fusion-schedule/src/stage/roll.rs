@@ -7,9 +7,9 @@ use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange};
 use fusion_llvm::{Block, Builder, Function, IntPredicate, Opcode, Value};
 
 use super::{MaybeStage, Recipe, Stage, indices};
+use crate::item::AnyItem;
 use crate::session::Session;
 use crate::summary::GroupUse;
-use crate::symbolic::AnyItem;
 
 /// Each `block` neighbouring items of the stage are shared out among `lanes` new ones, in turn.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use fusion_core::NdRange;
 use fusion_llvm::{Function, Opcode, Value};
+use fusion_prove::{Affine, Condition, Interval, Var};
 
 use super::flow::Flow;
 use super::values::{HEAVIEST, Setting, Values, flag, width};
-use crate::symbolic::{Affine, Condition, Interval, Var};
 
 impl<'ctx> Values<'ctx> {
     /// Evaluates a function that is launched over `range`, which has no offset, in the items with
@@ -20,7 +20,7 @@ impl<'ctx> Values<'ctx> {
     ) -> Self {
         let mut values = Self {
             flow: Flow::new(function),
-            rounds: Vec::new(),
+            rounds: Default::default(),
             range,
             ids,
             known: HashMap::new(),
@@ -35,7 +35,7 @@ impl<'ctx> Values<'ctx> {
             } else if let Some(bits) = width(param) {
                 values.known.insert(
                     param,
-                    Affine::var(Var::Scalar(index), Interval::of_width(bits, true)),
+                    Affine::var(Var::Param(index), Interval::of_width(bits, true)),
                 );
             }
         }

@@ -8,11 +8,11 @@ use std::collections::HashSet;
 use fusion_core::neutral::{self, Query};
 use fusion_core::{Arithmetic, Axis, Effect, SubGroupQuery, Target, effect_of};
 use fusion_llvm::{Opcode, Value};
+use fusion_prove::{Affine, Prover, Var};
 
 use super::provenance::roots;
 use super::values::Values;
-use crate::prove::Prover;
-use crate::symbolic::{Affine, AnyItem, Var};
+use crate::item::AnyItem;
 
 /// Items that are meant to stay together: this many, with neighbouring linear local ids.
 #[derive(Clone, Copy)]

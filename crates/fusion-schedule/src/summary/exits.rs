@@ -1,10 +1,10 @@
 //! The tests that end a loop.
 
 use fusion_llvm::{IntPredicate, Opcode, Value};
+use fusion_prove::{Affine, Condition, Interval, LoopId, Var};
 
 use super::inductions::Induction;
 use super::values::{Values, width};
-use crate::symbolic::{Affine, Condition, Interval, Var};
 
 pub(super) struct Ending {
     /// The ways out that are understood.
@@ -79,7 +79,7 @@ impl<'ctx> Values<'ctx> {
     /// How the loop ends, as seen in the first `rounds` rounds. It makes no more than `cap`.
     pub(super) fn ending(
         &mut self,
-        id: usize,
+        id: LoopId,
         inductions: &[Induction<'ctx>],
         rounds: i128,
         cap: i128,
@@ -106,7 +106,7 @@ impl<'ctx> Values<'ctx> {
         }
     }
 
-    fn is_invariant(&self, id: usize, value: Value<'ctx>) -> bool {
+    fn is_invariant(&self, id: LoopId, value: Value<'ctx>) -> bool {
         !value.is_instruction()
             || self
                 .flow
@@ -115,7 +115,7 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// The ways out that are understood, and whether that is all of them.
-    fn exits(&mut self, id: usize, limits: Limits) -> (Vec<Exit>, bool) {
+    fn exits(&mut self, id: LoopId, limits: Limits) -> (Vec<Exit>, bool) {
         let (mut exits, mut is_exact) = (Vec::new(), true);
         for block in self.flow.loops[id].header..self.flow.blocks.len() {
             let stays: Vec<_> = self.flow.successors[block]
@@ -147,7 +147,7 @@ impl<'ctx> Values<'ctx> {
     /// The loop goes on while `test` is `wanted`.
     fn exit(
         &mut self,
-        id: usize,
+        id: LoopId,
         test: Value<'ctx>,
         wanted: bool,
         at: usize,
@@ -178,7 +178,8 @@ impl<'ctx> Values<'ctx> {
             value.without(|var| var == Var::Counter(id)),
         );
         let varies = |var| {
-            var == Var::Counter(id) || matches!(var, Var::Opaque(number) if number > limits.opaques)
+            var == Var::Counter(id)
+                || matches!(var, Var::Opaque(number) if number.0 > limits.opaques)
         };
         if step == 0 || start.mentions(&varies) || bound.mentions(&varies) {
             return None;
@@ -218,7 +219,7 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// Whether `value` is a phi or its increment, and wrapping would be undefined behaviour.
-    fn must_not_wrap(&self, id: usize, value: Value<'ctx>, signed: bool, step: i128) -> bool {
+    fn must_not_wrap(&self, id: LoopId, value: Value<'ctx>, signed: bool, step: i128) -> bool {
         let each = &self.flow.loops[id];
         self.flow.blocks[each.header].phis().into_iter().any(|phi| {
             let Some(next) = self

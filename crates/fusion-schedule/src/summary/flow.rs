@@ -3,13 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use fusion_llvm::{Block, Function, Opcode};
+use fusion_prove::LoopId;
+use index_vec::IndexVec;
 
 /// A natural loop. Blocks are given by their position in [`Flow::blocks`].
 pub(crate) struct NaturalLoop {
     pub header: usize,
     pub latch: usize,
     pub preheader: usize,
-    pub parent: Option<usize>,
+    pub parent: Option<LoopId>,
 }
 
 pub(crate) struct Flow<'ctx> {
@@ -18,9 +20,9 @@ pub(crate) struct Flow<'ctx> {
     pub successors: Vec<Vec<usize>>,
     pub predecessors: Vec<Vec<usize>>,
     /// Outer loops come before their inner ones.
-    pub loops: Vec<NaturalLoop>,
+    pub loops: IndexVec<LoopId, NaturalLoop>,
     /// The innermost loop of each block.
-    pub loop_of: Vec<Option<usize>>,
+    pub loop_of: Vec<Option<LoopId>>,
     /// Whether each cycle is one of `loops`. If not, `loops` is empty and no branch is understood.
     pub is_structured: bool,
     positions: HashMap<Block<'ctx>, usize>,
@@ -59,7 +61,7 @@ impl<'ctx> Flow<'ctx> {
             blocks,
             successors,
             predecessors,
-            loops: Vec::new(),
+            loops: IndexVec::new(),
             is_structured: true,
             positions,
         };
@@ -71,7 +73,7 @@ impl<'ctx> Flow<'ctx> {
             )
         };
         if !flow.blocks.iter().all(plain) || flow.find_loops().is_none() {
-            (flow.is_structured, flow.loops) = (false, Vec::new());
+            (flow.is_structured, flow.loops) = (false, IndexVec::new());
             flow.loop_of.fill(None);
         }
         flow
@@ -112,7 +114,7 @@ impl<'ctx> Flow<'ctx> {
             {
                 return None;
             }
-            let id = Some(self.loops.len());
+            let id = Some(self.loops.next_idx());
             self.loops.push(NaturalLoop {
                 header,
                 latch,
@@ -142,16 +144,16 @@ impl<'ctx> Flow<'ctx> {
     }
 
     /// The loops around a block, innermost first.
-    pub(crate) fn loops_around(&self, block: usize) -> impl Iterator<Item = usize> {
+    pub(crate) fn loops_around(&self, block: usize) -> impl Iterator<Item = LoopId> {
         std::iter::successors(self.loop_of[block], |&inner| self.loops[inner].parent)
     }
 
-    pub(crate) fn contains(&self, id: usize, block: usize) -> bool {
+    pub(crate) fn contains(&self, id: LoopId, block: usize) -> bool {
         self.loops_around(block).any(|each| each == id)
     }
 
     /// The loop that a block starts.
-    pub(crate) fn headed_by(&self, block: usize) -> Option<usize> {
+    pub(crate) fn headed_by(&self, block: usize) -> Option<LoopId> {
         self.loop_of[block].filter(|&id| self.loops[id].header == block)
     }
 

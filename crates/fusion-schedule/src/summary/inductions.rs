@@ -1,10 +1,10 @@
 //! The variables of a loop that step evenly.
 
 use fusion_llvm::{Opcode, Value};
+use fusion_prove::{Affine, Interval, LoopId, Var};
 
 use super::rounds::MOST_ROUNDS;
 use super::values::{Values, width};
-use crate::symbolic::{Affine, Interval, Var};
 
 /// A phi whose low `bits` bits grow by `step` each round.
 pub(super) struct Induction<'ctx> {
@@ -31,7 +31,7 @@ impl<'ctx> Values<'ctx> {
         })
     }
 
-    pub(super) fn induction(&mut self, id: usize, phi: Value<'ctx>) -> Option<Induction<'ctx>> {
+    pub(super) fn induction(&mut self, id: LoopId, phi: Value<'ctx>) -> Option<Induction<'ctx>> {
         let (each, whole) = (&self.flow.loops[id], width(phi)?);
         let (header, latch, preheader) = (each.header, each.latch, each.preheader);
         let start = self.at(self.incoming(phi, preheader)?, header);
@@ -57,7 +57,7 @@ impl<'ctx> Values<'ctx> {
     /// The phis that step evenly because they take their values from others that do.
     pub(super) fn followers(
         &mut self,
-        id: usize,
+        id: LoopId,
         phis: &[Value<'ctx>],
         known: &[Induction<'ctx>],
     ) -> Vec<Induction<'ctx>> {
@@ -116,7 +116,7 @@ impl<'ctx> Values<'ctx> {
     /// Finds the variables whose high bits follow too, now that the rounds are bounded.
     pub(super) fn widen(
         &mut self,
-        id: usize,
+        id: LoopId,
         inductions: &mut [Induction<'ctx>],
         counter: &Affine,
     ) {
@@ -137,7 +137,7 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// Gives the phis their first values, and takes the first step of each for its only one.
-    pub(super) fn first_steps(&mut self, id: usize, phis: &[Value<'ctx>]) -> Vec<Induction<'ctx>> {
+    pub(super) fn first_steps(&mut self, id: LoopId, phis: &[Value<'ctx>]) -> Vec<Induction<'ctx>> {
         let each = &self.flow.loops[id];
         let (header, latch, preheader) = (each.header, each.latch, each.preheader);
         for &phi in phis {
@@ -167,7 +167,7 @@ impl<'ctx> Values<'ctx> {
     /// The position of one that does not make its step in each of the counter's rounds.
     pub(super) fn find_uneven(
         &mut self,
-        id: usize,
+        id: LoopId,
         guessed: &[Induction<'ctx>],
         counter: &Affine,
     ) -> Option<usize> {

@@ -13,6 +13,8 @@ mod work;
 
 use fusion_core::{Loop, NdRange};
 use fusion_llvm::{Function, Global, SourceLine, Value};
+use fusion_prove::{Footprint, LoopId};
+use index_vec::IndexVec;
 
 use divergence::Team;
 pub(crate) use flow::Flow;
@@ -20,13 +22,12 @@ use reader::Reader;
 pub(crate) use values::{Setting, Values};
 pub(crate) use work::work;
 
-use crate::prove::Footprint;
 use crate::session::Session;
 
 pub(crate) struct Summary<'ctx> {
     /// The accesses that other launches can observe, in the order of their blocks.
     pub accesses: Vec<Access<'ctx>>,
-    pub loops: Vec<LoopSummary<'ctx>>,
+    pub loops: IndexVec<LoopId, LoopSummary<'ctx>>,
     /// Whether an access can follow a later one of the list only within one of `loops`.
     pub is_structured: bool,
     pub group_use: GroupUse,
@@ -78,7 +79,7 @@ pub(crate) struct Access<'ctx> {
     pub instruction: Value<'ctx>,
     pub operand: usize,
     /// The loops around it, innermost first.
-    pub loops: Vec<usize>,
+    pub loops: Vec<LoopId>,
     pub line: Option<SourceLine>,
 }
 

@@ -2,12 +2,11 @@
 
 use fusion_core::{Effect, Touch, can_set_pointer, effect_of, neutral};
 use fusion_llvm::{Opcode, Value};
+use fusion_prove::{Affine, Atom, Condition, Footprint, Interval, Var};
 
 use super::provenance::{self, Root};
 use super::{Access, GroupUse, Memory, Summary, Values};
-use crate::prove::Footprint;
 use crate::session::Session;
-use crate::symbolic::{Affine, Atom, Condition, Interval, Var};
 
 pub(super) struct Reader<'a, 's, 'ctx> {
     pub session: &'a Session<'s, 'ctx>,

@@ -1,11 +1,11 @@
 //! How many rounds a loop makes.
 
 use fusion_llvm::Value;
+use fusion_prove::{Affine, Condition, Interval, LoopId, Var};
 
 use super::exits::{Ending, Exit};
 use super::inductions::Induction;
 use super::values::{Values, width};
-use crate::symbolic::{Affine, Condition, Interval, Var};
 
 /// No loop is taken to make more rounds than this.
 pub(super) const MOST_ROUNDS: i128 = 1 << 48;
@@ -31,7 +31,7 @@ pub(crate) struct Rounds<'ctx> {
 
 impl<'ctx> Values<'ctx> {
     /// Defines the phis of a loop's header, and says when a round starts.
-    pub(super) fn enter_loop(&mut self, id: usize) -> Condition {
+    pub(super) fn enter_loop(&mut self, id: LoopId) -> Condition {
         let header = self.flow.loops[id].header;
         let phis: Vec<_> = self.flow.blocks[header]
             .phis()
@@ -109,9 +109,10 @@ impl<'ctx> Values<'ctx> {
 
     /// A number that the counter cannot pass, if every round steps on through a buffer, since
     /// accesses stay in bounds.
-    fn rounds_in_bounds(&mut self, id: usize, inductions: &[Induction<'ctx>]) -> Option<i128> {
+    fn rounds_in_bounds(&mut self, id: LoopId, inductions: &[Induction<'ctx>]) -> Option<i128> {
         let (before, counter) = (self.opaques, Var::Counter(id));
-        let varies = |var| var == counter || matches!(var, Var::Opaque(number) if number > before);
+        let varies =
+            |var| var == counter || matches!(var, Var::Opaque(number) if number.0 > before);
         let (room, mut caps) = (i128::from(self.setting.largest_buffer), Vec::new());
         self.define_inductions(
             inductions,
@@ -144,7 +145,11 @@ impl<'ctx> Values<'ctx> {
 
     /// For a loop whose variables or tests LLVM has bent out of shape: guesses the steps from the
     /// first round and the end from the first two, and then checks both for all rounds until then.
-    fn guess(&mut self, id: usize, phis: &[Value<'ctx>]) -> Option<(Vec<Induction<'ctx>>, Ending)> {
+    fn guess(
+        &mut self,
+        id: LoopId,
+        phis: &[Value<'ctx>],
+    ) -> Option<(Vec<Induction<'ctx>>, Ending)> {
         let (header, latch) = (self.flow.loops[id].header, self.flow.loops[id].latch);
         let (mut guessed, is_once) = self.on_trial(|this| {
             let guessed = this.first_steps(id, phis);

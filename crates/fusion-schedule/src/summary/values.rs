@@ -6,12 +6,14 @@
 
 use std::collections::HashMap;
 
-use fusion_core::{Axis, Mapping, NdRange, Remapper, neutral};
+use fusion_core::{Mapping, NdRange, Remapper, neutral};
 use fusion_llvm::{IntPredicate, Layout, Opcode, Value};
+use fusion_prove::{Affine, Atom, Condition, Dim, Interval, LoopId, OpaqueId, Var};
+use index_vec::IndexVec;
 
 use super::flow::Flow;
 use super::rounds::Rounds;
-use crate::symbolic::{Affine, AnyItem, Atom, Condition, Interval, Var};
+use crate::item::AnyItem;
 
 /// Larger expressions would only spend isl's budget.
 pub(super) const HEAVIEST: usize = 160;
@@ -32,7 +34,7 @@ pub(crate) struct Setting<'ctx> {
 pub(crate) struct Values<'ctx> {
     pub flow: Flow<'ctx>,
     /// What is known of each loop of `flow`, from when its header is reached.
-    pub rounds: Vec<Rounds<'ctx>>,
+    pub rounds: IndexVec<LoopId, Rounds<'ctx>>,
     pub range: NdRange,
     /// The ids along x of the items that are looked at.
     pub(super) ids: Interval,
@@ -69,7 +71,7 @@ impl<'ctx> Values<'ctx> {
 
     pub(super) fn opaque_within(&mut self, interval: Interval) -> Affine {
         self.opaques += 1;
-        Affine::var(Var::Opaque(self.opaques), interval)
+        Affine::var(Var::Opaque(OpaqueId(self.opaques)), interval)
     }
 
     pub(super) fn opaque(&mut self, bits: u32) -> Affine {
@@ -431,7 +433,7 @@ impl<'ctx> Values<'ctx> {
             let same = Remapper::new(self.range, self.range, Mapping::Items, 0)?;
             let narrow = |answer: Affine| {
                 answer.substituted(&|var, _| {
-                    (var == Var::Id(Axis::X)).then(|| Affine::var(var, self.ids))
+                    (var == Var::Id(Dim::X)).then(|| Affine::var(var, self.ids))
                 })
             };
             return same

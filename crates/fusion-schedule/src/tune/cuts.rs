@@ -1,10 +1,8 @@
 //! The ids along x at which a kernel's conditions change.
 
-use fusion_core::Axis;
+use fusion_prove::{Affine, Atom, Condition, Dim, Var};
 
-use crate::symbolic::{Affine, Atom, Condition, Var};
-
-const X: Var = Var::Id(Axis::X);
+const X: Var = Var::Id(Dim::X);
 
 /// Adds each id that decides a choice of `value` otherwise than the id before it. Returns whether
 /// those choices are all that `value` depends on x by.
@@ -60,7 +58,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::symbolic::Interval;
+    use fusion_prove::Interval;
 
     proptest! {
         #[test]

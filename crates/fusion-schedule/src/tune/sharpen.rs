@@ -6,11 +6,12 @@
 use fusion_core::neutral::{self, Query};
 use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange};
 use fusion_llvm::{Builder, Opcode, Value};
+use fusion_prove::{Affine, Atom, Dim, Var};
 
+use crate::item::id_along;
 use crate::session::Session;
 use crate::stage::Writer;
 use crate::summary::Values;
-use crate::symbolic::{Affine, Atom, Var};
 
 /// Returns whether it changed anything, after which `values` is out of date.
 pub(super) fn sharpen<'ctx>(session: &Session<'_, 'ctx>, values: &mut Values<'ctx>) -> bool {
@@ -89,22 +90,22 @@ impl Index {
             let is_group = |atom: &Atom| {
                 matches!(atom, Atom::Floor(id, divisor, _) if *divisor == size.into()
                     && id.constant_term() == 0
-                    && matches!(id.terms(), [(Atom::Var(Var::Id(along), _), 1)] if *along == axis))
+                    && matches!(id.terms(), [(Atom::Var(along, _), 1)] if *along == id_along(axis)))
             };
             if let Some((group, factor)) =
                 rest.terms().iter().find(|term| is_group(&term.0)).cloned()
             {
-                let step = rest.coefficient(Var::Id(axis));
+                let step = rest.coefficient(id_along(axis));
                 let by_group = step.checked_mul(size.into())?.checked_add(factor)?;
                 for (query, factor) in [(Query::GroupId, by_group), (Query::LocalId, step)] {
                     in_groups.push((query, axis, i64::try_from(factor).ok()?));
                 }
                 rest = rest
                     .minus(&Affine::from_term(&group).times(factor))
-                    .without(|var| var == Var::Id(axis));
+                    .without(|var| var == id_along(axis));
             }
         }
-        let uniform = rest.without(|var| var == Var::Id(Axis::X));
+        let uniform = rest.without(|var| var == Var::Id(Dim::X));
         (is_division_free(&uniform) && !super::cuts::may_depend_on_x(&uniform))
             .then_some(Self { in_groups, rest })
     }

@@ -5,12 +5,13 @@
 use fusion_core::neutral::{self, Query};
 use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange};
 use fusion_llvm::{Function, IntPredicate, Opcode};
+use fusion_prove::{Affine, Condition, Dim, Var};
 
+use crate::item::AnyItem;
 use crate::schedule::launch_range;
 use crate::session::Session;
 use crate::stage::{Writer, make_round};
 use crate::summary::Values;
-use crate::symbolic::{Affine, AnyItem, Condition, Var};
 
 /// Returns the range to launch instead, of about `items` items, if it did anything.
 pub(super) fn restride<'ctx>(
@@ -34,14 +35,14 @@ pub(super) fn restride<'ctx>(
             .condition(block)
             .without(&|var| matches!(var, Var::Opaque(_)))
     }));
-    let is_open = writes.mentions(&|var| matches!(var, Var::Scalar(_)));
+    let is_open = writes.mentions(&|var| matches!(var, Var::Param(_)));
     if !suits || !is_open || writes.mentions(&|var| matches!(var, Var::Counter(_))) {
         return None;
     }
     // The loop ends at the first id that writes nothing, so none of its later ids may.
     let (stride, x) = (range.items(), AnyItem(flat).id(Axis::X));
     let later =
-        writes.substituted(&|var, _| (var == Var::Id(Axis::X)).then(|| x.shifted(stride.into())));
+        writes.substituted(&|var, _| (var == Var::Id(Dim::X)).then(|| x.shifted(stride.into())));
     let has_later = Condition::less(&x, &Affine::from(i128::from(flat.items() - stride)));
     if !session.prover.is_never(
         flat.global(),

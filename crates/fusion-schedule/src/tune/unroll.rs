@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use fusion_llvm::{IntPredicate, Opcode, Value};
+use fusion_prove::LoopId;
 
 use crate::session::Session;
 use crate::summary::Values;
@@ -16,7 +17,10 @@ pub(super) fn mark<'ctx>(session: &Session<'_, 'ctx>, values: &Values<'ctx>) -> 
     if flow.loops.is_empty() {
         return false;
     }
-    let (mut sizes, mut wanted) = (vec![0i128; flow.loops.len()], BTreeSet::new());
+    let (mut sizes, mut wanted) = (
+        index_vec::index_vec![0i128; flow.loops.len()],
+        BTreeSet::new(),
+    );
     for (block, instruction) in values.instructions() {
         let mut copies = 1i128;
         for id in flow.loops_around(block) {
@@ -44,7 +48,7 @@ fn indexes_private(mut pointer: Value) -> bool {
 
 /// LLVM unrolls in full only where some exit has a constant count. So this adds one, which the
 /// summary shows is never taken.
-fn bound<'ctx>(session: &Session<'_, 'ctx>, values: &Values<'ctx>, id: usize) {
+fn bound<'ctx>(session: &Session<'_, 'ctx>, values: &Values<'ctx>, id: LoopId) {
     let (module, ir, each) = (session.module, session.module.ir(), &values.flow.loops[id]);
     let [header, latch, preheader] =
         [each.header, each.latch, each.preheader].map(|block| values.flow.blocks[block]);

@@ -9,11 +9,11 @@ use std::collections::{HashMap, HashSet};
 use fusion_core::neutral::{self, Query};
 use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange};
 use fusion_llvm::{Builder, Function, Opcode, Type, Value};
+use fusion_prove::{Dim, Var};
 
 use super::cuts;
 use crate::session::Session;
 use crate::summary::{Values, work};
-use crate::symbolic::Var;
 
 /// The widest access, and the alignment that buffers are taken to have.
 const WIDEST: u64 = 16;
@@ -107,7 +107,7 @@ fn find_varying<'ctx>(
                 let (_, offset) = values
                     .at(instruction.operand(operand), block)
                     .split_base()?;
-                let (size, x) = (i128::from(element_size(session, ty)?), Var::Id(Axis::X));
+                let (size, x) = (i128::from(element_size(session, ty)?), Var::Id(Dim::X));
                 let rest = offset.without(|var| var == x);
                 let is_aligned_run = offset.coefficient(x) == size
                     && !cuts::may_depend_on_x(&rest)

@@ -1,16 +1,21 @@
-//! Exact integer expressions and conditions over work-item ids, loop counters and scalars.
-
-mod affine;
-mod condition;
-mod display;
-mod interval;
-
-pub(crate) use affine::{Affine, Atom, Var, gcd};
-pub(crate) use condition::Condition;
-pub(crate) use interval::Interval;
+//! The core's equations for ids, written as the prover's expressions.
 
 use fusion_core::neutral::Query;
-use fusion_core::{Arithmetic, Axis, NdRange};
+use fusion_core::{Arithmetic, Axis, NdRange, Remapper};
+use fusion_prove::{Affine, Condition, Dim, Footprint, Interval, Var};
+
+/// The work-item's id along an axis, as an unknown.
+pub(crate) const fn id_along(axis: Axis) -> Var {
+    Var::Id(match axis {
+        Axis::X => Dim::X,
+        Axis::Y => Dim::Y,
+        Axis::Z => Dim::Z,
+    })
+}
+
+pub(crate) fn axis_of(dim: Dim) -> Axis {
+    Axis::ALL[dim.index()]
+}
 
 /// The arithmetic of any work-item of a launch that has no offset.
 pub(crate) struct AnyItem(pub NdRange);
@@ -18,7 +23,7 @@ pub(crate) struct AnyItem(pub NdRange);
 impl AnyItem {
     pub(crate) fn id(&self, axis: Axis) -> Affine {
         Affine::var(
-            Var::Id(axis),
+            id_along(axis),
             Interval::new(0, i128::from(self.0.global()[axis.index()]) - 1),
         )
     }
@@ -53,5 +58,26 @@ impl Arithmetic for AnyItem {
             Query::GroupId => self.divide(self.id(axis), local),
             _ => self.id(axis),
         }
+    }
+}
+
+/// The same bytes, by the items of the fused launch that play the footprint's items.
+pub(crate) fn remapped(footprint: &Footprint, remapper: &Remapper) -> Footprint {
+    let item = AnyItem(remapper.fused());
+    let mut moved = footprint.substituted(&|var, _| match var {
+        Var::Id(dim) => Some(remapper.position(&item, axis_of(dim))),
+        _ => None,
+    });
+    if let Some(guard) = remapper.guard(&item) {
+        let [start, end] = [guard.start, guard.end].map(|bound| Affine::from(i128::from(bound)));
+        moved.when = Condition::all([
+            moved.when,
+            Condition::at_least(&guard.id, &start),
+            Condition::less(&guard.id, &end),
+        ]);
+    }
+    Footprint {
+        shape: remapper.fused().global(),
+        ..moved
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use super::{Affine, Atom, Var};
+use crate::{Affine, Atom, Var};
 
 /// For people: `x`, `y` and `z` are the ids, and `?` is what is not understood.
 impl fmt::Display for Affine {
@@ -28,8 +28,8 @@ impl fmt::Display for Affine {
             }
             match atom {
                 Atom::Var(Var::Id(axis), _) => f.write_str(axis.name())?,
-                Atom::Var(Var::Counter(number), _) => write!(f, "round{number}")?,
-                Atom::Var(Var::Scalar(_), _) => f.write_str("scalar")?,
+                Atom::Var(Var::Counter(id), _) => write!(f, "round{}", id.index())?,
+                Atom::Var(Var::Param(_) | Var::Scalar(_), _) => f.write_str("scalar")?,
                 Atom::Var(..) => f.write_str("?")?,
                 Atom::Floor(value, divisor, _)
                     if value.terms().len() == 1 && value.constant_term() == 0 =>

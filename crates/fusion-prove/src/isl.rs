@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int, c_long, c_uint, c_ulong, c_void};
 use std::rc::Rc;
 
-use super::formula::{Column, Formula, Row, System};
+use crate::formula::{Column, Formula, Row, System};
 
 type Raw = *mut c_void;
 
@@ -82,11 +82,11 @@ const ON_ERROR_CONTINUE: c_int = 1;
 mod kind {
     use std::ffi::c_int;
 
-    pub(super) const CONSTANT: c_int = 0;
-    pub(super) const PARAMETER: c_int = 1;
-    pub(super) const INPUT: c_int = 2;
-    pub(super) const OUTPUT: c_int = 3;
-    pub(super) const QUOTIENT: c_int = 4;
+    pub(crate) const CONSTANT: c_int = 0;
+    pub(crate) const PARAMETER: c_int = 1;
+    pub(crate) const INPUT: c_int = 2;
+    pub(crate) const OUTPUT: c_int = 3;
+    pub(crate) const QUOTIENT: c_int = 4;
 }
 
 /// Allocations and pivots for one question. Ordinary ones take a few thousand, and those that go
@@ -110,10 +110,10 @@ impl Drop for Context {
 
 /// An isl context. Relations keep it alive.
 #[derive(Clone)]
-pub(super) struct Isl(Rc<Context>);
+pub(crate) struct Isl(Rc<Context>);
 
 impl Isl {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let raw = isl!(isl_ctx_alloc());
         assert!(!raw.is_null(), "out of memory");
         isl!(isl_options_set_on_error(raw, ON_ERROR_CONTINUE));
@@ -121,7 +121,7 @@ impl Isl {
     }
 
     /// Starts a question, with a whole budget.
-    pub(super) fn begin(&self) {
+    pub(crate) fn begin(&self) {
         self.begin_with(if self.0.1.get() < MOST_SPENT {
             BUDGET
         } else {
@@ -130,7 +130,7 @@ impl Isl {
     }
 
     /// Starts a question that is not worth much time.
-    pub(super) fn begin_side_question(&self) {
+    pub(crate) fn begin_side_question(&self) {
         self.begin_with(SIDE_BUDGET);
     }
 
@@ -145,13 +145,13 @@ impl Isl {
     }
 
     /// A relation in isl's notation.
-    pub(super) fn relation(&self, text: &str) -> Relation {
+    pub(crate) fn relation(&self, text: &str) -> Relation {
         let text = CString::new(text).unwrap_or_default();
         self.own(isl!(isl_map_read_from_str(self.0.0, text.as_ptr())))
     }
 
     /// `[x, y, z] -> [b]`. Matrices are several times as quick as isl's parser.
-    pub(super) fn relate(&self, system: &System) -> Relation {
+    pub(crate) fn relate(&self, system: &System) -> Relation {
         let all = self.conjunction(system, &system.constraints);
         let hidden = system.hidden.len() as c_uint;
         self.own(isl!(isl_map_project_out(
@@ -171,8 +171,8 @@ impl Isl {
         let space = isl!(isl_space_alloc(self.0.0, params, 3, outputs));
         (0..)
             .zip(&system.scalars)
-            .fold(space, |space, (position, number)| {
-                let name = CString::new(format!("s{number}")).unwrap_or_default();
+            .fold(space, |space, (position, var)| {
+                let name = CString::new(format!("{var:?}")).unwrap_or_default();
                 isl!(isl_space_set_dim_name(
                     space,
                     kind::PARAMETER,
@@ -271,7 +271,7 @@ impl Isl {
 }
 
 /// A relation between integer tuples, or the failure to compute one.
-pub(super) struct Relation {
+pub(crate) struct Relation {
     raw: Raw,
     isl: Isl,
 }
@@ -293,53 +293,53 @@ impl Relation {
         isl!(isl_map_copy(self.raw))
     }
 
-    pub(super) fn reversed(&self) -> Self {
+    pub(crate) fn reversed(&self) -> Self {
         self.isl.own(isl!(isl_map_reverse(self.copy())))
     }
 
     /// This relation and then `next`.
-    pub(super) fn then(&self, next: &Self) -> Self {
+    pub(crate) fn then(&self, next: &Self) -> Self {
         self.isl
             .own(isl!(isl_map_apply_range(self.copy(), next.copy())))
     }
 
-    pub(super) fn intersection(&self, other: &Self) -> Self {
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
         self.isl
             .own(isl!(isl_map_intersect(self.copy(), other.copy())))
     }
 
-    pub(super) fn union(&self, other: &Self) -> Self {
+    pub(crate) fn union(&self, other: &Self) -> Self {
         self.isl.own(isl!(isl_map_union(self.copy(), other.copy())))
     }
 
-    pub(super) fn without(&self, other: &Self) -> Self {
+    pub(crate) fn without(&self, other: &Self) -> Self {
         self.isl
             .own(isl!(isl_map_subtract(self.copy(), other.copy())))
     }
 
     /// From the empty tuple to everything that this relation leads to.
-    pub(super) fn image(&self) -> Self {
+    pub(crate) fn image(&self) -> Self {
         self.isl
             .own(isl!(isl_map_from_range(isl_map_range(self.copy()))))
     }
 
     /// From the empty tuple to each output less its input.
-    pub(super) fn differences(&self) -> Self {
+    pub(crate) fn differences(&self) -> Self {
         self.isl
             .own(isl!(isl_map_from_range(isl_map_deltas(self.copy()))))
     }
 
-    pub(super) fn is_empty(&self) -> Option<bool> {
+    pub(crate) fn is_empty(&self) -> Option<bool> {
         self.isl.answer(isl!(isl_map_is_empty(self.raw)))
     }
 
-    pub(super) fn is_subset(&self, other: &Self) -> Option<bool> {
+    pub(crate) fn is_subset(&self, other: &Self) -> Option<bool> {
         self.isl
             .answer(isl!(isl_map_is_subset(self.raw, other.raw)))
     }
 
     /// The least value of one output, over all values of the parameters.
-    pub(super) fn least(&self, output: u8) -> Option<i64> {
+    pub(crate) fn least(&self, output: u8) -> Option<i64> {
         self.number(isl!(isl_set_dim_min_val(
             isl_map_range(self.copy()),
             output.into()
@@ -347,7 +347,7 @@ impl Relation {
     }
 
     /// The greatest value of one output, over all values of the parameters.
-    pub(super) fn greatest(&self, output: u8) -> Option<i64> {
+    pub(crate) fn greatest(&self, output: u8) -> Option<i64> {
         self.number(isl!(isl_set_dim_max_val(
             isl_map_range(self.copy()),
             output.into()

@@ -1,9 +1,9 @@
 //! Conditions over [`Affine`] expressions, with negations pushed down to the comparisons.
 
-use super::{Affine, Interval, Var};
+use crate::{Affine, Interval, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Condition {
+pub enum Condition {
     True,
     False,
     NotNegative(Affine),
@@ -13,15 +13,15 @@ pub(crate) enum Condition {
 }
 
 impl Condition {
-    pub(crate) fn at_least(left: &Affine, right: &Affine) -> Self {
+    pub fn at_least(left: &Affine, right: &Affine) -> Self {
         Self::not_negative(left.minus(right))
     }
 
-    pub(crate) fn less(left: &Affine, right: &Affine) -> Self {
+    pub fn less(left: &Affine, right: &Affine) -> Self {
         Self::not_negative(right.minus(left).shifted(-1))
     }
 
-    pub(crate) fn equal(left: &Affine, right: &Affine) -> Self {
+    pub fn equal(left: &Affine, right: &Affine) -> Self {
         Self::zero(left.minus(right))
     }
 
@@ -43,15 +43,15 @@ impl Condition {
         }
     }
 
-    pub(crate) fn and(self, other: Self) -> Self {
+    pub fn and(self, other: Self) -> Self {
         Self::all([self, other])
     }
 
-    pub(crate) fn or(self, other: Self) -> Self {
+    pub fn or(self, other: Self) -> Self {
         Self::any([self, other])
     }
 
-    pub(crate) fn all(parts: impl IntoIterator<Item = Self>) -> Self {
+    pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
         let parts = parts.into_iter().flat_map(|part| {
             if let Self::All(inner) = part {
                 inner
@@ -62,7 +62,7 @@ impl Condition {
         Self::join(parts, Self::True, Self::All)
     }
 
-    pub(crate) fn any(parts: impl IntoIterator<Item = Self>) -> Self {
+    pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
         let parts = parts.into_iter().flat_map(|part| {
             if let Self::Any(inner) = part {
                 inner
@@ -93,7 +93,7 @@ impl Condition {
         }
     }
 
-    pub(crate) fn not(&self) -> Self {
+    pub fn not(&self) -> Self {
         match self {
             Self::True => Self::False,
             Self::False => Self::True,
@@ -107,7 +107,7 @@ impl Condition {
     }
 
     /// A condition that implies this one whatever the opaque values are.
-    pub(crate) fn certain(&self) -> Self {
+    pub fn certain(&self) -> Self {
         self.map(&|value, make| {
             if value.has_opaque() {
                 Self::False
@@ -118,7 +118,7 @@ impl Condition {
     }
 
     /// A condition that this one implies, without the comparisons of some variables.
-    pub(crate) fn without(&self, unwanted: &impl Fn(Var) -> bool) -> Self {
+    pub fn without(&self, unwanted: &impl Fn(Var) -> bool) -> Self {
         self.map(&|value, make| {
             if value.mentions(unwanted) {
                 Self::True
@@ -128,7 +128,7 @@ impl Condition {
         })
     }
 
-    pub(crate) fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
+    pub fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
         self.map(&|inner, make| make(inner.substituted(value)))
     }
 
@@ -144,7 +144,7 @@ impl Condition {
     }
 
     /// Whether every expression that it compares is accepted.
-    pub(crate) fn compares_only(&self, accept: &dyn Fn(&Affine) -> bool) -> bool {
+    pub fn compares_only(&self, accept: &dyn Fn(&Affine) -> bool) -> bool {
         match self {
             Self::True | Self::False => true,
             Self::NotNegative(value) | Self::Zero(value) => accept(value),
@@ -154,11 +154,11 @@ impl Condition {
         }
     }
 
-    pub(crate) fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
+    pub fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
         !self.compares_only(&|value| !value.mentions(wanted))
     }
 
-    pub(crate) fn weight(&self) -> usize {
+    pub fn weight(&self) -> usize {
         match self {
             Self::True | Self::False => 0,
             Self::NotNegative(value) | Self::Zero(value) => value.weight(),

@@ -3,31 +3,23 @@
 //! Each question has a safe answer, which it gives when isl runs out of its budget. Cheap tests on
 //! strides and intervals come first.
 
-mod footprint;
-mod formula;
-mod isl;
-
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
 use std::rc::Rc;
 
-use fusion_core::{Remapper, Tile};
-
-pub(crate) use footprint::Footprint;
-use formula::System;
-use isl::{Isl, Relation};
-
-use crate::symbolic::{Affine, Condition, Interval, Var};
+use crate::formula::System;
+use crate::isl::{Isl, Relation};
+use crate::{Affine, Condition, Footprint, Interval, Var};
 
 /// A footprint that a [`Prover`] knows. Equal footprints have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct FootprintId(usize);
+pub struct FootprintId(usize);
 
 /// The narrowest set of work-items within which two accesses can meet at one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Scope {
+pub enum Scope {
     None,
     Item,
     Group,
@@ -37,10 +29,17 @@ pub(crate) enum Scope {
 }
 
 /// The size of the blocks of items that count as one: groups, or `[1, 1, 1]` for items.
-pub(crate) type Unit = [u64; 3];
+pub type Unit = [u64; 3];
+
+/// The size of a rectangle of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub rows: u64,
+    pub width: u64,
+}
 
 /// Remembered answers.
-pub(crate) struct Memo<K, V>(RefCell<HashMap<K, V>>);
+pub struct Memo<K, V>(RefCell<HashMap<K, V>>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -49,7 +48,7 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub(crate) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
         if let Some(known) = self.0.borrow().get(&key) {
             return known.clone();
         }
@@ -65,11 +64,10 @@ struct Known {
 }
 
 #[derive(Default)]
-pub(crate) struct Prover {
+pub struct Prover {
     isl: OnceCell<Isl>,
     known: RefCell<Vec<Rc<Known>>>,
     ids: Memo<Rc<Footprint>, FootprintId>,
-    remapped: Memo<(FootprintId, Remapper), FootprintId>,
     hulls: Memo<FootprintId, Range<u64>>,
     filled: Memo<Vec<FootprintId>, Option<Range<u64>>>,
     scopes: Memo<(FootprintId, FootprintId, Option<Unit>), Scope>,
@@ -81,7 +79,7 @@ pub(crate) struct Prover {
 }
 
 impl Prover {
-    pub(crate) fn intern(&self, footprint: Footprint) -> FootprintId {
+    pub fn intern(&self, footprint: Footprint) -> FootprintId {
         let footprint = Rc::new(footprint);
         self.ids.get(footprint.clone(), || {
             let mut known = self.known.borrow_mut();
@@ -93,22 +91,16 @@ impl Prover {
         })
     }
 
-    pub(crate) fn footprint(&self, id: FootprintId) -> Rc<Footprint> {
+    pub fn footprint(&self, id: FootprintId) -> Rc<Footprint> {
         self.known.borrow()[id.0].footprint.clone()
     }
 
-    pub(crate) fn remapped(&self, id: FootprintId, remapper: &Remapper) -> FootprintId {
-        self.remapped.get((id, *remapper), || {
-            self.intern(self.footprint(id).remapped(remapper))
-        })
-    }
-
     /// A range that holds every byte that may be touched.
-    pub(crate) fn hull(&self, id: FootprintId) -> Range<u64> {
+    pub fn hull(&self, id: FootprintId) -> Range<u64> {
         self.hulls.get(id, || {
             let mut footprint = self.footprint(id).possible();
             // Some value of the scalars is likely to pass any test of them.
-            footprint.when = footprint.when.without(&|var| matches!(var, Var::Scalar(_)));
+            footprint.when = footprint.when.without(&Var::is_uniform);
             let footprint = footprint.tightened();
             let mut bounds = footprint.rough_bounds();
             if footprint.when == Condition::False {
@@ -134,7 +126,7 @@ impl Prover {
     }
 
     /// The range that these writes fill for sure, if they fill their whole hull.
-    pub(crate) fn filled(&self, writes: &[FootprintId]) -> Option<Range<u64>> {
+    pub fn filled(&self, writes: &[FootprintId]) -> Option<Range<u64>> {
         self.filled.get(writes.to_vec(), || {
             let hull = writes
                 .iter()
@@ -163,7 +155,7 @@ impl Prover {
     }
 
     /// An id along x beyond which no item makes an access.
-    pub(crate) fn last_item(&self, id: FootprintId) -> Option<u64> {
+    pub fn last_item(&self, id: FootprintId) -> Option<u64> {
         self.last_items.get(id, || {
             let footprint = self.footprint(id).possible();
             if footprint.tightened().when == Condition::True || !footprint.is_light() {
@@ -176,13 +168,13 @@ impl Prover {
     }
 
     /// A byte outside the buffer that is touched for sure, whatever the scalars are.
-    pub(crate) fn stray_byte(&self, id: FootprintId) -> Option<i64> {
+    pub fn stray_byte(&self, id: FootprintId) -> Option<i64> {
         self.strays.get(id, || {
             let footprint = self.footprint(id).certain().tightened();
             let inside = Interval::new(0, i128::from(footprint.limit) - 1);
             if inside.contains(footprint.rough_bounds())
                 || footprint.when == Condition::False
-                || footprint.mentions(&|var| matches!(var, Var::Scalar(_)))
+                || footprint.mentions(&Var::is_uniform)
             {
                 return None;
             }
@@ -199,12 +191,7 @@ impl Prover {
     }
 
     /// Where two accesses of one launch can meet. `group` is its group size, if it has one.
-    pub(crate) fn scope(
-        &self,
-        first: FootprintId,
-        second: FootprintId,
-        group: Option<Unit>,
-    ) -> Scope {
+    pub fn scope(&self, first: FootprintId, second: FootprintId, group: Option<Unit>) -> Scope {
         let [first, second] = [first, second].map(|id| {
             self.possibles
                 .get(id, || self.intern(self.footprint(id).possible()))
@@ -240,7 +227,7 @@ impl Prover {
 
     /// Whether each byte that an item may read is surely written by that item in `own`, or by some
     /// item of its unit in `shared`.
-    pub(crate) fn is_covered(
+    pub fn is_covered(
         &self,
         read: FootprintId,
         own: &[FootprintId],
@@ -273,7 +260,7 @@ impl Prover {
     }
 
     /// Whether each byte that one launch may read is surely written by another.
-    pub(crate) fn is_written(&self, read: FootprintId, write: FootprintId) -> bool {
+    pub fn is_written(&self, read: FootprintId, write: FootprintId) -> bool {
         let needed = self.hull(read);
         let holds_all =
             |filled: Range<u64>| filled.start <= needed.start && needed.end <= filled.end;
@@ -286,12 +273,7 @@ impl Prover {
     }
 
     /// The smallest tile of this pitch in which no two bytes of one unit land on each other.
-    pub(crate) fn tile(
-        &self,
-        accesses: &[FootprintId],
-        unit: Unit,
-        pitch: Option<u64>,
-    ) -> Option<Tile> {
+    pub fn tile(&self, accesses: &[FootprintId], unit: Unit, pitch: Option<u64>) -> Option<Extent> {
         let bytes = self.union(accesses)?;
         let place = pitch.map_or("{ [b] -> [0, b] }".to_owned(), |pitch| {
             format!("{{ [b] -> [r, c] : b = {pitch}r + c and 0 <= c < {pitch} }}")
@@ -303,20 +285,14 @@ impl Prover {
         let distances = places.reversed().then(&places).differences();
         let [rows, width] =
             [0, 1].map(|output| u64::try_from(distances.greatest(output)? + 1).ok());
-        Some(Tile {
-            pitch,
+        Some(Extent {
             rows: rows?,
             width: width?,
         })
     }
 
     /// The least and the greatest value of an expression, for the items of `shape` for which `when` holds.
-    pub(crate) fn bounds(
-        &self,
-        shape: [u64; 3],
-        when: &Condition,
-        value: &Affine,
-    ) -> Option<Interval> {
+    pub fn bounds(&self, shape: [u64; 3], when: &Condition, value: &Affine) -> Option<Interval> {
         let values = self.values(shape, when, value);
         Some(Interval::new(
             values.least(0)?.into(),
@@ -325,12 +301,12 @@ impl Prover {
     }
 
     /// Whether a condition is proved to hold for no item of `shape`.
-    pub(crate) fn is_never(&self, shape: [u64; 3], condition: &Condition) -> bool {
+    pub fn is_never(&self, shape: [u64; 3], condition: &Condition) -> bool {
         self.values(shape, condition, &0.into()).is_empty() == Some(true)
     }
 
     /// Whether the items for which `key` is equal all agree on a condition.
-    pub(crate) fn is_uniform(&self, shape: [u64; 3], condition: &Condition, key: &Affine) -> bool {
+    pub fn is_uniform(&self, shape: [u64; 3], condition: &Condition, key: &Affine) -> bool {
         let keys = |when| self.values(shape, when, key).image();
         keys(condition)
             .intersection(&keys(&condition.not()))

@@ -2,34 +2,34 @@
 
 /// The integers from `low` to `high`, both included. Arithmetic saturates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Interval {
+pub struct Interval {
     pub low: i128,
     pub high: i128,
 }
 
 impl Interval {
-    pub(crate) fn new(low: i128, high: i128) -> Self {
+    pub fn new(low: i128, high: i128) -> Self {
         Self { low, high }
     }
 
-    pub(crate) fn point(value: i128) -> Self {
+    pub fn point(value: i128) -> Self {
         Self::new(value, value)
     }
 
     /// What an integer of `bits` bits can be.
-    pub(crate) fn of_width(bits: u32, signed: bool) -> Self {
+    pub fn of_width(bits: u32, signed: bool) -> Self {
         let low = if signed { -(1 << (bits - 1)) } else { 0 };
         Self::new(low, low + (1 << bits) - 1)
     }
 
-    pub(crate) fn plus(self, other: Self) -> Self {
+    pub fn plus(self, other: Self) -> Self {
         Self::new(
             self.low.saturating_add(other.low),
             self.high.saturating_add(other.high),
         )
     }
 
-    pub(crate) fn times(self, factor: i128) -> Self {
+    pub fn times(self, factor: i128) -> Self {
         let (left, right) = (
             self.low.saturating_mul(factor),
             self.high.saturating_mul(factor),
@@ -37,19 +37,19 @@ impl Interval {
         Self::new(left.min(right), left.max(right))
     }
 
-    pub(crate) fn hull(self, other: Self) -> Self {
+    pub fn hull(self, other: Self) -> Self {
         Self::new(self.low.min(other.low), self.high.max(other.high))
     }
 
-    pub(crate) fn intersection(self, other: Self) -> Self {
+    pub fn intersection(self, other: Self) -> Self {
         Self::new(self.low.max(other.low), self.high.min(other.high))
     }
 
-    pub(crate) fn contains(self, other: Self) -> bool {
+    pub fn contains(self, other: Self) -> bool {
         self.low <= other.low && other.high <= self.high
     }
 
-    pub(crate) fn width(self) -> i128 {
+    pub fn width(self) -> i128 {
         self.high.saturating_sub(self.low)
     }
 }

@@ -1,11 +1,10 @@
 //! Writes a footprint as linear constraints, with a hidden variable for each atom that isl lacks.
 
-use super::Footprint;
-use crate::symbolic::{Affine, Atom, Condition, Var};
+use crate::{Affine, Atom, Condition, Footprint, Var};
 
 /// An unknown of a relation from work-items to bytes.
 #[derive(Clone, Copy)]
-pub(super) enum Column {
+pub(crate) enum Column {
     /// By position in [`System::scalars`].
     Scalar(usize),
     Id(usize),
@@ -16,12 +15,12 @@ pub(super) enum Column {
 
 /// A constant plus multiples of unknowns.
 #[derive(Clone, Default)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub constant: i128,
     pub terms: Vec<(Column, i128)>,
 }
 
-pub(super) enum Formula {
+pub(crate) enum Formula {
     NotNegative(Row),
     Zero(Row),
     All(Vec<Self>),
@@ -30,9 +29,9 @@ pub(super) enum Formula {
 
 /// A relation from work-items to bytes.
 #[derive(Default)]
-pub(super) struct System {
-    /// The numbers of the run-time scalars that it has as parameters.
-    pub scalars: Vec<usize>,
+pub(crate) struct System {
+    /// The run-time scalars that it has as parameters.
+    pub scalars: Vec<Var>,
     pub hidden: Vec<Atom>,
     pub constraints: Vec<Formula>,
 }
@@ -65,7 +64,7 @@ impl Row {
 
 impl System {
     /// With `in_bounds`, only the bytes below the footprint's limit count.
-    pub(super) fn new(footprint: &Footprint, in_bounds: bool) -> Self {
+    pub(crate) fn new(footprint: &Footprint, in_bounds: bool) -> Self {
         let mut system = Self::default();
         for (axis, size) in footprint.shape.into_iter().enumerate() {
             system.bound(Row::of(Column::Id(axis)), 0, i128::from(size) - 1);
@@ -114,7 +113,7 @@ impl System {
     fn column(&mut self, atom: &Atom) -> Column {
         let column = match atom {
             Atom::Var(Var::Id(axis), _) => return Column::Id(axis.index()),
-            Atom::Var(Var::Scalar(number), _) => match place(&mut self.scalars, number) {
+            Atom::Var(var, _) if var.is_uniform() => match place(&mut self.scalars, var) {
                 (known, false) => return Column::Scalar(known),
                 (new, true) => Column::Scalar(new),
             },

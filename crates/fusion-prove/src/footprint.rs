@@ -1,13 +1,11 @@
 //! The bytes that each work-item touches in one access.
 
-use fusion_core::{Axis, Remapper};
-
-use crate::symbolic::{Affine, AnyItem, Atom, Condition, Interval, Var};
+use crate::{Affine, Atom, Condition, Dim, Interval, OpaqueId, Var};
 
 /// Item `(x, y, z)` of `shape` touches `length` bytes from `offset`, for all values of the loop
 /// counters and some values of the opaque variables for which `when` holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Footprint {
+pub struct Footprint {
     pub shape: [u64; 3],
     pub when: Condition,
     pub offset: Affine,
@@ -18,10 +16,10 @@ pub(crate) struct Footprint {
 
 impl Footprint {
     /// The largest buffer, in bytes.
-    pub(crate) const NO_LIMIT: u64 = 1 << 44;
+    pub const NO_LIMIT: u64 = 1 << 44;
 
     /// What any item may touch when nothing is known.
-    pub(crate) fn anywhere(shape: [u64; 3], limit: u64) -> Self {
+    pub fn anywhere(shape: [u64; 3], limit: u64) -> Self {
         Self {
             shape,
             when: Condition::True,
@@ -31,28 +29,28 @@ impl Footprint {
         }
     }
 
-    pub(crate) fn any_offset() -> Affine {
+    pub fn any_offset() -> Affine {
         Affine::var(
-            Var::Opaque(usize::MAX),
+            Var::Opaque(OpaqueId(usize::MAX)),
             Interval::new(0, Self::NO_LIMIT.into()),
         )
     }
 
-    pub(crate) fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
+    pub fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
         self.when.mentions(wanted) || self.offset.mentions(wanted) || self.length.mentions(wanted)
     }
 
     /// Whether isl can be expected to find useful extremes, and soon. That takes far longer than to
     /// tell whether two footprints meet.
-    pub(super) fn is_light(&self) -> bool {
+    pub(crate) fn is_light(&self) -> bool {
         const MOST_HIDDEN: usize = 5;
         let is_free = self
             .offset
-            .mentions(&|var| matches!(var, Var::Opaque(_) | Var::Scalar(_)));
-        !is_free && super::formula::System::new(self, false).hidden.len() <= MOST_HIDDEN
+            .mentions(&|var| matches!(var, Var::Opaque(_) | Var::Param(_) | Var::Scalar(_)));
+        !is_free && crate::formula::System::new(self, false).hidden.len() <= MOST_HIDDEN
     }
 
-    pub(crate) fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
+    pub fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
         Self {
             when: self.when.substituted(value),
             offset: self.offset.substituted(value),
@@ -62,7 +60,7 @@ impl Footprint {
     }
 
     /// The part that is touched for sure, whatever the opaque values are.
-    pub(crate) fn certain(&self) -> Self {
+    pub fn certain(&self) -> Self {
         let known = !self.offset.has_opaque() && !self.length.has_opaque();
         Self {
             when: if known {
@@ -75,7 +73,7 @@ impl Footprint {
     }
 
     /// All that may be touched, without the conditions on data that say nothing about where.
-    pub(super) fn possible(&self) -> Self {
+    pub(crate) fn possible(&self) -> Self {
         let is_data = self.offset.has_opaque() || self.length.has_opaque();
         Self {
             when: if is_data {
@@ -87,33 +85,8 @@ impl Footprint {
         }
     }
 
-    /// The same bytes, by the items of the fused launch that play this footprint's items.
-    pub(crate) fn remapped(&self, remapper: &Remapper) -> Self {
-        let item = AnyItem(remapper.fused());
-        let mut moved = self.substituted(&|var, _| {
-            if let Var::Id(axis) = var {
-                Some(remapper.position(&item, axis))
-            } else {
-                None
-            }
-        });
-        if let Some(guard) = remapper.guard(&item) {
-            let [start, end] =
-                [guard.start, guard.end].map(|bound| Affine::from(i128::from(bound)));
-            moved.when = Condition::all([
-                moved.when,
-                Condition::at_least(&guard.id, &start),
-                Condition::less(&guard.id, &end),
-            ]);
-        }
-        Self {
-            shape: remapper.fused().global(),
-            ..moved
-        }
-    }
-
     /// The ids that the plainest guards, such as `x < 1000`, let through.
-    pub(crate) fn ids(&self) -> [Interval; 3] {
+    pub fn ids(&self) -> [Interval; 3] {
         let mut ids = self
             .shape
             .map(|size| Interval::new(0, i128::from(size) - 1));
@@ -141,7 +114,7 @@ impl Footprint {
     }
 
     /// The same bytes, from just the items that those guards let through, numbered from 0.
-    pub(super) fn tightened(&self) -> Self {
+    pub(crate) fn tightened(&self) -> Self {
         let ids = self.ids();
         if ids.iter().any(|ids| ids.width() < 0) {
             return Self {
@@ -163,7 +136,7 @@ impl Footprint {
     }
 
     /// Bounds on the bytes, without regard to `when` or the limit.
-    pub(crate) fn rough_bounds(&self) -> Interval {
+    pub fn rough_bounds(&self) -> Interval {
         self.offset
             .interval()
             .plus(Interval::new(0, self.length.interval().high - 1))
@@ -171,7 +144,7 @@ impl Footprint {
 
     /// If no two items or rounds can touch one byte, by the strides alone: how many bytes they
     /// touch together.
-    pub(super) fn tiling(&self) -> Option<i128> {
+    pub(crate) fn tiling(&self) -> Option<i128> {
         let mut strides = self.strides()?;
         strides.sort_unstable();
         let length = self.length.as_constant()?;
@@ -205,7 +178,7 @@ impl Footprint {
                 _ => return None,
             }
         }
-        for (axis, mut quotients) in Axis::ALL.into_iter().zip(quotients) {
+        for (axis, mut quotients) in Dim::ALL.into_iter().zip(quotients) {
             quotients.sort_unstable();
             quotients.push((self.shape[axis.index()].into(), 0));
             let (mut place, mut stride) = (1, self.offset.coefficient(Var::Id(axis)));

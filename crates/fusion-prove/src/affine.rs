@@ -2,28 +2,11 @@
 
 use std::rc::Rc;
 
-use fusion_core::Axis;
-
-use super::{Condition, Interval};
-
-/// An unknown of an expression.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Var {
-    /// The work-item's global id, from 0.
-    Id(Axis),
-    /// The rounds that a loop has completed.
-    Counter(usize),
-    /// A run-time scalar: by parameter within a stage, and by the plan's number after that.
-    Scalar(usize),
-    /// A value that is not understood, such as one read from memory.
-    Opaque(usize),
-    /// The address in a pointer parameter. It may be added to, and nothing else.
-    Base(usize),
-}
+use crate::{Condition, Interval, Var};
 
 /// What a coefficient multiplies. The intervals hold wherever the expression is used.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Atom {
+pub enum Atom {
     Var(Var, Interval),
     /// A quotient by a number above 1, rounded down.
     Floor(Rc<Affine>, i128, Interval),
@@ -43,7 +26,7 @@ impl Atom {
 
 /// A sum in a normal form: sorted atoms with coefficients that are not 0, and a constant.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Affine {
+pub struct Affine {
     terms: Vec<(Atom, i128)>,
     constant: i128,
 }
@@ -72,7 +55,7 @@ impl From<Atom> for Affine {
     }
 }
 
-pub(crate) fn gcd(left: i128, right: i128) -> i128 {
+pub fn gcd(left: i128, right: i128) -> i128 {
     if right == 0 {
         left.abs()
     } else {
@@ -81,36 +64,36 @@ pub(crate) fn gcd(left: i128, right: i128) -> i128 {
 }
 
 impl Affine {
-    pub(crate) fn var(var: Var, interval: Interval) -> Self {
+    pub fn var(var: Var, interval: Interval) -> Self {
         Atom::Var(var, interval).into()
     }
 
     /// One atom as it is.
-    pub(crate) fn from_term(atom: &Atom) -> Self {
+    pub fn from_term(atom: &Atom) -> Self {
         Self {
             terms: vec![(atom.clone(), 1)],
             constant: 0,
         }
     }
 
-    pub(crate) fn base(param: usize) -> Self {
+    pub fn base(param: usize) -> Self {
         Self::var(Var::Base(param), Interval::point(0))
     }
 
-    pub(crate) fn terms(&self) -> &[(Atom, i128)] {
+    pub fn terms(&self) -> &[(Atom, i128)] {
         &self.terms
     }
 
-    pub(crate) fn constant_term(&self) -> i128 {
+    pub fn constant_term(&self) -> i128 {
         self.constant
     }
 
-    pub(crate) fn as_constant(&self) -> Option<i128> {
+    pub fn as_constant(&self) -> Option<i128> {
         self.terms.is_empty().then_some(self.constant)
     }
 
     /// The coefficient of a variable itself, leaving aside its uses within other atoms.
-    pub(crate) fn coefficient(&self, wanted: Var) -> i128 {
+    pub fn coefficient(&self, wanted: Var) -> i128 {
         self.terms
             .iter()
             .find(|(atom, _)| matches!(atom, Atom::Var(var, _) if *var == wanted))
@@ -118,7 +101,7 @@ impl Affine {
     }
 
     /// The sum without the variables that `unwanted` picks. Their uses within other atoms stay.
-    pub(crate) fn without(&self, unwanted: impl Fn(Var) -> bool) -> Self {
+    pub fn without(&self, unwanted: impl Fn(Var) -> bool) -> Self {
         let terms = self
             .terms
             .iter()
@@ -130,7 +113,7 @@ impl Affine {
     }
 
     /// An address as the one parameter that it starts from, and the offset.
-    pub(crate) fn split_base(&self) -> Option<(usize, Self)> {
+    pub fn split_base(&self) -> Option<(usize, Self)> {
         let offset = self.without(|var| matches!(var, Var::Base(_)));
         match self.minus(&offset).terms() {
             [(Atom::Var(Var::Base(param), _), 1)] if !offset.has_base() => Some((*param, offset)),
@@ -139,24 +122,24 @@ impl Affine {
     }
 
     /// Whether it is a sum of variables alone.
-    pub(crate) fn is_linear(&self) -> bool {
+    pub fn is_linear(&self) -> bool {
         self.terms
             .iter()
             .all(|(atom, _)| matches!(atom, Atom::Var(..)))
     }
 
     /// A number that divides the difference of any two of its values, or 0 for a constant.
-    pub(crate) fn step(&self) -> i128 {
+    pub fn step(&self) -> i128 {
         self.terms
             .iter()
             .fold(0, |step, &(_, factor)| gcd(step, factor))
     }
 
-    pub(crate) fn is_multiple_of(&self, divisor: i128) -> bool {
+    pub fn is_multiple_of(&self, divisor: i128) -> bool {
         gcd(self.step(), self.constant) % divisor == 0
     }
 
-    pub(crate) fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
+    pub fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
         self.terms.iter().any(|(atom, _)| match atom {
             Atom::Var(var, _) => wanted(*var),
             Atom::Floor(value, ..) => value.mentions(wanted),
@@ -166,16 +149,16 @@ impl Affine {
         })
     }
 
-    pub(crate) fn has_base(&self) -> bool {
+    pub fn has_base(&self) -> bool {
         self.mentions(&|var| matches!(var, Var::Base(_)))
     }
 
-    pub(crate) fn has_opaque(&self) -> bool {
+    pub fn has_opaque(&self) -> bool {
         self.mentions(&|var| matches!(var, Var::Opaque(_)))
     }
 
     /// The number of atoms, at any depth.
-    pub(crate) fn weight(&self) -> usize {
+    pub fn weight(&self) -> usize {
         let weigh = |(atom, _): &(Atom, i128)| match atom {
             Atom::Var(..) => 1,
             Atom::Floor(value, ..) => 1 + value.weight(),
@@ -189,7 +172,7 @@ impl Affine {
     // Coefficients wrap at 2^128. That is exact modulo 2^64, which is all that machine integers
     // need, and values that are read as numbers are far smaller.
 
-    pub(crate) fn plus(&self, other: &Self) -> Self {
+    pub fn plus(&self, other: &Self) -> Self {
         let mut terms = self.terms.clone();
         for (atom, factor) in &other.terms {
             match terms.binary_search_by(|(each, _)| each.cmp(atom)) {
@@ -204,23 +187,23 @@ impl Affine {
         }
     }
 
-    pub(crate) fn minus(&self, other: &Self) -> Self {
+    pub fn minus(&self, other: &Self) -> Self {
         self.plus(&other.times(-1))
     }
 
-    pub(crate) fn shifted(&self, by: i128) -> Self {
+    pub fn shifted(&self, by: i128) -> Self {
         Self {
             terms: self.terms.clone(),
             constant: self.constant.wrapping_add(by),
         }
     }
 
-    pub(crate) fn times(&self, factor: i128) -> Self {
+    pub fn times(&self, factor: i128) -> Self {
         self.map_numbers(|number| number.wrapping_mul(factor))
     }
 
     /// An expression that is equal modulo `2^bits`, with small coefficients.
-    pub(crate) fn truncated(&self, bits: u32) -> Self {
+    pub fn truncated(&self, bits: u32) -> Self {
         self.map_numbers(|number| match number << (128 - bits) >> (128 - bits) {
             // Half the modulus is its own negative, and the positive one keeps sums in range.
             half if half == -(1 << (bits - 1)) && number > 0 => -half,
@@ -241,7 +224,7 @@ impl Affine {
     }
 
     /// The quotient by a positive number, rounded down.
-    pub(crate) fn floor(&self, divisor: i128) -> Self {
+    pub fn floor(&self, divisor: i128) -> Self {
         let (whole, rest): (Vec<_>, Vec<_>) = self
             .terms
             .iter()
@@ -286,18 +269,18 @@ impl Affine {
     }
 
     /// The remainder by a positive number, from 0.
-    pub(crate) fn modulo(&self, divisor: i128) -> Self {
+    pub fn modulo(&self, divisor: i128) -> Self {
         self.minus(&self.floor(divisor).times(divisor))
     }
 
     /// The value within `range`, whose size is a power of two, that is equal modulo that size.
-    pub(crate) fn wrapped(&self, range: Interval) -> Self {
+    pub fn wrapped(&self, range: Interval) -> Self {
         self.shifted(-range.low)
             .modulo(range.width() + 1)
             .shifted(range.low)
     }
 
-    pub(crate) fn choice(condition: Condition, then: Self, otherwise: Self) -> Self {
+    pub fn choice(condition: Condition, then: Self, otherwise: Self) -> Self {
         let interval = then.interval().hull(otherwise.interval());
         Self::bounded_choice(condition, then, otherwise, interval)
     }
@@ -343,7 +326,7 @@ impl Affine {
         }
     }
 
-    pub(crate) fn minimum(&self, other: &Self) -> Self {
+    pub fn minimum(&self, other: &Self) -> Self {
         let (left, right) = (self.interval(), other.interval());
         let interval = Interval::new(left.low.min(right.low), left.high.min(right.high));
         if left.low >= right.high {
@@ -357,12 +340,12 @@ impl Affine {
         )
     }
 
-    pub(crate) fn maximum(&self, other: &Self) -> Self {
+    pub fn maximum(&self, other: &Self) -> Self {
         self.times(-1).minimum(&other.times(-1)).times(-1)
     }
 
     /// Bounds on its values.
-    pub(crate) fn interval(&self) -> Interval {
+    pub fn interval(&self) -> Interval {
         let plain = |sum: &Self| {
             sum.terms
                 .iter()
@@ -408,7 +391,7 @@ impl Affine {
     }
 
     /// The expression with the variables for which `value` gives something replaced by that.
-    pub(crate) fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Self>) -> Self {
+    pub fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Self>) -> Self {
         self.terms
             .iter()
             .fold(self.constant.into(), |sum: Self, (atom, factor)| {
@@ -433,14 +416,15 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::Dim;
 
     const SIDE: i128 = 12;
 
     /// An expression over two ids, with its value at each of their points.
     fn expression() -> impl Strategy<Value = (Affine, Vec<i128>)> {
-        let id = |axis: Axis| {
+        let id = |axis: Dim| {
             let values = (0..SIDE * SIDE).map(|point| {
-                if axis == Axis::X {
+                if axis == Dim::X {
                     point % SIDE
                 } else {
                     point / SIDE
@@ -452,8 +436,8 @@ mod tests {
             )
         };
         let leaf = prop_oneof![
-            Just(id(Axis::X)),
-            Just(id(Axis::Y)),
+            Just(id(Dim::X)),
+            Just(id(Dim::Y)),
             (-20..20i128).prop_map(|n| (n.into(), vec![n; (SIDE * SIDE) as usize]))
         ];
         leaf.prop_recursive(5, 24, 2, |inner| {
@@ -489,7 +473,7 @@ mod tests {
         fn simplified_expressions_keep_their_values_and_bounds((expression, values) in expression()) {
             let interval = expression.interval();
             for (point, value) in (0..).zip(values) {
-                let at = expression.substituted(&|var, _| Some(Affine::from(if var == Var::Id(Axis::X) { point % SIDE } else { point / SIDE })));
+                let at = expression.substituted(&|var, _| Some(Affine::from(if var == Var::Id(Dim::X) { point % SIDE } else { point / SIDE })));
                 prop_assert_eq!(at.as_constant(), Some(value));
                 prop_assert!(interval.contains(Interval::point(value)));
             }
@@ -498,7 +482,7 @@ mod tests {
 
     #[test]
     fn group_and_lane_add_up_to_the_id() {
-        let id = Affine::var(Var::Id(Axis::X), Interval::new(0, 4095));
+        let id = Affine::var(Var::Id(Dim::X), Interval::new(0, 4095));
         assert_eq!(id.floor(64).times(64).plus(&id.modulo(64)), id);
         assert_eq!(id.modulo(64).interval(), Interval::new(0, 63));
     }
