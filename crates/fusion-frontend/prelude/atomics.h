@@ -1,16 +1,14 @@
 // `atomicAdd` and its kin, for the device, the block and the system.
 #pragma once
 
+#include "scopes.h"
+
 #define __KFUSE_ATOMIC(name, builtin, T, scope) \
-  __KFUSE_DEVICE T name(T *at, T value) { return builtin(at, value, __ATOMIC_RELAXED, scope); }
+  __KFUSE_DEVICE T name(T *at, T value) { return builtin(__KFUSE_AT(at, scope), value, __ATOMIC_RELAXED, scope); }
 
 #define __KFUSE_NUMBER_ATOMICS(suffix, T, scope)                          \
   __KFUSE_ATOMIC(atomicAdd##suffix, __scoped_atomic_fetch_add, T, scope) \
-  __KFUSE_DEVICE T atomicExch##suffix(T *at, T value) {                   \
-    T old;                                                                \
-    __scoped_atomic_exchange(at, &value, &old, __ATOMIC_RELAXED, scope);  \
-    return old;                                                           \
-  }
+  __KFUSE_DEVICE T atomicExch##suffix(T *at, T value) { return __kfuse::exchange<scope>(at, value); }
 
 #define __KFUSE_ORDER_ATOMICS(suffix, T, scope)                                             \
   __KFUSE_ATOMIC(atomicSub##suffix, __scoped_atomic_fetch_sub, T, scope)                   \
@@ -19,9 +17,7 @@
 
 #define __KFUSE_SWAP_ATOMIC(suffix, T, scope)                                               \
   __KFUSE_DEVICE T atomicCAS##suffix(T *at, T expected, T value) {                          \
-    __scoped_atomic_compare_exchange(at, &expected, &value, false, __ATOMIC_RELAXED,        \
-                                     __ATOMIC_RELAXED, scope);                              \
-    return expected;                                                                        \
+    return __kfuse::compare_and_swap<scope>(at, expected, value);                           \
   }
 
 #define __KFUSE_INTEGER_ATOMICS(suffix, T, scope)                         \

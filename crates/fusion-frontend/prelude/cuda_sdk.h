@@ -1,6 +1,8 @@
 // Brings in the CUDA SDK's headers, as clang would if it knew where they are.
 #pragma once
 
+#include "sdk_atomics.h"
+
 #include <__clang_cuda_runtime_wrapper.h>
 
 // What nvcc has and clang lacks.

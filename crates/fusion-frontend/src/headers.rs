@@ -12,8 +12,9 @@ macro_rules! embedded {
 
 const PRELUDE: &[(&str, &str)] = embedded! {
     "atomics.h" "bf16.h" "bits.h" "constants.h" "cuda_sdk.h" "extremes.h" "fp16.h" "groups.h"
-    "hints.h" "hip_sdk.h" "indices.h" "kernel_attributes.h" "libdevice.h" "math.h" "memory.h" "ockl.h" "prelude.h"
-    "qualifiers.h" "runtime.h" "small_float.h" "standalone.h" "support.h" "vectors.h" "warp.h"
+    "hints.h" "hip_sdk.h" "indices.h" "kernel_attributes.h" "libdevice.h" "math.h" "memory.h"
+    "ockl.h" "prelude.h" "qualifiers.h" "runtime.h" "scopes.h" "sdk_atomics.h" "small_float.h"
+    "standalone.h" "support.h" "vectors.h" "warp.h"
 };
 
 /// The SDKs' headers that each header of the prelude stands in for.

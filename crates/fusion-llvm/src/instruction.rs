@@ -143,53 +143,6 @@ impl<'ctx> Value<'ctx> {
             .collect()
     }
 
-    /// The text and constraints of a call of inline assembly. `None` for any other value.
-    pub fn inline_assembly(self) -> Option<(String, String)> {
-        let assembly = Self::nullable(llvm!(core::LLVMIsAInlineAsm(self.called_value()?.raw)))?;
-        let (mut length, mut constraints_length) = (0, 0);
-        let start = llvm!(core::LLVMGetInlineAsmAsmString(assembly.raw, &mut length));
-        let constraints = llvm!(core::LLVMGetInlineAsmConstraintString(
-            assembly.raw,
-            &mut constraints_length
-        ));
-        Some((
-            text::borrowed(start, length),
-            text::borrowed(constraints, constraints_length),
-        ))
-    }
-
-    /// Makes a call of inline assembly volatile, with a `memory` clobber.
-    pub fn make_assembly_opaque(self) {
-        let (text, mut constraints) = self.inline_assembly().expect("inline assembly");
-        if !constraints.contains("~{memory}") {
-            constraints += if constraints.is_empty() {
-                "~{memory}"
-            } else {
-                ",~{memory}"
-            };
-        }
-        let index = self.operand_count() - 1;
-        let old = self.operand(index).raw;
-        let (aligns, dialect, unwinds) = (
-            llvm!(core::LLVMGetInlineAsmNeedsAlignedStack(old)),
-            llvm!(core::LLVMGetInlineAsmDialect(old)),
-            llvm!(core::LLVMGetInlineAsmCanUnwind(old)),
-        );
-        let ty = self.called_type().raw;
-        let new = llvm!(core::LLVMGetInlineAsm(
-            ty,
-            text.as_ptr().cast(),
-            text.len(),
-            constraints.as_ptr().cast(),
-            constraints.len(),
-            1,
-            aligns,
-            dialect,
-            unwinds
-        ));
-        self.set_operand(index, Self::wrap(new));
-    }
-
     /// A phi's values with the blocks they come from.
     pub fn incoming(self) -> Vec<(Self, Block<'ctx>)> {
         self.expect(&[Opcode::Phi]);
@@ -386,6 +339,13 @@ impl<'ctx> Value<'ctx> {
         } else {
             llvm!(core::LLVMGetOrdering(self.raw)).into()
         }
+    }
+
+    /// The ordering of a `cmpxchg` that fails.
+    #[doc(hidden)]
+    pub fn failure_ordering(self) -> AtomicOrdering {
+        self.expect(&[Opcode::AtomicCmpXchg]);
+        llvm!(core::LLVMGetCmpXchgFailureOrdering(self.raw)).into()
     }
 
     fn can_wrap(self) -> bool {

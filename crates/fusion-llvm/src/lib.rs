@@ -19,10 +19,12 @@ macro_rules! llvm {
 }
 
 mod alias;
+mod assembly;
 mod attribute;
 mod builder;
 mod clone;
 mod context;
+mod flow;
 mod function;
 mod instruction;
 mod jit;

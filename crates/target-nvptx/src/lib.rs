@@ -2,14 +2,20 @@
 //!
 //! Linking this crate registers [`Nvptx`]. An architecture is a compute capability, such as `sm_90`.
 
+mod access;
 mod arch;
 mod assembly;
+mod atomics;
 mod attributes;
 mod builtins;
 mod choice;
+mod declarations;
 mod emit;
 mod lower;
+mod math;
 mod raise;
+mod syntax;
+mod version;
 
 use std::ffi::OsString;
 
@@ -25,6 +31,12 @@ use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
 pub struct Nvptx;
 
 inventory::submit!(TargetRegistration(&Nvptx));
+
+/// Makes a finished module what [`Target::emit`] gives to `llc`, so that tests can run that.
+#[doc(hidden)]
+pub fn complete(module: &Module, arch: &str) -> Result<(), Error> {
+    emit::complete(module, &Nvptx.machine(arch)?, arch)
+}
 
 impl Target for Nvptx {
     fn name(&self) -> &'static str {
@@ -65,12 +77,14 @@ impl Target for Nvptx {
 
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>> {
         let features = arch::features(arch).ok()?;
+        let newest = version::Version::NEWEST.feature();
         let arguments = match language {
             Language::OpenCl => format!(
                 "--target=nvptx64--nvidiacl -march={arch} -Xclang -target-feature -Xclang {features}"
             ),
             Language::Cuda => format!(
-                "--cuda-device-only --cuda-gpu-arch={arch} --cuda-feature={features} -nogpuinc -nogpulib"
+                "--cuda-device-only --cuda-gpu-arch={arch} --cuda-feature={features} \
+                 -Xclang -target-feature -Xclang {newest} -nogpuinc -nogpulib"
             ),
             _ => return None,
         };
@@ -78,13 +92,17 @@ impl Target for Nvptx {
     }
 
     fn tools(&self) -> Vec<Tool> {
-        vec![emit::LLC.tool(), emit::libclc(), emit::libdevice()]
+        vec![emit::LLC.tool(), math::libclc(), math::libdevice()]
     }
 
     fn prepare(&self, module: &Module, arch: &str) -> Result<(), Error> {
         attributes::read_annotations(module);
         module.erase_named_metadata("nvvmir.version");
         raise::answer_reflection(module, arch);
+        version::remember(module);
+        atomics::read_scope_marks(module);
+        access::remember_qualifiers(module);
+        declarations::pin_shared(module);
         backend::prepare(self, module, arch, &[])
     }
 
@@ -143,6 +161,9 @@ impl Target for Nvptx {
         opencl::lower_copies(self, module)?;
         opencl::lower_space_casts(module, arch::SPACES, lower::cast_if_in);
         opencl::lower_group_functions(self, module, &lower::Hardware)?;
+        for function in module.definitions() {
+            declarations::scope(module, function)?;
+        }
         backend::prune(module);
         Ok(())
     }

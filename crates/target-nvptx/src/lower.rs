@@ -49,6 +49,16 @@ fn mask<'ctx>(builder: &Builder<'_, 'ctx>, (first, count): (Value<'ctx>, u32)) -
     )
 }
 
+fn shuffle<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    mask: Value<'ctx>,
+    value: Value<'ctx>,
+    from: Value<'ctx>,
+) -> Value<'ctx> {
+    let arguments = [mask, value, from, builder.ir().i32(WARP - 1)];
+    builder.call_intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments)
+}
+
 impl Lanes for Hardware {
     fn width(&self) -> u32 {
         WARP
@@ -69,13 +79,20 @@ impl Lanes for Hardware {
         value: Value<'ctx>,
         from: Value<'ctx>,
     ) -> Value<'ctx> {
-        let arguments = [
-            mask(builder, members),
-            value,
-            from,
-            builder.ir().i32(WARP - 1),
-        ];
-        builder.call_intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments)
+        shuffle(builder, mask(builder, members), value, from)
+    }
+
+    /// `shfl.sync` waits for every lane in its mask, and would pair with their next shuffle.
+    fn shuffle_among_active<'ctx>(
+        &self,
+        builder: &Builder<'_, 'ctx>,
+        members: (Value<'ctx>, u32),
+        value: Value<'ctx>,
+        from: Value<'ctx>,
+    ) -> Value<'ctx> {
+        let active = builder.call_intrinsic("llvm.nvvm.activemask", &[], &[]);
+        let mask = builder.and(active, mask(builder, members));
+        shuffle(builder, mask, value, from)
     }
 
     fn barrier<'ctx>(&self, builder: &Builder<'_, 'ctx>, members: (Value<'ctx>, u32)) {

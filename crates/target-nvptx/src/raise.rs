@@ -1,14 +1,16 @@
 //! From special registers, barriers and inline PTX to neutral calls and plain instructions.
 
 use fusion_core::Axis;
-use fusion_core::backend::{self, Record, answer, from_lanes, lane, outside_calls, replace_call};
+use fusion_core::backend::{self, Record, answer, outside_calls, replace_call};
 use fusion_core::neutral::{self, Fences, Query};
 use fusion_core::opencl::declared_symbol;
-use fusion_llvm::{Builder, Function, Module, Opcode, Type, TypeKind, Value};
+use fusion_llvm::{Builder, Function, Module, Opcode, Value};
 
-use crate::arch::{self, SCOPES, SPACES, WARP};
-use crate::assembly::{self, Access, Known};
+use crate::access;
+use crate::arch::{self, SCOPES, WARP};
+use crate::assembly::{self, Known};
 use crate::builtins::builtin;
+use crate::syntax::Code;
 
 /// Folds the questions that libdevice asks about how it is compiled. The answers are those for
 /// precise results.
@@ -108,81 +110,11 @@ fn raise_assembly<'ctx>(
     text: &str,
     constraints: &str,
 ) -> Option<Value<'ctx>> {
-    match assembly::known(text).filter(|_| !constraints.contains('*'))? {
+    match assembly::known(&Code::new(text)).filter(|_| !constraints.contains('*'))? {
         Known::Register(name) => answer(builder, call, || register(builder, name)),
         Known::Barrier => (call.ty().is_void()).then(|| neutral::barrier(builder, Fences::ALL)),
-        Known::Access(access) => raise_access(builder, call, &access),
+        Known::Access(access) => access::raise(builder, call, &access),
     }
-}
-
-fn raise_access<'ctx>(
-    builder: &Builder<'_, 'ctx>,
-    call: Value<'ctx>,
-    access: &Access,
-) -> Option<Value<'ctx>> {
-    let (ir, arguments, count) = (builder.ir(), call.arguments(), access.lanes.len());
-    let outputs = match call.ty().kind() {
-        TypeKind::Void => Vec::new(),
-        TypeKind::Struct(fields) => fields,
-        _ => vec![call.ty()],
-    };
-    let input = |operand: usize| arguments.get(operand.checked_sub(outputs.len())?).copied();
-    // A store has no outputs, and a load fills all of its own, in order.
-    let (values, registers): (Vec<_>, Vec<_>) = if access.stores {
-        let values: Vec<_> = access
-            .lanes
-            .iter()
-            .map(|&it| input(it))
-            .collect::<Option<_>>()?;
-        outputs
-            .is_empty()
-            .then(|| values.into_iter().map(|it| (it, it.ty())).unzip())?
-    } else {
-        (access.lanes.iter().copied().eq(0..outputs.len()))
-            .then(|| (Vec::new(), outputs.clone()))?
-    };
-    let bits = |ty: Type| builder.module().layout().size(ty) as u32 * 8;
-    let register = registers[0];
-    let lane_type = match register.int_bits() {
-        Some(width) if width >= access.bits => ir.int(access.bits),
-        None if register.is_float() && bits(register) == access.bits => register,
-        _ => return None,
-    };
-    let address = input(access.address)?;
-    let pointer = match address.ty().kind() {
-        _ if registers.iter().any(|&other| other != register) => return None,
-        TypeKind::Pointer(_) => address,
-        TypeKind::Int(64) if address.is(Opcode::PtrToInt) => address.operand(0),
-        TypeKind::Int(64) => builder.cast(Opcode::IntToPtr, address, ir.pointer(SPACES.generic)),
-        _ => return None,
-    };
-    let pointer = builder.byte_offset(pointer, ir.i64(access.offset.cast_unsigned()));
-    let ty = if count == 1 {
-        lane_type
-    } else {
-        lane_type.vector(count as u32)
-    };
-    let alignment = bits(ty) / 8;
-    if access.stores {
-        let narrow = |index: u32| builder.cast(Opcode::Trunc, values[index as usize], lane_type);
-        let store = builder.store(from_lanes(builder, ty, narrow), pointer, alignment);
-        store.set_volatile(access.volatile);
-        return Some(store);
-    }
-    let load = builder.load(ty, pointer, alignment);
-    load.set_volatile(access.volatile);
-    let extend = if access.signed {
-        Opcode::SExt
-    } else {
-        Opcode::ZExt
-    };
-    let widen = |index| builder.cast(extend, lane(builder, load, index), register);
-    Some(match call.ty().kind() {
-        TypeKind::Struct(_) => (0..count as u32).fold(call.ty().poison(), |all, index| {
-            builder.insert_field(all, widen(index), index)
-        }),
-        _ => widen(0),
-    })
 }
 
 /// The three 32-bit launch offsets that DPC++ passes to its kernels.

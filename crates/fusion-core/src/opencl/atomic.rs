@@ -38,6 +38,17 @@ pub(super) fn ordering_of(order: Value) -> AtomicOrdering {
     }
 }
 
+/// The weakest ordering that gives all that both do.
+fn strongest(one: AtomicOrdering, other: AtomicOrdering) -> AtomicOrdering {
+    use AtomicOrdering::{AcquireRelease, Monotonic, SequentiallyConsistent};
+    match (one, other) {
+        (Monotonic, only) | (only, Monotonic) => only,
+        (SequentiallyConsistent, _) | (_, SequentiallyConsistent) => SequentiallyConsistent,
+        _ if one == other => one,
+        _ => AcquireRelease,
+    }
+}
+
 /// An atomic object, and how strongly one access of it is ordered.
 #[derive(Clone, Copy)]
 pub struct Atomic<'a, 'ctx> {
@@ -172,11 +183,11 @@ pub(super) fn raise<'ctx>(
     };
     let (operands, options) = rest.split_at_checked(count)?;
     // A comparison has a second order, for when it fails, before its scope.
-    let scope = options.get(1 + usize::from(operation == "compare"));
+    let count = options.len().min(1 + usize::from(operation == "compare"));
+    let (orders, scope) = (options[..count].iter(), options.get(count));
     let atomic = Atomic {
-        ordering: (options.first()).map_or(AtomicOrdering::SequentiallyConsistent, |&order| {
-            ordering_of(order)
-        }),
+        ordering: (orders.map(|&order| ordering_of(order)).reduce(strongest))
+            .unwrap_or(AtomicOrdering::SequentiallyConsistent),
         scope: scope.map_or(scopes.device, |&scope| scopes.of_opencl(scope)),
         ..relaxed
     };
@@ -194,7 +205,10 @@ pub(super) fn raise<'ctx>(
                 .address_space()
                 .filter(|_| is_number && matches!(bytes, 4 | 8))?;
             let (old, replaced) = atomic.exchange_if(builder.load(new.ty(), slot, bytes), new);
-            builder.store(old, slot, bytes);
+            // After a success, the memory of the expected value may already be another item's.
+            builder.unless(replaced, call, || {
+                builder.store(old, slot, bytes);
+            });
             Some(replaced)
         }
         _ => atomic.apply(operation, builtin.signed, operands, call.ty()),

@@ -32,6 +32,17 @@ pub trait Lanes {
         from: Value<'ctx>,
     ) -> Value<'ctx>;
 
+    /// As [`Lanes::shuffle`], where only some of the members may come this way.
+    fn shuffle_among_active<'ctx>(
+        &self,
+        builder: &Builder<'_, 'ctx>,
+        members: (Value<'ctx>, u32),
+        value: Value<'ctx>,
+        from: Value<'ctx>,
+    ) -> Value<'ctx> {
+        self.shuffle(builder, members, value, from)
+    }
+
     /// Makes the `count` lanes from lane `first` wait for each other, and orders their accesses.
     fn barrier<'ctx>(&self, builder: &Builder<'_, 'ctx>, members: (Value<'ctx>, u32));
 }
@@ -61,7 +72,13 @@ pub fn lower_group_functions(
                 }
                 let Some(builtin) = builtin else { continue };
                 let builder = &module.build_before(call);
+                // Only shuffles may be called by part of a sub-group.
+                let may_diverge = ["shuffle", "non_uniform", "rotate"]
+                    .iter()
+                    .any(|word| builtin.name.contains(word))
+                    && !(function == kernel && call.block().runs_once());
                 let group = Group {
+                    may_diverge,
                     builder,
                     lanes,
                     local_space: target.spaces().local,
@@ -96,6 +113,8 @@ struct Group<'a, 'ctx> {
     /// Items in a whole sub-group.
     width: u32,
     size: Option<[u64; 3]>,
+    /// Whether some items of a sub-group may not make this call.
+    may_diverge: bool,
 }
 
 /// How a reduction or scan joins two values.
@@ -304,7 +323,12 @@ impl<'ctx> Group<'_, 'ctx> {
             let own = builder.cast(Opcode::BitCast, lane(builder, value, index), bits);
             let own = builder.cast(Opcode::BitCast, builder.resize(own, whole), words);
             let other = from_lanes(builder, words, |word| {
-                (self.lanes).shuffle(builder, members, lane(builder, own, word), from)
+                let word = lane(builder, own, word);
+                if self.may_diverge {
+                    (self.lanes).shuffle_among_active(builder, members, word, from)
+                } else {
+                    self.lanes.shuffle(builder, members, word, from)
+                }
             });
             let other = builder.resize(builder.cast(Opcode::BitCast, other, whole), bits);
             builder.cast(Opcode::BitCast, other, ty)

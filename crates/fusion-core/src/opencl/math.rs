@@ -127,7 +127,8 @@ pub fn widen_halves(module: &Module) {
 }
 
 /// Redirects math to the library that will be linked, lane by lane. That covers LLVM's intrinsics
-/// and `frem`, for which GPU backends have no library to call.
+/// and `frem`, for which GPU backends have no library to call. Special values that the libraries
+/// miss are mended on the way.
 ///
 /// `builtin` tells which function a symbol is. `spell` is given a call and its function's name in
 /// OpenCL C, with `native_` in front if it may be approximate, and returns the symbol to call.
@@ -137,6 +138,7 @@ pub fn respell_math(
     spell: impl Fn(Value, &str, Precision) -> Option<String>,
 ) {
     let ir = module.ir();
+    super::edges::mend(module);
     for call in module
         .definitions()
         .into_iter()
@@ -193,7 +195,10 @@ fn math_call<'ctx>(
     if !has_signature(plain, ty, &types) {
         return None;
     }
-    let approximate = loose.is_some()
+    // `half_` allows 8192 ulp. The hardware's sines and logarithms bound only the absolute error,
+    // which near a zero is far more.
+    let approximate = name.starts_with("native_")
+        || loose.is_some() && listed("exp exp10 exp2 rsqrt", plain)
         || (call.fast_math()).is_some_and(|flags| flags.contains(FastMath::APPROXIMATE));
     let native = approximate && listed("cos exp exp10 exp2 log log10 log2 rsqrt sin tan", plain);
     let prefix = if native { "native_" } else { "" };

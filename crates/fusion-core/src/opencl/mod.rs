@@ -6,6 +6,7 @@
 mod arithmetic;
 mod atomic;
 mod copy;
+mod edges;
 mod effect;
 mod group;
 mod index;

@@ -3,6 +3,8 @@
 use fusion_llvm::{AtomicRMWBinOp, Type};
 
 use super::opencl::{group, memory};
+use super::ptx::cvt;
+use super::ptx::modifiers::{self, has};
 use super::{Call, Dialect, Packet, Party, Query, Term, axis, find, ptx};
 use crate::NdRange;
 use crate::library::{self, Rounding};
@@ -37,6 +39,8 @@ fn function<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
         }
         // Asks about the architecture and the flush-to-zero mode.
         "__nvvm_reflect" => Some(call.nothing()),
+        // The prelude's mark on the address of an atomic.
+        "__kfuse_atomic_scope" => Some(call.arg(0)),
         name => libdevice(call, name.strip_prefix("__nv_")?),
     }
 }
@@ -209,15 +213,32 @@ pub(super) fn float_instruction<'a>(name: &str, args: &[Term<'a>]) -> Option<Ter
         ("floor", "floor"), ("ceil", "ceil"), ("trunc", "trunc"), ("round", "rint"), ("saturate", "saturate"),
     ];
     let (call, operation) = (args.first()?.call, name.split('.').next()?);
-    if name.contains("xorsign") {
-        return None;
-    }
     let lane = |index| {
         let args: Vec<_> = args
             .iter()
             .map(|arg| flush(name, arg.lane(index)))
             .collect();
         let result = match (operation, find(FUNCTIONS, operation)) {
+            // It has the sign first.
+            ("copysign", _) => args.get(1)?.copy_sign(args[0]),
+            (_, Some(function @ ("fmin" | "fmax"))) => {
+                let magnitudes = args
+                    .iter()
+                    .map(|&x| if has(name, "abs") { x.abs() } else { x });
+                let best = magnitudes.reduce(|x, y| {
+                    if function == "fmin" {
+                        x.min(y)
+                    } else {
+                        x.max(y)
+                    }
+                })?;
+                if has(name, "xorsign") {
+                    let differ = args[0].sign_bit() ^ args.get(1)?.sign_bit();
+                    best.unless(differ & !best.is_nan(), -best)
+                } else {
+                    best
+                }
+            }
             (_, Some(function)) => library::apply(call, function, &args)?,
             ("neg", _) => -args[0],
             ("mad", _) => library::rounded_operation("fma", &args, Rounding::in_name(name)?)?,
@@ -245,7 +266,7 @@ pub(super) fn float_instruction<'a>(name: &str, args: &[Term<'a>]) -> Option<Ter
 }
 
 /// Applies `.ftz`.
-fn flush<'a>(name: &str, x: Term<'a>) -> Term<'a> {
+pub(super) fn flush<'a>(name: &str, x: Term<'a>) -> Term<'a> {
     if !name.contains(".ftz") || !x.is_float() {
         return x;
     }
@@ -257,14 +278,11 @@ fn flush<'a>(name: &str, x: Term<'a>) -> Term<'a> {
 
 /// Applies the modifiers that act on a floating-point result.
 pub(super) fn finish<'a>(name: &str, x: Term<'a>) -> Term<'a> {
-    let (has, x) = (
-        |modifier| name.split('.').any(|word| word == modifier),
-        flush(name, x),
-    );
+    let x = flush(name, x);
     match () {
         _ if !x.is_float() => x,
-        _ if has("sat") => x.max(0.0).min(1.0),
-        _ if has("relu") => x.unless(x.below(0.0), 0.0),
+        _ if has(name, "sat") => x.max(0.0).min(1.0),
+        _ if has(name, "relu") => x.unless(x.below(0.0), 0.0),
         _ => x,
     }
 }
@@ -308,20 +326,28 @@ fn arithmetic<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
         ["d2i", "hi"] => x.bits() >> 32,
         ["d2i", "lo"] => x.bits(),
         ["lohi", "i2d"] => ((call.arg(1).int(64) << 32) | x).bits_as(call.result()),
-        ["ff2f16x2" | "ff2bf16x2", ..] => call.vector([call.arg(1), x].map(|x| {
-            finish(
-                name,
-                library::convert(
-                    x,
-                    call.result().scalar(),
-                    true,
-                    false,
-                    Rounding::in_name(name),
-                ),
-            )
-        })),
-        [operation, ..] => {
-            conversion(call, operation, name).or_else(|| float_instruction(name, &call.args()))?
+        [operation, ref rest @ ..] => {
+            let is_no_type = |word: &&str| {
+                !["f", "d", "f16", "f16x2", "bf16", "bf16x2", "f32", "f64"].contains(word)
+                    && !word.starts_with("v2")
+            };
+            let known_for =
+                |opcode| modifiers::are_known(opcode, rest.iter().copied().filter(is_no_type));
+            match (operation, rest) {
+                (from, ["to", to, rest @ ..]) => {
+                    modifiers::are_known("cvt", rest.iter().copied()).then_some(())?;
+                    let from = if from == "ff" { "f32" } else { from };
+                    cvt::convert_pair(name, (to, from), &call.args())?
+                }
+                _ if known_for(operation) => float_instruction(name, &call.args())?,
+                _ if !known_for("cvt") => return None,
+                ("ff2f16x2" | "ff2bf16x2", _) => {
+                    let ty = call.result().scalar();
+                    call.vector([call.arg(1), x].map(|x| cvt::convert(name, x, ty, true)))
+                }
+                ("f2tf32", _) => cvt::convert(&format!("{name}.tf32"), x, x.ty(), true).bits(),
+                _ => conversion(call, operation, name)?,
+            }
         }
         [] => return None,
     })
@@ -332,12 +358,8 @@ fn conversion<'a>(call: &'a Call<'a>, operation: &str, name: &str) -> Option<Ter
     let ((from, from_signed), (to, to_signed)) = operation
         .split_once('2')
         .and_then(|(from, to)| number_type(call, from).zip(number_type(call, to)))?;
-    let x = flush(name, call.arg(0).bits_as(from).signed(from_signed));
-    let converted = finish(
-        name,
-        library::convert(x, to, to_signed, false, Rounding::in_name(name)),
-    );
-    Some(converted.bits_as(call.result()))
+    let x = call.arg(0).bits_as(from).signed(from_signed);
+    Some(cvt::convert(name, x, to, to_signed).bits_as(call.result()))
 }
 
 fn number_type<'a>(call: &'a Call<'a>, name: &str) -> Option<(Type<'a>, bool)> {

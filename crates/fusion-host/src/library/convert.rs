@@ -104,8 +104,8 @@ fn to_float<'a>(x: Term<'a>, ty: Type<'a>, rounding: Rounding) -> Term<'a> {
     (near.bits() + (away & back.below(exact)) - (!away & too_big)).bits_as(ty)
 }
 
-/// `add`, `sub`, `mul`, `div`, `fma`, `rcp` or `sqrt`, rounded once. Only narrower types than
-/// `double` round in other directions than to nearest.
+/// `add`, `sub`, `mul`, `div`, `fma`, `rcp` or `sqrt`, rounded once. Of `double`s, only sums
+/// round in other directions than to nearest.
 pub(crate) fn rounded_operation<'a>(
     name: &str,
     args: &[Term<'a>],
@@ -113,7 +113,11 @@ pub(crate) fn rounded_operation<'a>(
 ) -> Option<Term<'a>> {
     let (first, nearest) = (*args.first()?, rounding == Rounding::Nearest);
     if !nearest && first.width() == 64 {
-        return None;
+        return match (name, args) {
+            ("add", &[x, y]) => Some(directed_sum(x, y, rounding)),
+            ("sub", &[x, y]) => Some(directed_sum(x, -y, rounding)),
+            _ => None,
+        };
     }
     let add = |x: Term<'a>, y: Term<'a>| match rounding {
         Rounding::Nearest => x + y,
@@ -139,11 +143,28 @@ pub(crate) fn rounded_operation<'a>(
     Some(to_float(result, first.ty(), rounding))
 }
 
-/// A sum whose last bit is odd if it is inexact, so that rounding it again does no harm.
-fn sticky_sum<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
+/// The nearest sum, and what the exact one has more.
+fn two_sum<'a>(x: Term<'a>, y: Term<'a>) -> (Term<'a>, Term<'a>) {
     let sum = x + y;
     let from_y = sum - x;
-    let error = (x - (sum - from_y)) + (y - from_y);
+    (sum, (x - (sum - from_y)) + (y - from_y))
+}
+
+fn directed_sum<'a>(x: Term<'a>, y: Term<'a>, rounding: Rounding) -> Term<'a> {
+    if rounding == Rounding::Down {
+        return -directed_sum(-x, -y, Rounding::Up);
+    }
+    let (sum, error) = two_sum(x, y);
+    let overflows = sum.is_infinite() & !x.is_infinite() & !y.is_infinite();
+    let outward = error.unless(sum.sign_bit(), -error);
+    let away = !sum.sign_bit() & u64::from(rounding == Rounding::Up);
+    (sum.bits() + (away & outward.above(0.0)) - (!away & (outward.below(0.0) | overflows)))
+        .bits_as(sum.ty())
+}
+
+/// A sum whose last bit is odd if it is inexact, so that rounding it again does no harm.
+fn sticky_sum<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
+    let (sum, error) = two_sum(x, y);
     let odd = ((sum.bits() - (error.sign_bit() ^ sum.sign_bit())) | 1).bits_as(sum.ty());
     sum.unless(error.abs().above(0.0), odd)
 }

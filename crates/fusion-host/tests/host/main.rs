@@ -7,4 +7,5 @@ mod library;
 mod math;
 mod orders;
 mod plans;
+mod ptx;
 mod targets;

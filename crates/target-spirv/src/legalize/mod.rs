@@ -6,6 +6,7 @@
 mod integers;
 mod intrinsics;
 mod limbs;
+mod phis;
 
 use std::collections::HashSet;
 
@@ -20,6 +21,7 @@ pub(crate) fn legalize(module: &Module) -> Result<(), Error> {
         }
     }
     for function in module.definitions() {
+        phis::split(module, function)?;
         for instruction in function.instructions() {
             if let Some(value) = rewrite(&module.build_before(instruction), instruction) {
                 replace_call(instruction, value);

@@ -140,3 +140,35 @@ fn asynchronous_copies_arrive() {
         job.checked_assembly();
     }
 }
+
+#[test]
+fn a_shuffle_in_a_branch_names_only_the_lanes_that_take_it() {
+    const SOURCE: &str = "kernel void k(global uint *w) {
+        uint lane = get_sub_group_local_id(), v = w[lane];
+        if (lane < 16) v += 1000 * sub_group_shuffle_xor(v, 1);
+        for (uint round = 0; round < lane / 8; round++) v += sub_group_shuffle(v, lane | 7);
+        w[lane] = sub_group_shuffle_xor(v, 16);
+    }";
+    let mut values: Vec<u32> = (0..32)
+        .map(|lane| lane + if lane < 16 { 1000 * (lane ^ 1) } else { 0 })
+        .collect();
+    for round in 1..4 {
+        let old = values.clone();
+        (8 * round..32).for_each(|lane| values[lane] += old[lane | 7]);
+    }
+    let expected: Vec<_> = (0..32).map(|lane| values[lane ^ 16]).collect();
+    let mut job = Job::opencl(NVPTX, SOURCE).over(&[32], &[32]);
+    job.source
+        .options
+        .push("-cl-ext=+cl_khr_subgroup_shuffle".to_owned());
+    let input: Vec<_> = (0..32).collect();
+    assert_eq!(job.run_on_host((&[32], &[32]), &input), expected);
+    // The last shuffle must wait for all lanes, however they come.
+    let ptx = job.checked_assembly();
+    let shuffles = ptx.lines().filter(|line| line.contains("shfl.sync"));
+    assert_eq!(
+        shuffles.filter(|line| line.ends_with("-1;")).count(),
+        1,
+        "{ptx}"
+    );
+}

@@ -6,7 +6,7 @@ use fusion_plan::SourceKind;
 
 use crate::pipeline::{Job, NVPTX, assert_in_order, lacks_tool};
 
-fn kernel(declarations: &str, body: &str) -> Job {
+pub fn kernel(declarations: &str, body: &str) -> Job {
     let text =
         format!("{declarations}\ndefine ptx_kernel void @k(ptr %w) {{\n{body}\nret void\n}}");
     Job::ir(NVPTX, &text)

@@ -123,9 +123,12 @@ impl Job {
 
     /// The native code as text, once the format's own tools have accepted it.
     pub fn checked_assembly(&self) -> String {
-        let code = self
-            .emit()
-            .unwrap_or_else(|error| panic!("{}: {error}", self.target.name()));
+        (self.emit().and_then(|code| self.check(code)))
+            .unwrap_or_else(|error| panic!("{}: {error}", self.target.name()))
+    }
+
+    /// Native code as text, if the format's own tools accept it.
+    pub fn check(&self, code: Vec<u8>) -> Result<String, Error> {
         let folder = tempfile::tempdir().unwrap();
         let file = format!("code.{}", self.target.extension());
         std::fs::write(folder.path().join(&file), &code).unwrap();
@@ -135,20 +138,19 @@ impl Job {
                 .current_dir(folder.path())
                 .args(arguments)
                 .arg(&file);
-            let printed = Child::run(&mut command, &[]).unwrap_or_else(|error| panic!("{error}"));
-            String::from_utf8(printed).unwrap()
+            Child::run(&mut command, &[]).map(|printed| String::from_utf8(printed).unwrap())
         };
         match self.target.name() {
             "spirv" => {
-                run(Tool::program("spirv-val", ""), &[]);
+                run(Tool::program("spirv-val", ""), &[])?;
                 run(Tool::program("spirv-dis", ""), &[])
             }
             "nvptx" => {
-                run(Tool::program("ptxas", ""), &["-O0", "-arch", self.arch]);
-                String::from_utf8(code).unwrap()
+                run(Tool::program("ptxas", ""), &["-O0", "-arch", self.arch])?;
+                Ok(String::from_utf8(code).unwrap())
             }
             _ => {
-                assert_eq!(run(Tool::llvm("llvm-nm", ""), &["--undefined-only"]), "");
+                assert_eq!(run(Tool::llvm("llvm-nm", ""), &["--undefined-only"])?, "");
                 run(Tool::llvm("llvm-objdump", ""), &["--disassemble"])
             }
         }

@@ -1,5 +1,6 @@
 //! Runs the kernel `k`, whose one parameter is a buffer of 32-bit words.
 
+use fusion_frontend::{Program, translate};
 use fusion_host::{Host, Mode, Order};
 use fusion_llvm::Context;
 use fusion_plan::{ElementType, Launch, Plan, Source, SourceKind};
@@ -24,9 +25,24 @@ impl Job {
         self.run(&OpenCl::open(0).unwrap(), source, sizes, words)
     }
 
-    /// Runs a source of IR on the host device, without showing it to the target.
+    /// Runs the IR that `nvptx` gives to `llc`, with its libraries, on the host device.
+    pub fn run_completed(&self, sizes: Sizes, words: &[u32]) -> Vec<u32> {
+        let context = Context::new();
+        let module = self.finished(&context).unwrap();
+        target_nvptx::complete(&module, self.arch).unwrap();
+        let source = Source::from_memory("code", SourceKind::Bitcode, module.to_bitcode());
+        self.run(&host(), source, sizes, words)
+    }
+
+    /// Runs the source on the host device, without showing its IR to the target.
     pub fn run_untouched(&self, sizes: Sizes, words: &[u32]) -> Vec<u32> {
-        self.run(&host(), self.source.clone(), sizes, words)
+        let context = Context::new();
+        let translation = translate(&self.source, self.target, self.arch).unwrap();
+        let module = Program::as_written(&context, &[translation])
+            .unwrap()
+            .into_module();
+        let source = Source::from_memory("code", SourceKind::Bitcode, module.to_bitcode());
+        self.run(&host(), source, sizes, words)
     }
 
     fn run(&self, device: &dyn Device, source: Source, sizes: Sizes, words: &[u32]) -> Vec<u32> {

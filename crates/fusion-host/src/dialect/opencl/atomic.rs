@@ -33,7 +33,9 @@ pub(super) fn lower<'a>(call: &'a Call<'a>, name: &str, args: &[Term<'a>]) -> Op
         "compare_exchange_strong" | "compare_exchange_weak" => {
             let (expected, new) = (call.arg(1), call.arg(2));
             let (old, replaced) = pointer.compare_exchange(expected.load(new.ty()), new);
-            expected.store(old);
+            // Only a failure writes the expected value.
+            let (expected, unused) = (expected.to(call.ir().pointer(0)), call.scratch(16));
+            expected.unless(replaced, unused).store(old);
             Some(replaced)
         }
         _ => apply(name, pointer, args.get(1).copied()),

@@ -1,12 +1,17 @@
 //! Inline PTX without branches, such as CUDA's headers hold.
 
+mod carry;
+pub(super) mod cvt;
+mod integer;
+pub(super) mod modifiers;
+
 use std::collections::HashMap;
 
 use fusion_llvm::{Type, TypeKind};
 
-use super::nvptx;
-use super::{Call, Party, Term, find};
-use crate::library::{self, Rounding};
+use self::cvt::Fp8;
+use super::{Call, Party, Term, find, nvptx};
+use crate::library;
 use crate::run::{Scope, Service};
 
 /// Runs through the statements, keeping the value of each register.
@@ -19,6 +24,7 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
     let mut block = Block {
         call,
         registers: HashMap::new(),
+        carry: None,
     };
     // An input that is tied to an output has that output's number as its constraint.
     let constraints = call.constraints();
@@ -42,7 +48,11 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
         .split(';')
         .map(|statement| statement.trim_start_matches([' ', '\t', '{', '}']).trim())
     {
-        if !statement.is_empty() && !statement.starts_with(".reg") {
+        if !statement.is_empty()
+            && ![".reg", ".pragma"]
+                .iter()
+                .any(|it| statement.starts_with(it))
+        {
             block.statement(statement)?;
         }
     }
@@ -61,6 +71,8 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
 struct Block<'a> {
     call: &'a Call<'a>,
     registers: HashMap<String, Term<'a>>,
+    /// What the last instruction with `.cc` has left. One in other assembly cannot be read.
+    carry: Option<Term<'a>>,
 }
 
 /// Splits at the commas that are outside braces.
@@ -84,6 +96,8 @@ fn integer(text: &str) -> Option<u64> {
     let text = text.trim().trim_end_matches('U').to_lowercase();
     match text.split_at_checked(2) {
         Some(("0x" | "0f" | "0d", digits)) => u64::from_str_radix(digits, 16).ok(),
+        Some(("0b", digits)) => u64::from_str_radix(digits, 2).ok(),
+        _ if text.starts_with('0') => u64::from_str_radix(&text, 8).ok(),
         _ => text.parse::<i128>().ok().map(|number| number as u64),
     }
 }
@@ -96,7 +110,7 @@ impl<'a> Block<'a> {
             "pred" => ir.int(1),
             "f16" => ir.half(),
             "bf16" => ir.bfloat(),
-            "f32" => ir.float(),
+            "f32" | "tf32" => ir.float(),
             "f64" => ir.double(),
             word => ir.int(
                 word.strip_prefix(['b', 's', 'u'])?
@@ -189,11 +203,12 @@ impl<'a> Block<'a> {
         let (base, offset) = inside.split_once('+').unwrap_or((inside, "0"));
         let base = *self.registers.get(base.trim())?;
         // A 32-bit address in shared memory is the low half of the whole one.
-        let base = if words.contains(&"shared") && base.ty().int_bits().is_some() {
-            self.call.nearest_address(self.call.local_memory(), base)
-        } else {
-            base
-        };
+        let base =
+            if words.iter().any(|it| it.starts_with("shared")) && base.ty().int_bits().is_some() {
+                self.call.nearest_address(self.call.local_memory(), base)
+            } else {
+                base
+            };
         Some(base.step(self.call.ir().int(8), self.call.int(64, integer(offset)?)))
     }
 
@@ -212,8 +227,26 @@ impl<'a> Block<'a> {
                 .unwrap_or(statement.len()),
         );
         let (words, operands) = (name.split('.').collect::<Vec<_>>(), operands(rest));
+        let is_no_type = |word: &&str| self.ty(word).is_none();
+        modifiers::are_known(words[0], words[1..].iter().copied().filter(is_no_type))
+            .then_some(())?;
+        if let ["cvt", .., to, from] = words[..]
+            && Fp8::of_pair(to).or(Fp8::of_pair(from)).is_some()
+        {
+            let (target, sources) = operands.split_first()?;
+            let ty = call.ir().int(32);
+            let sources = sources
+                .iter()
+                .map(|it| self.read(it, if from == "f32" { call.ir().float() } else { ty }));
+            let sources = sources.collect::<Option<Vec<_>>>()?;
+            return self.write(
+                target,
+                cvt::convert_pair(name, (to, from), &sources)?,
+                guard,
+            );
+        }
         let effect = match (words[0], &operands[..], guard) {
-            ("prefetch" | "prefetchu" | "nanosleep" | "pragma", ..) => Some(call.nothing()),
+            ("prefetch" | "prefetchu" | "nanosleep", ..) => Some(call.nothing()),
             ("membar" | "fence", ..) => Some(call.fence()),
             ("trap", _, None) => Some(call.service(Service::Trap, &[])),
             ("bar", [mask], None) if words.contains(&"warp") => {
@@ -240,6 +273,10 @@ impl<'a> Block<'a> {
         let (target, second) = target.split_once('|').unwrap_or((target, "_"));
         let source = |index: usize, ty| Some(self.read(sources.get(index)?, ty)?.signed(signed));
         let (word, truth) = (call.ir().int(32), call.ir().int(1));
+        // Only these mix types.
+        if types.len() > 1 && !["cvt", "set", "dp4a"].contains(&words[0]) {
+            return None;
+        }
         let result = match words[0] {
             "mov" | "cvta" => source(0, ty)?,
             "activemask" => Party::of(call, Scope::Subgroup).members(),
@@ -265,30 +302,33 @@ impl<'a> Block<'a> {
                 source(1, word)?,
                 source(2, word)?,
             ),
-            "cvt" => {
-                let values = (0..sources.len()).rev().map(|index| {
-                    Some(convert(
-                        name,
-                        source(index, ty)?,
-                        types[0].0.scalar(),
-                        types[0].1,
-                    ))
-                });
-                call.vector(values.collect::<Option<Vec<_>>>()?)
+            "cvt" if types.len() == 2 => {
+                let (to, to_signed) = types[0];
+                let values = (0..sources.len()).rev().map(|index| source(index, ty));
+                let lanes = values
+                    .collect::<Option<Vec<_>>>()?
+                    .into_iter()
+                    .flat_map(Term::lanes);
+                call.vector(lanes.map(|x| cvt::convert(name, x, to.scalar(), to_signed)))
             }
-            "set" | "setp" if sources.len() == 2 => {
-                let (x, y) = (source(0, ty)?, source(1, ty)?);
+            "set" | "setp" => {
+                let flushed = |index| Some(source(index, ty)?.map(|x| nvptx::flush(name, x)));
+                let (x, y) = (flushed(0)?, flushed(1)?);
+                let join = |own: Term<'a>| match *words.get(2)? {
+                    "and" => Some(own & source(2, truth)?),
+                    "or" => Some(own | source(2, truth)?),
+                    "xor" => Some(own ^ source(2, truth)?),
+                    _ => (sources.len() == 2).then_some(own),
+                };
                 let truths = x
                     .lanes()
                     .zip(y.lanes())
                     .map(|(x, y)| compare(words[1], x, y))
                     .collect::<Option<Vec<_>>>()?;
+                let other = join(truths.get(1).copied().unwrap_or(!truths[0]))?;
+                let truths = truths.into_iter().map(join).collect::<Option<Vec<_>>>()?;
                 if words[0] == "setp" {
-                    self.write(
-                        second.trim(),
-                        truths.get(1).copied().unwrap_or(!truths[0]),
-                        guard,
-                    )?;
+                    self.write(second.trim(), other, guard)?;
                     truths[0]
                 } else if types[0].0.scalar().is_float() {
                     call.vector(truths).to(types[0].0)
@@ -304,10 +344,16 @@ impl<'a> Block<'a> {
                 let args = (0..sources.len())
                     .map(|index| source(index, ty))
                     .collect::<Option<Vec<_>>>()?;
-                if ty.scalar().is_float() {
+                if carry::is_used(&words) {
+                    let (result, carry) = carry::apply(&words, &args, self.carry)?;
+                    if words.contains(&"cc") {
+                        self.carry = guard.is_none().then_some(carry);
+                    }
+                    result
+                } else if ty.scalar().is_float() {
                     nvptx::float_instruction(name, &args)?
                 } else {
-                    integer_instruction(&words, &args)?
+                    integer::apply(&words, &args)?
                 }
             }
         };
@@ -334,10 +380,12 @@ impl<'a> Block<'a> {
             "st" => address.store(value(1)?),
             _ if words.contains(&"cas") => address.compare_exchange(value(1)?, value(2)?).0,
             _ => {
-                let operand = value(1)?;
-                words
-                    .iter()
-                    .find_map(|operation| nvptx::atomic(operation, address, operand))?
+                // Each lane of a vector is an atomic of its own.
+                let lanes = (0..).zip(value(1)?.lanes()).map(|(index, operand)| {
+                    let address = address.step(operand.ty(), self.call.int(64, index));
+                    (words.iter()).find_map(|operation| nvptx::atomic(operation, address, operand))
+                });
+                self.call.vector(lanes.collect::<Option<Vec<_>>>()?)
             }
         };
         if at == 1 {
@@ -346,17 +394,6 @@ impl<'a> Block<'a> {
             Some(())
         }
     }
-}
-
-fn convert<'a>(name: &str, x: Term<'a>, ty: Type<'a>, signed: bool) -> Term<'a> {
-    let (rounding, has) = (Rounding::in_name(name), |word| {
-        name.split('.').any(|other| other == word)
-    });
-    let to_whole = x.is_float() && ["rni", "rzi", "rmi", "rpi"].into_iter().any(has);
-    let x = rounding
-        .filter(|_| to_whole)
-        .map_or(x, |rounding| rounding.whole(x));
-    nvptx::finish(name, library::convert(x, ty, signed, has("sat"), rounding))
 }
 
 fn compare<'a>(relation: &str, x: Term<'a>, y: Term<'a>) -> Option<Term<'a>> {
@@ -371,63 +408,5 @@ fn compare<'a>(relation: &str, x: Term<'a>, y: Term<'a>) -> Option<Term<'a>> {
         "nan" => unordered,
         "num" => !unordered,
         _ => compare(relation.strip_suffix('u')?, x, y)? | unordered,
-    })
-}
-
-fn integer_instruction<'a>(words: &[&str], args: &[Term<'a>]) -> Option<Term<'a>> {
-    let (call, bits) = (args.first()?.call, args[0].width());
-    // Carries, saturation and the modes of `prmt` are not kept.
-    let (operation, variant) = match words {
-        [operation, _] => (*operation, ""),
-        [operation, variant, _] => (*operation, *variant),
-        ["shf", direction, "wrap", _] => ("shf", *direction),
-        _ => return None,
-    };
-    let too_far = |count: Term<'a>| count.int(32).signed(false).at_least(u64::from(bits));
-    Some(match (operation, variant, args) {
-        ("add", "", &[x, y]) => x + y,
-        ("sub", "", &[x, y]) => x - y,
-        ("mul", "lo", &[x, y]) => x * y,
-        ("mul", "wide", &[x, y]) => x.int(2 * bits) * y,
-        ("mad", "lo", &[x, y, z]) => x * y + z,
-        ("mul" | "mad", "hi", _) => library::apply(call, &format!("{operation}_hi"), args)?,
-        ("div", "", &[x, y]) => x / y,
-        ("rem", "", &[x, y]) => x % y,
-        ("and", "", &[x, y]) => x & y,
-        ("or", "", &[x, y]) => x | y,
-        ("xor", "", &[x, y]) => x ^ y,
-        ("not", "", &[x]) => !x,
-        ("neg", "", &[x]) => -x,
-        ("shl", "", &[x, count]) => (x << count).unless(too_far(count), 0),
-        ("shr", "", &[x, count]) => {
-            (x >> count).unless(too_far(count), x >> u64::from(bits - 1) >> 1)
-        }
-        ("shf", "l", &[low, high, count]) => high.int_intrinsic("llvm.fshl", &[low, count]),
-        ("shf", "r", &[low, high, count]) => high.int_intrinsic("llvm.fshr", &[low, count]),
-        ("bfe", "", &[x, start, length]) => library::bit_field(x, start & 255, length & 255),
-        ("prmt", "", &[low, high, selector]) => nvptx::permute(low, high, selector),
-        ("lop3", "", &[x, y, z, table]) => {
-            let pick =
-                |row: u64, bit: u64, term: Term<'a>| if row >> bit & 1 == 1 { term } else { !term };
-            let table = table.constant()?;
-            (0..8)
-                .filter(|row| table >> row & 1 == 1)
-                .fold(x.number(0), |sum, row| {
-                    sum | (pick(row, 2, x) & pick(row, 1, y) & pick(row, 0, z))
-                })
-        }
-        (_, "", _) => {
-            const FUNCTIONS: &[(&str, &str)] = &[
-                ("min", "min"),
-                ("max", "max"),
-                ("abs", "abs"),
-                ("clz", "clz"),
-                ("popc", "popcount"),
-                ("brev", "bit_reverse"),
-                ("sad", "sad"),
-            ];
-            library::apply(call, find(FUNCTIONS, operation)?, args)?
-        }
-        _ => return None,
     })
 }
