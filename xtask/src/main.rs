@@ -32,6 +32,8 @@ enum Chore {
     Conformance(conformance::Args),
     /// Fuse random plans for every target, and check the results and the proofs.
     Fuzz(random::FuzzOptions),
+    /// Fuse random plans of OpenCL C, and compare with the OpenCL driver's own build.
+    FuzzSource(random::SourceOptions),
     /// Run the index remapping of random ranges on every target, against plain enumeration.
     Proptest(random::Options),
     /// Check that a program written for the last release still compiles.
@@ -54,9 +56,13 @@ fn main() -> ExitCode {
         #[cfg(feature = "llvm")]
         Chore::Fuzz(options) => random::fuzz::run(&options),
         #[cfg(feature = "llvm")]
+        Chore::FuzzSource(options) => random::source::run(&options),
+        #[cfg(feature = "llvm")]
         Chore::Proptest(options) => random::ranges::run(&options),
         #[cfg(not(feature = "llvm"))]
-        Chore::Bench(_) | Chore::Fuzz(_) | Chore::Proptest(_) => again_with_llvm(),
+        Chore::Bench(_) | Chore::Fuzz(_) | Chore::FuzzSource(_) | Chore::Proptest(_) => {
+            again_with_llvm()
+        }
         Chore::Semver(args) => semver::run(&args),
         Chore::Package => package::run(),
         Chore::Setup => setup::for_testing().map(drop),

@@ -1,4 +1,4 @@
-//! The two randomized checks. Their options are always known, but running them takes LLVM.
+//! The randomized checks. Their options are always known, but running them takes LLVM.
 
 #[cfg(feature = "llvm")]
 mod backend;
@@ -10,6 +10,8 @@ mod items;
 pub mod ranges;
 #[cfg(feature = "llvm")]
 mod search;
+#[cfg(feature = "llvm")]
+pub mod source;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -46,6 +48,24 @@ pub struct FuzzOptions {
     /// Emit native code in place of IR, and run the SPIR-V on the first OpenCL device.
     #[arg(long)]
     native: bool,
+    /// Go on until this many plans have failed.
+    #[arg(long, default_value = "1")]
+    failures: NonZero<usize>,
+    /// Check the saved plan in this folder, and no random ones.
+    #[arg(long, value_name = "FOLDER")]
+    replay: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct SourceOptions {
+    #[command(flatten)]
+    search: Options,
+    /// How many plans are built together.
+    #[arg(long, default_value = "32")]
+    batch: NonZero<u64>,
+    /// How many smaller plans to try for one that fails. Each takes several builds.
+    #[arg(long, default_value_t = 100)]
+    shrink: usize,
     /// Go on until this many plans have failed.
     #[arg(long, default_value = "1")]
     failures: NonZero<usize>,

@@ -1,11 +1,11 @@
 //! `cargo xtask fuzz`: fuses random plans for every target, and checks the results and the proofs.
 
 mod generate;
-mod oracle;
+pub(super) mod oracle;
 mod races;
-mod saved;
+pub(super) mod saved;
 mod scope;
-mod tally;
+pub(super) mod tally;
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;

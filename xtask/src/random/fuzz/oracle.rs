@@ -168,7 +168,10 @@ pub enum Way {
     Native,
 }
 
-fn attempt<T>(kind: FailureKind, work: impl FnOnce() -> anyhow::Result<T>) -> Result<T, Failure> {
+pub fn attempt<T>(
+    kind: FailureKind,
+    work: impl FnOnce() -> anyhow::Result<T>,
+) -> Result<T, Failure> {
     let outcome = catch_panic(work).map_err(|panic| kind.because(panic))?;
     outcome.map_err(|error| kind.because(format!("{error:#}")))
 }

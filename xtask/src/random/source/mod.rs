@@ -1,0 +1,287 @@
+//! `cargo xtask fuzz-source`: fuses random plans of OpenCL C, and compares the results with those of
+//! the OpenCL driver's own build.
+//!
+//! The other fuzzer varies indices and compares kfuse with itself. This one varies arithmetic and
+//! compiler options, and its oracle shares nothing with kfuse. A [`recipe`] becomes a [`case`], whose
+//! kernels are also evaluated to learn which results the language leaves open ([`known`]). Cases are
+//! built in [`batch`]es, and one that fails is tried again on its own.
+
+mod batch;
+mod case;
+mod kernel;
+mod known;
+mod language;
+mod operation;
+mod oracle;
+mod recipe;
+mod saved;
+mod shape;
+
+use std::collections::HashMap;
+use std::ops::{ControlFlow, Range};
+use std::path::Path;
+use std::slice;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use fusion_schedule::Fault;
+use proptest::strategy::ValueTree;
+
+use self::case::Case;
+use self::known::Known;
+use self::oracle::Reference;
+use self::recipe::Recipe;
+use super::SourceOptions;
+use super::backend::Backend;
+use super::fuzz::oracle::{Failure, FailureKind};
+use super::fuzz::tally::Tally;
+use super::search::shrink;
+
+/// The least percentage of the results' elements that are not open.
+const LEAST_COMPARED: u64 = 60;
+
+pub fn run(options: &SourceOptions) -> Result<()> {
+    let backends = Backend::select(options.search.target.as_deref())?;
+    let fault = None;
+    if let Some(folder) = &options.replay {
+        return replay(folder, &backends, fault);
+    }
+    let fuzzer = Fuzzer {
+        options,
+        fault,
+        backends,
+        tally: Mutex::default(),
+        elements: Mutex::default(),
+        findings: AtomicUsize::new(0),
+    };
+    let start = Instant::now();
+    (options.search).share_out(options.batch.get(), || |numbers| fuzzer.try_batch(numbers));
+
+    let tally = fuzzer.tally.into_inner().unwrap();
+    let Elements {
+        exact,
+        inexact,
+        open,
+    } = fuzzer.elements.into_inner().unwrap();
+    let share = |count: u64| count * 100 / (exact + inexact + open).max(1);
+    tally.print();
+    println!(
+        "{} elements of results: {}% compared bit for bit, {}% within their precision, {}% open",
+        exact + inexact + open,
+        share(exact),
+        share(inexact),
+        share(open)
+    );
+    println!("seed {}, {:.1?}", options.search.seed, start.elapsed());
+    match (fault, fuzzer.findings.into_inner()) {
+        (Some(fault), 0) => bail!("the fault {fault:?} went unnoticed"),
+        (Some(_), _) => return Ok(()),
+        (None, 0) => {}
+        (None, findings) => bail!("{findings} of the plans failed"),
+    }
+    ensure!(
+        share(exact + inexact) >= LEAST_COMPARED,
+        "fewer than {LEAST_COMPARED}% of the elements were compared"
+    );
+    tally.require_fusion()
+}
+
+struct Fuzzer<'a> {
+    options: &'a SourceOptions,
+    fault: Option<Fault>,
+    backends: Vec<Backend>,
+    tally: Mutex<Tally>,
+    elements: Mutex<Elements>,
+    findings: AtomicUsize,
+}
+
+/// How many elements of the results were of each kind.
+#[derive(Default)]
+struct Elements {
+    exact: u64,
+    inexact: u64,
+    open: u64,
+}
+
+/// A failure in a batch.
+struct Finding<'a> {
+    /// The position of the case, unless the batch failed as a whole.
+    index: Option<usize>,
+    /// The target, or none if the driver's own build failed.
+    backends: &'a [Backend],
+    failure: Failure,
+}
+
+impl Fuzzer<'_> {
+    fn try_batch(&self, numbers: Range<u64>) -> ControlFlow<()> {
+        let tree = |number| self.options.search.case(&recipe::recipe(), number);
+        let cases: Vec<_> = (numbers.clone())
+            .map(|number| case(number, &tree(number).current()))
+            .collect();
+        let mut seen = Vec::new();
+        for finding in self.check(&cases) {
+            let Finding {
+                index, backends, ..
+            } = finding;
+            if seen.contains(&index) {
+                continue;
+            }
+            seen.push(index);
+            let suspects = index.map_or(0..cases.len(), |index| index..index + 1);
+            let alone = |index: usize| {
+                let failure = failure_of(&cases[index], backends, self.fault)?;
+                Some((index, failure))
+            };
+            let Some((index, failure)) = suspects.into_iter().find_map(alone) else {
+                if self.fault.is_none() {
+                    self.report_batch(&numbers, &cases, &finding)?;
+                }
+                continue;
+            };
+            let is_wrong_code = matches!(failure.kind, FailureKind::Results | FailureKind::Run);
+            if self.fault.is_some()
+                && !(is_wrong_code && failure_of(&cases[index], backends, None).is_none())
+            {
+                continue;
+            }
+            let number = numbers.start + index as u64;
+            println!("case {number}{}", describe(backends, &failure));
+            if self.fault.is_none() {
+                let (case, failure) =
+                    shrunk(number, tree(number), backends, failure, self.options.shrink);
+                println!("  case {number} shrunk{}", describe(backends, &failure));
+                self.save(number, &case);
+            }
+            self.count_finding()?;
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// Reports a failure that needs the kernels of other cases beside it, which is not shrunk.
+    fn report_batch(
+        &self,
+        numbers: &Range<u64>,
+        cases: &[Case],
+        finding: &Finding,
+    ) -> ControlFlow<()> {
+        let failure = describe(finding.backends, &finding.failure);
+        println!("cases {numbers:?}, only when built together{failure}");
+        if let (Some(index), Ok(sources)) = (finding.index, batch::sources(cases)) {
+            let mut case = cases[index].clone();
+            case.plan.sources = sources;
+            self.save(numbers.start + index as u64, &case);
+        }
+        self.count_finding()
+    }
+
+    fn save(&self, number: u64, case: &Case) {
+        let folder = saved::regressions().join(format!("{}-{number}", self.options.search.seed));
+        match saved::save(&folder, case) {
+            Ok(()) => println!("  saved as {}", folder.display()),
+            Err(error) => println!("  cannot save {}: {error:#}", folder.display()),
+        }
+    }
+
+    fn count_finding(&self) -> ControlFlow<()> {
+        match self.findings.fetch_add(1, Ordering::Relaxed) + 1 < self.options.failures.get() {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        }
+    }
+
+    fn check(&self, cases: &[Case]) -> Vec<Finding<'_>> {
+        let finding = |index, backends, failure| Finding {
+            index,
+            backends,
+            failure,
+        };
+        let reference = match Reference::record(cases) {
+            Ok(reference) => reference,
+            Err(failure) => return vec![finding(None, &[], failure)],
+        };
+        let mut findings = Vec::new();
+        for (index, case) in cases.iter().enumerate() {
+            let failure = reference.confirm(index).err();
+            findings.extend(failure.map(|failure| finding(Some(index), &[], failure)));
+            self.count(case);
+        }
+        for backends in self.backends.chunks(1) {
+            let outcomes = reference.judge(&backends[0], self.fault);
+            let outcomes = outcomes.unwrap_or_else(|failure| {
+                findings.push(finding(None, backends, failure));
+                Vec::new()
+            });
+            let (mut tally, target) = (self.tally.lock().unwrap(), backends[0].target.name());
+            for (index, outcome) in outcomes.into_iter().enumerate() {
+                match outcome {
+                    Ok(compiled) => tally.add_fused(target, &cases[index].plan, &compiled),
+                    Err(failure) => findings.push(finding(Some(index), backends, failure)),
+                }
+            }
+        }
+        findings
+    }
+
+    fn count(&self, case: &Case) {
+        self.tally.lock().unwrap().add_plan(case.has_hazard);
+        let mut elements = self.elements.lock().unwrap();
+        for known in case.results.iter().flatten() {
+            match known {
+                Known::Exact(_) => elements.exact += 1,
+                Known::Between(..) => elements.inexact += 1,
+                Known::Open => elements.open += 1,
+            }
+        }
+    }
+}
+
+fn case(number: u64, recipe: &Recipe) -> Case {
+    Case::new(&format!("k{number}"), recipe)
+}
+
+fn describe(backends: &[Backend], Failure { kind, message }: &Failure) -> String {
+    let target = backends.first().map(|it| it.target.name());
+    let target = target.map_or(String::new(), |name| format!(" for {name}"));
+    format!("{target}: {kind:?}: {message}")
+}
+
+/// How a case fails on its own, as written or fused for one of these targets.
+fn failure_of(case: &Case, backends: &[Backend], fault: Option<Fault>) -> Option<Failure> {
+    let judge = || {
+        let reference = Reference::record(slice::from_ref(case))?;
+        reference.confirm(0)?;
+        (backends.iter()).try_for_each(|it| reference.judge(it, fault)?.remove(0).map(drop))
+    };
+    judge().err()
+}
+
+/// A small case that fails in the same way.
+fn shrunk(
+    number: u64,
+    tree: impl ValueTree<Value = Recipe>,
+    backends: &[Backend],
+    failure: Failure,
+    trials: usize,
+) -> (Case, Failure) {
+    let (kind, first) = (failure.kind, case(number, &tree.current()));
+    // Most steps change a choice that had no effect.
+    let mut known = HashMap::from([(format!("{:?}", first.plan), Some(failure.clone()))]);
+    shrink(tree, (first, failure), |recipe| {
+        let (case, may_try) = (case(number, &recipe), known.len() <= trials);
+        let failure = (known.entry(format!("{:?}", case.plan)))
+            .or_insert_with(|| may_try.then(|| failure_of(&case, backends, None))?);
+        Some((case, failure.clone().filter(|it| it.kind == kind)?))
+    })
+}
+
+fn replay(folder: &Path, backends: &[Backend], fault: Option<Fault>) -> Result<()> {
+    let case = saved::read(folder)?;
+    for backend in backends.chunks(1) {
+        if let Some(failure) = failure_of(&case, backend, fault) {
+            bail!("{}{}", folder.display(), describe(backend, &failure));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Judges fused plans against the OpenCL driver's own build of their sources.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use fusion_frontend::Program;
+use fusion_host::{Host, Mode};
+use fusion_llvm::{Context, Module};
+use fusion_plan::{Launch, Number, Source, SourceKind, Step};
+use fusion_runtime::OpenCl;
+use fusion_schedule::{Compiled, Fault};
+
+use super::batch::{self, Outputs};
+use super::case::Case;
+use super::known::Known;
+use crate::random::backend::{self, Backend};
+use crate::random::fuzz::oracle::{Failure, FailureKind, attempt};
+
+/// Cases that are built together, and what the driver makes of them as written.
+pub struct Reference<'a> {
+    cases: &'a [Case],
+    sources: Vec<Source>,
+    driver: OpenCl,
+    outputs: Vec<Outputs>,
+}
+
+impl<'a> Reference<'a> {
+    pub fn record(cases: &'a [Case]) -> Result<Self, Failure> {
+        attempt(FailureKind::Reference, || {
+            let (driver, sources) = (OpenCl::open(0)?, batch::sources(cases)?);
+            let plans: Vec<_> = cases.iter().map(|case| (case, &case.plan)).collect();
+            Ok(Self {
+                outputs: batch::run(&driver, sources.clone(), &plans)?,
+                cases,
+                sources,
+                driver,
+            })
+        })
+    }
+
+    /// Fails where the driver gives what the language, as we read it, does not allow.
+    pub fn confirm(&self, index: usize) -> Result<(), Failure> {
+        let outputs = &self.outputs[index];
+        attempt(FailureKind::Reference, || {
+            self.compare(index, outputs, "the driver's own build", |known, _| known)
+        })
+    }
+
+    /// Fuses each case on its own. The IR runs on `host`, and SPIR-V on the driver too.
+    pub fn judge(
+        &self,
+        backend: &Backend,
+        fault: Option<Fault>,
+    ) -> Result<Vec<Result<Compiled, Failure>>, Failure> {
+        let (context, target, arch) = (Context::new(), backend.target, backend.arch);
+        let load = || Ok(Program::load(&context, &self.sources, target, arch)?);
+        let program = attempt(FailureKind::Compile, load)?;
+        let is_native = target.extension() == SourceKind::SpirV.extension();
+        let mut modules = Vec::new();
+        let mut outcomes: Vec<_> = (0..self.cases.len())
+            .map(|index| {
+                let fuse = || fuse(&program, &self.cases[index], index, backend, fault);
+                let (compiled, module) = attempt(FailureKind::Compile, fuse)?;
+                self.on_host(index, &compiled, &module)?;
+                // Code that is known to be wrong could take the process with it on the driver.
+                modules.extend(is_native.then_some(module));
+                Ok(compiled)
+            })
+            .collect();
+
+        let mut modules = modules.into_iter();
+        let Some(joined) = modules.next() else {
+            return Ok(outcomes);
+        };
+        let code = attempt(FailureKind::Compile, || {
+            modules.try_for_each(|module| joined.link(module))?;
+            Ok(target.emit(joined, arch)?)
+        })?;
+        let (indices, plans): (Vec<_>, Vec<_>) = (outcomes.iter().enumerate())
+            .filter_map(|(index, it)| Some((index, (&self.cases[index], &it.as_ref().ok()?.plan))))
+            .unzip();
+        let sources = vec![Source::from_memory("fused", SourceKind::SpirV, code)];
+        let run = || batch::run(&self.driver, sources, &plans);
+        for (index, outputs) in indices.into_iter().zip(attempt(FailureKind::Run, run)?) {
+            if let Err(failure) = self.check(index, &outputs, "the driver") {
+                outcomes[index] = Err(failure);
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// The host optimizes, as a vendor's compiler would, and so makes use of whatever is undefined.
+    fn on_host(&self, index: usize, compiled: &Compiled, module: &Module) -> Result<(), Failure> {
+        let mut host = Host::new(Mode::Fast);
+        host.time_limit = Some(Duration::from_secs(60));
+        let sources = vec![backend::source(&module.to_string())];
+        let run = || batch::run(&host, sources, &[(&self.cases[index], &compiled.plan)]);
+        self.check(index, &attempt(FailureKind::Run, run)?[0], "host")
+    }
+
+    fn check(&self, index: usize, outputs: &Outputs, device: &str) -> Result<(), Failure> {
+        let wanted = |known, drivers| match known {
+            Known::Exact(_) => Known::Exact(drivers),
+            inexact => inexact,
+        };
+        attempt(FailureKind::Results, || {
+            self.compare(index, outputs, device, wanted)
+        })
+    }
+
+    /// `wanted` is given what is known of an element, and the driver's value.
+    fn compare(
+        &self,
+        index: usize,
+        outputs: &Outputs,
+        device: &str,
+        wanted: impl Fn(Known, Number) -> Known,
+    ) -> Result<()> {
+        let case = &self.cases[index];
+        for (id, buffer) in case.plan.buffers.iter().enumerate() {
+            let (name, size) = (&buffer.name, buffer.ty.size() as usize);
+            for (element, &known) in case.results[id].iter().enumerate() {
+                let read = |outputs: &Outputs| {
+                    let mut bits = [0; 8];
+                    bits[..size].copy_from_slice(outputs[id].as_ref()?.chunks(size).nth(element)?);
+                    Some(Number::from_bits(u64::from_le_bytes(bits), buffer.ty))
+                };
+                let (Some(found), Some(drivers)) = (read(outputs), read(&self.outputs[index]))
+                else {
+                    bail!("{name}[{element}] is missing");
+                };
+                let wanted = wanted(known, drivers);
+                if !wanted.admits(found) {
+                    bail!("{name}[{element}] is {found} on {device}, not {wanted}");
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What `kfuse fuse` gives, with kernels whose names differ from those of other cases.
+fn fuse<'ctx>(
+    program: &Program<'ctx>,
+    case: &Case,
+    index: usize,
+    backend: &Backend,
+    fault: Option<Fault>,
+) -> Result<(Compiled, Module<'ctx>)> {
+    let module = program.module().duplicate();
+    let find = |launch: &Launch| {
+        let kernel = program.kernel(launch).map_err(|error| error.to_string())?;
+        Ok(module.function(&kernel.name()).expect("a whole copy"))
+    };
+    let mut options = fusion_schedule::Options::new(backend.target, backend.arch);
+    options.fault = fault;
+    let mut compiled = fusion_schedule::compile(&module, &case.plan, &find, &options)?;
+    module.verify()?;
+    for step in &mut compiled.plan.steps {
+        if let Step::Launch(launch) = step {
+            let name = format!("{}_{index}", launch.kernel);
+            // Two launches may share a kernel.
+            if let Some(kernel) = module.function(&launch.kernel) {
+                kernel.value().set_name(&name);
+            }
+            launch.kernel = name;
+        }
+    }
+    Ok((compiled, module))
+}

@@ -1,0 +1,170 @@
+//! The random choices behind a plan of OpenCL C kernels.
+//!
+//! As in the other fuzzer, a recipe speaks relatively, so that it makes sense whatever shrinking
+//! takes away, and the first alternative of each choice is the simplest.
+
+use fusion_plan::ElementType::{self, *};
+use proptest::bool::weighted as chance;
+use proptest::collection::vec;
+use proptest::option::weighted as maybe;
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::language::{MODES, Mode};
+use super::operation::{Conversion, Family, Rounding};
+use super::shape::{SHAPES, Shape};
+
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    pub launches: Vec<Launch>,
+    /// The type of the first input.
+    pub element: ElementType,
+    /// Seeds the contents of the buffers.
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// The formula starts from the buffer that was written this many launches ago.
+    pub input: usize,
+    pub terms: Vec<Term>,
+    pub shape: &'static Shape,
+    /// Picks the operation that the shape combines values with.
+    pub join: usize,
+    pub lanes: usize,
+    /// Stores the second operand where the result exceeds the first, in place of storing the result.
+    pub guard: Option<[Operand; 2]>,
+    pub output: Output,
+    pub mode: &'static Mode,
+    /// Another source has the same kernel, which is never launched.
+    pub twin: Option<&'static Mode>,
+}
+
+/// The next operation on the formula's value.
+#[derive(Clone, Debug)]
+pub enum Term {
+    Expression {
+        family: Family,
+        pick: usize,
+        others: [Operand; 3],
+        /// The value so far is the second operand.
+        is_swapped: bool,
+    },
+    Convert(Conversion),
+    Reinterpret,
+}
+
+/// A number is given as a pick among the edge values of its type.
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    /// One of the buffers of the right type, counted from the newest, or else a new one.
+    Buffer(usize),
+    Literal(usize),
+    /// An argument that the plan fixes.
+    Constant(usize),
+    /// A run-time scalar.
+    Scalar(usize),
+    /// A temporary that a `fill` sets.
+    Filled(usize),
+    /// A temporary that a `copy` sets from such a buffer.
+    Copied(usize),
+    /// An earlier value of the formula.
+    Earlier(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Output {
+    /// It is a result after all if no later launch reads it.
+    Temporary,
+    Result,
+    /// One of the buffers of the right type, counted from the newest.
+    Over(usize),
+}
+
+pub fn recipe() -> impl Strategy<Value = Recipe> {
+    (vec(launch(), 1..7), element(), any::<u64>().no_shrink()).prop_map(
+        |(launches, element, seed)| Recipe {
+            launches,
+            element,
+            seed,
+        },
+    )
+}
+
+fn launch() -> impl Strategy<Value = Launch> {
+    let input = prop_oneof![4 => Just(0), 1 => 1..4usize];
+    let shape = prop_oneof![2 => Just(0), 1 => 1..SHAPES.len()].prop_map(|index| &SHAPES[index]);
+    let lanes = select(&[1, 1, 1, 1, 1, 1, 2, 4][..]);
+    let output = prop_oneof![
+        5 => Just(Output::Temporary),
+        4 => Just(Output::Result),
+        1 => (0..3usize).prop_map(Output::Over),
+    ];
+    let any_mode = || (0..MODES.len()).prop_map(|index| &MODES[index]);
+    let mode = prop_oneof![1 => Just(&MODES[1]), 2 => any_mode()];
+    let guard = maybe(0.15, [operand(), operand()]);
+    let formula = (input, vec(term(), 1..4));
+    let body = (shape, 0..20usize, lanes, guard, output);
+    (formula, body, mode, maybe(0.25, any_mode())).prop_map(
+        |((input, terms), (shape, join, lanes, guard, output), mode, twin)| Launch {
+            input,
+            terms,
+            shape,
+            join,
+            lanes,
+            guard,
+            output,
+            mode,
+            twin,
+        },
+    )
+}
+
+fn term() -> impl Strategy<Value = Term> {
+    use Family::*;
+    let family = prop_oneof![
+        4 => Just(Join),
+        4 => Just(Partial),
+        5 => Just(Other),
+        1 => Just(Comparison),
+        1 => Just(Test),
+    ];
+    let others = [operand(), operand(), operand()];
+    let expression = (family, 0..4560usize, others, chance(0.3)).prop_map(
+        |(family, pick, others, is_swapped)| Term::Expression {
+            family,
+            pick,
+            others,
+            is_swapped,
+        },
+    );
+    let roundings = &[Rounding::Even, Rounding::Zero, Rounding::Up, Rounding::Down][..];
+    let conversion = (element(), chance(0.4), maybe(0.35, select(roundings))).prop_map(
+        |(to, saturates, rounding)| {
+            Term::Convert(Conversion {
+                to,
+                saturates,
+                rounding,
+            })
+        },
+    );
+    prop_oneof![24 => expression, 6 => conversion, 1 => Just(Term::Reinterpret)]
+}
+
+fn operand() -> impl Strategy<Value = Operand> {
+    let edge = || prop_oneof![0..5usize, 0..48usize];
+    prop_oneof![
+        8 => (0..4usize).prop_map(Operand::Buffer),
+        3 => edge().prop_map(Operand::Literal),
+        3 => edge().prop_map(Operand::Constant),
+        2 => edge().prop_map(Operand::Scalar),
+        2 => edge().prop_map(Operand::Filled),
+        1 => (0..3usize).prop_map(Operand::Copied),
+        1 => (0..3usize).prop_map(Operand::Earlier),
+    ]
+}
+
+fn element() -> impl Strategy<Value = ElementType> {
+    let often = select(&[I32, F32, F32, F64][..]);
+    prop_oneof![3 => often, 2 => select(&[U32, I64, U64, I16, U16, I8, U8][..])]
+}
