@@ -141,7 +141,7 @@ fn switch_on<'ctx>(
 }
 
 /// The backend turns `zext (trunc x)` into a mask of `x`, and forgets to narrow an `x` that is
-/// wider than the result.
+/// wider than the result. It does so for `zext (sext x)` too, and for a vector it makes the mask a scalar.
 fn mask_truncations<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
     for extension in function
         .instructions()
@@ -154,10 +154,17 @@ fn mask_truncations<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
             wide = wide.operand(0);
         }
         let bits = |ty: Type| ty.scalar().int_bits().unwrap_or(64);
-        if bits(wide.ty()) > bits(ty) {
-            let builder = &module.build_before(extension);
+        let builder = &module.build_before(extension);
+        let is_vector = ty != ty.scalar();
+        let widened = if is_vector && narrow.is(Opcode::SExt) {
+            Some(builder.resize_signed(narrow.operand(0), ty))
+        } else {
+            let is_misread = bits(wide.ty()) > bits(ty) || is_vector && wide != narrow;
+            is_misread.then(|| builder.resize(wide, ty))
+        };
+        if let Some(widened) = widened {
             let mask = ty.scalar().constant((1 << bits(narrow.ty())) - 1);
-            let masked = builder.and(builder.resize(wide, ty), from_lanes(builder, ty, |_| mask));
+            let masked = builder.and(widened, from_lanes(builder, ty, |_| mask));
             extension.replace_and_erase(masked);
         }
     }
