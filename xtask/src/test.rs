@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::random::Fault;
+use crate::random::{Fault, SourceFault};
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
 use crate::{features, kernels, semver};
@@ -82,19 +82,26 @@ fn run_seeded(steps: &mut Steps) -> Result<()> {
     };
     run(&["proptest", "--cases=1000"]);
     run(&["fuzz", "--cases=200"]);
-    for fault in Fault::value_variants()
-        .iter()
-        .filter_map(Fault::to_possible_value)
-    {
+    for fault in names::<Fault>() {
+        run(&["fuzz", "--cases=2000", "--target=spirv", "--fault", &fault]);
+    }
+    run(&["fuzz-source", "--cases=32", "--batch=16"]);
+    for fault in names::<SourceFault>() {
         run(&[
-            "fuzz",
-            "--cases=2000",
+            "fuzz-source",
+            "--batch=16",
             "--target=spirv",
             "--fault",
-            fault.get_name(),
+            &fault,
         ]);
     }
     Ok(())
+}
+
+/// What the command line calls each value of an option.
+fn names<T: ValueEnum>() -> Vec<String> {
+    let values = T::value_variants().iter().filter_map(T::to_possible_value);
+    values.map(|value| value.get_name().to_owned()).collect()
 }
 
 fn lint_python(steps: &mut Steps) -> Result<()> {

@@ -60,6 +60,9 @@ pub struct FuzzOptions {
 pub struct SourceOptions {
     #[command(flatten)]
     search: Options,
+    /// Undo one of kfuse's precautions, and succeed only if that is found out.
+    #[arg(long)]
+    fault: Option<SourceFault>,
     /// How many plans are built together.
     #[arg(long, default_value = "32")]
     batch: NonZero<u64>,
@@ -79,4 +82,10 @@ pub enum Fault {
     IgnoreWriteAfterRead,
     DropBarrier,
     IgnoreWrapAround,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum SourceFault {
+    KeepPoison,
+    ShareDeclarationFacts,
 }

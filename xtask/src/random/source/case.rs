@@ -11,9 +11,6 @@ use super::operation::{Family, Operation};
 use super::recipe::{self, Operand, Output, Recipe, Term};
 use super::shape::GROUP;
 
-/// The length of every buffer.
-const ELEMENTS: usize = 64;
-
 #[derive(Clone, Debug, Default)]
 pub struct Case {
     pub plan: Plan,
@@ -30,6 +27,7 @@ impl Case {
     pub fn new(name: &str, recipe: &Recipe) -> Self {
         let mut builder = Builder {
             case: Self::default(),
+            length: recipe.length,
             seed: recipe.seed,
             contents: Vec::new(),
             written: Vec::new(),
@@ -47,6 +45,7 @@ impl Case {
 
 struct Builder {
     case: Case,
+    length: usize,
     seed: u64,
     /// What is known of each buffer so far.
     contents: Vec<Vec<Known>>,
@@ -103,7 +102,7 @@ impl Builder {
         self.case.has_hazard |= !recipe.shape.is_elementwise && self.written.contains(&input);
         self.written.push(output);
 
-        let items = ELEMENTS / lanes;
+        let items = self.length / lanes;
         *self.text(recipe.mode) += &kernel.text(name, items);
         if let Some(mode) = recipe.twin {
             *self.text(mode) += &kernel.text(&format!("{name}_twin"), items);
@@ -184,7 +183,7 @@ impl Builder {
             Operand::Filled(pick) => {
                 let (buffer, value) = (self.temporary(element), ty.edge(pick));
                 self.case.plan.add_step(Step::Fill { buffer, value });
-                self.contents[buffer.0] = exact(pick, ELEMENTS);
+                self.contents[buffer.0] = exact(pick, self.length);
                 buffer
             }
             Operand::Copied(pick) => {
@@ -225,7 +224,7 @@ impl Builder {
     fn buffer(&mut self, element: ElementType) -> BufferId {
         let (ty, index) = (Type { element, lanes: 1 }, self.contents.len());
         let mut random = fastrand::Rng::with_seed(self.seed ^ index as u64);
-        let numbers: Vec<Number> = (0..ELEMENTS)
+        let numbers: Vec<Number> = (0..self.length)
             .map(|_| match random.u8(..8) {
                 0..3 => ty.edge(random.u16(..).into()),
                 3 => ty.arbitrary(&mut random),
@@ -239,7 +238,7 @@ impl Builder {
         self.case.inputs.push(bytes.collect());
         self.contents
             .push(numbers.into_iter().map(Known::Exact).collect());
-        (self.case.plan).add_buffer(format!("b{index}"), element, [ELEMENTS as u64])
+        (self.case.plan).add_buffer(format!("b{index}"), element, [self.length as u64])
     }
 
     fn finish(mut self) -> Case {

@@ -33,18 +33,21 @@ use self::case::Case;
 use self::known::Known;
 use self::oracle::Reference;
 use self::recipe::Recipe;
-use super::SourceOptions;
 use super::backend::Backend;
 use super::fuzz::oracle::{Failure, FailureKind};
 use super::fuzz::tally::Tally;
 use super::search::shrink;
+use super::{SourceFault, SourceOptions};
 
 /// The least percentage of the results' elements that are not open.
 const LEAST_COMPARED: u64 = 60;
 
 pub fn run(options: &SourceOptions) -> Result<()> {
     let backends = Backend::select(options.search.target.as_deref())?;
-    let fault = None;
+    let fault = options.fault.map(|fault| match fault {
+        SourceFault::KeepPoison => Fault::KeepPoison,
+        SourceFault::ShareDeclarationFacts => Fault::ShareDeclarationFacts,
+    });
     if let Some(folder) = &options.replay {
         return replay(folder, &backends, fault);
     }
@@ -284,4 +287,14 @@ fn replay(folder: &Path, backends: &[Backend], fault: Option<Fault>) -> Result<(
         }
     }
     Ok(())
+}
+
+#[test]
+fn plans_that_once_failed_pass() {
+    let backends = Backend::select(None).unwrap();
+    let folders: Vec<_> = std::fs::read_dir(saved::regressions()).unwrap().collect();
+    assert!(!folders.is_empty());
+    for folder in folders {
+        replay(&folder.unwrap().path(), &backends, None).unwrap();
+    }
 }

@@ -93,6 +93,7 @@ const DIVISIONS: &[Row] = &[
     ("$a % $b", Division(|a, b| a % b)),
 ];
 
+/// `mad_sat` is left out: Intel's driver for CPUs gets it wrong for signed types.
 #[rustfmt::skip]
 const INTEGER_OTHERS: &[Row] = &[
     ("-$a", Wrapping(|a, _| -a)),

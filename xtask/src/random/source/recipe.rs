@@ -19,6 +19,8 @@ pub struct Recipe {
     pub launches: Vec<Launch>,
     /// The type of the first input.
     pub element: ElementType,
+    /// The length of every buffer. A long one does not fit in one group.
+    pub length: usize,
     /// Seeds the contents of the buffers.
     pub seed: u64,
 }
@@ -82,13 +84,19 @@ pub enum Output {
 }
 
 pub fn recipe() -> impl Strategy<Value = Recipe> {
-    (vec(launch(), 1..7), element(), any::<u64>().no_shrink()).prop_map(
-        |(launches, element, seed)| Recipe {
+    let length = prop_oneof![7 => Just(64), 1 => Just(1088)];
+    (
+        vec(launch(), 1..7),
+        element(),
+        length,
+        any::<u64>().no_shrink(),
+    )
+        .prop_map(|(launches, element, length, seed)| Recipe {
             launches,
             element,
+            length,
             seed,
-        },
-    )
+        })
 }
 
 fn launch() -> impl Strategy<Value = Launch> {
@@ -102,11 +110,10 @@ fn launch() -> impl Strategy<Value = Launch> {
     ];
     let any_mode = || (0..MODES.len()).prop_map(|index| &MODES[index]);
     let mode = prop_oneof![1 => Just(&MODES[1]), 2 => any_mode()];
-    let guard = maybe(0.15, [operand(), operand()]);
-    let formula = (input, vec(term(), 1..4));
-    let body = (shape, 0..20usize, lanes, guard, output);
-    (formula, body, mode, maybe(0.25, any_mode())).prop_map(
-        |((input, terms), (shape, join, lanes, guard, output), mode, twin)| Launch {
+    let twin = maybe(0.3, prop_oneof![2 => Just(&MODES[0]), 1 => any_mode()]);
+    let body = (shape, 0..20usize, lanes, output);
+    (input, formula(), body, mode, twin).prop_map(
+        |(input, (terms, guard), (shape, join, lanes, output), mode, twin)| Launch {
             input,
             terms,
             shape,
@@ -120,24 +127,48 @@ fn launch() -> impl Strategy<Value = Launch> {
     )
 }
 
-fn term() -> impl Strategy<Value = Term> {
-    use Family::*;
-    let family = prop_oneof![
-        4 => Just(Join),
-        4 => Just(Partial),
-        5 => Just(Other),
-        1 => Just(Comparison),
-        1 => Just(Test),
-    ];
-    let others = [operand(), operand(), operand()];
-    let expression = (family, 0..4560usize, others, chance(0.3)).prop_map(
-        |(family, pick, others, is_swapped)| Term::Expression {
+/// The terms, and the guard of the store.
+fn formula() -> impl Strategy<Value = (Vec<Term>, Option<[Operand; 2]>)> {
+    let guard = |probability| maybe(probability, [operand(), operand()]);
+    // A wrong assumption shows best where a result that may be undefined is tested at once, and
+    // the plan alone says that it is undefined. The first edge value is zero.
+    let zero = || select(&[Operand::Constant(0), Operand::Filled(0)][..]);
+    let partial = || {
+        let second = prop_oneof![2 => operand(), 1 => zero()];
+        expression(Just(Family::Partial), second)
+    };
+    let tested = (partial(), expression(Just(Family::Test), operand()));
+    prop_oneof![
+        6 => (vec(term(), 1..4), guard(0.15)),
+        1 => (vec(partial(), 1), guard(0.8)),
+        1 => (tested.prop_map(|(first, test)| vec![first, test]), guard(0.2)),
+    ]
+}
+
+fn expression(
+    family: impl Strategy<Value = Family>,
+    second: impl Strategy<Value = Operand>,
+) -> impl Strategy<Value = Term> {
+    let others = (second, operand(), operand()).prop_map(<[_; 3]>::from);
+    (family, 0..720usize, others, chance(0.3)).prop_map(|(family, pick, others, is_swapped)| {
+        Term::Expression {
             family,
             pick,
             others,
             is_swapped,
-        },
-    );
+        }
+    })
+}
+
+fn term() -> impl Strategy<Value = Term> {
+    use Family::*;
+    let family = prop_oneof![
+        5 => Just(Join),
+        2 => Just(Partial),
+        6 => Just(Other),
+        1 => Just(Comparison),
+        1 => Just(Test),
+    ];
     let roundings = &[Rounding::Even, Rounding::Zero, Rounding::Up, Rounding::Down][..];
     let conversion = (element(), chance(0.4), maybe(0.35, select(roundings))).prop_map(
         |(to, saturates, rounding)| {
@@ -148,7 +179,7 @@ fn term() -> impl Strategy<Value = Term> {
             })
         },
     );
-    prop_oneof![24 => expression, 6 => conversion, 1 => Just(Term::Reinterpret)]
+    prop_oneof![24 => expression(family, operand()), 6 => conversion, 1 => Just(Term::Reinterpret)]
 }
 
 fn operand() -> impl Strategy<Value = Operand> {
