@@ -85,6 +85,12 @@ impl Footprint {
         }
     }
 
+    /// The id of any item of the shape.
+    pub(crate) fn id(&self, dim: Dim) -> Affine {
+        let last = i128::from(self.shape[dim.index()]) - 1;
+        Affine::var(Var::Id(dim), Interval::new(0, last))
+    }
+
     /// The ids that the plainest guards, such as `x < 1000`, let through.
     pub fn ids(&self) -> [Interval; 3] {
         let mut ids = self
@@ -140,6 +146,11 @@ impl Footprint {
         self.offset
             .interval()
             .plus(Interval::new(0, self.length.interval().high - 1))
+    }
+
+    /// Whether both have the same offset and length, and no two items or rounds touch one byte.
+    pub(crate) fn tiles_like(&self, other: &Self) -> bool {
+        self.offset == other.offset && self.length == other.length && self.tiling().is_some()
     }
 
     /// If no two items or rounds can touch one byte, by the strides alone: how many bytes they

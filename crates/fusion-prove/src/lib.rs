@@ -25,5 +25,5 @@ pub use affine::{Affine, Atom, gcd};
 pub use condition::Condition;
 pub use footprint::Footprint;
 pub use interval::Interval;
-pub use prover::{Extent, FootprintId, Memo, Prover, Scope, Unit};
+pub use prover::{Extent, FootprintId, Inverse, Memo, Prover, Scope, Unit};
 pub use var::{Dim, LoopId, OpaqueId, Var};

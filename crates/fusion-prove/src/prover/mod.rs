@@ -3,15 +3,19 @@
 //! Each question has a safe answer, which it gives when isl runs out of its budget. Cheap tests on
 //! strides and intervals come first.
 
+mod inverse;
+mod rounds;
+
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
 use std::rc::Rc;
 
+pub use self::inverse::Inverse;
 use crate::formula::System;
 use crate::isl::{Isl, Relation};
-use crate::{Affine, Condition, Footprint, Interval, Var};
+use crate::{Affine, Condition, Footprint, Interval, LoopId, Var};
 
 /// A footprint that a [`Prover`] knows. Equal footprints have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -76,6 +80,8 @@ pub struct Prover {
     fixed: Memo<String, Relation>,
     strays: Memo<FootprintId, Option<i64>>,
     last_items: Memo<FootprintId, Option<u64>>,
+    inverses: Memo<FootprintId, Option<Rc<Inverse>>>,
+    equal_meetings: Memo<(FootprintId, FootprintId, Vec<LoopId>), bool>,
 }
 
 impl Prover {
@@ -199,10 +205,7 @@ impl Prover {
         self.scopes
             .get((first.min(second), first.max(second), group), || {
                 let (left, right) = (self.footprint(first), self.footprint(second));
-                if left.offset == right.offset
-                    && left.length == right.length
-                    && left.tiling().is_some()
-                {
+                if left.tiles_like(&right) {
                     return Scope::Item;
                 }
                 let shape = [0, 1, 2].map(|axis| left.shape[axis].max(right.shape[axis]));
