@@ -35,6 +35,8 @@ pub use value::{ElementType, Number, Value};
 
 // Shared with kfuse's other crates, and no promise to anyone else.
 #[doc(hidden)]
+pub mod args;
+#[doc(hidden)]
 pub mod symbol;
 #[doc(hidden)]
 pub use {error::nearest, read::read_text};

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use fusion_plan::args::BindError;
 use fusion_plan::{BufferId, Number, Plan, ScalarId, SourceKind};
 
 /// Something that runs kernels.
@@ -103,6 +104,16 @@ impl DeviceError {
             *message = format!("{place}: {message}");
         }
         self
+    }
+}
+
+#[doc(hidden)]
+impl From<BindError> for DeviceError {
+    fn from(error: BindError) -> Self {
+        match error {
+            BindError::Mismatch(message) => Self::BadPlan(message),
+            BindError::NeedsCompiling(message) => Self::NeedsCompiling(message),
+        }
     }
 }
 

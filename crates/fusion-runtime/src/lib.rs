@@ -15,7 +15,6 @@ mod executable;
 mod memory;
 #[cfg(feature = "opencl")]
 mod opencl;
-mod parameter;
 mod session;
 mod walk;
 
@@ -30,6 +29,4 @@ pub use {opencl::OpenCl, opencl3};
 
 // Shared with kfuse's other crates, and no promise to anyone else.
 #[doc(hidden)]
-pub mod args;
-#[doc(hidden)]
-pub use {memory::Disjoint, walk::walk};
+pub use {fusion_plan::args, memory::Disjoint, walk::walk};

@@ -1,5 +1,6 @@
 //! Tests of the plan format, through the public interface.
 
+mod args;
 mod data;
 mod reading;
 mod refusals;

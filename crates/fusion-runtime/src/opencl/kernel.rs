@@ -11,9 +11,8 @@ use opencl3::types::{cl_command_queue, cl_event, cl_int, cl_mem};
 
 use super::program::Program;
 use super::{OpenCl, failed, spirv};
-use crate::args::{Address, Bound};
+use crate::args::{Address, Bound, FieldLayout, Parameter};
 use crate::driver::{Result, padded, stated_group};
-use crate::parameter::{Layout, Parameter};
 use crate::{DeviceError, Memory};
 
 pub struct Kernel {
@@ -202,6 +201,6 @@ fn by_value(name: &str) -> Option<Parameter> {
     );
     match lanes {
         "" => Some(number),
-        _ => spirv::vector(Layout::of(number), lanes.parse().ok()?).map(spirv::aggregate),
+        _ => spirv::vector(FieldLayout::of(number), lanes.parse().ok()?).map(spirv::aggregate),
     }
 }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use fusion_plan::ElementType;
 
-use crate::parameter::{Layout, Parameter};
+use crate::args::{FieldLayout, Parameter};
 
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
@@ -88,7 +88,7 @@ struct Module {
     capabilities: Vec<u32>,
     packed: HashSet<u32>,
     constants: HashMap<u32, u32>,
-    layouts: HashMap<u32, Layout>,
+    layouts: HashMap<u32, FieldLayout>,
     /// What a parameter of each type is.
     parameters: HashMap<u32, Parameter>,
     functions: HashMap<u32, Vec<Parameter>>,
@@ -144,7 +144,8 @@ impl Module {
                 let small = element.bytes.max(1) * u64::from(length) <= MOST_BYTES;
                 self.composite(
                     id,
-                    small.then(|| Layout::of_struct(vec![element.clone(); length as usize]))?,
+                    small
+                        .then(|| FieldLayout::of_struct(vec![element.clone(); length as usize]))?,
                 );
             }
             (OP_TYPE_STRUCT, &[id, ref members @ ..]) => {
@@ -158,11 +159,11 @@ impl Module {
                 } else {
                     u64::MAX
                 };
-                let members = members.into_iter().map(|member| Layout {
+                let members = members.into_iter().map(|member| FieldLayout {
                     align: member.align.min(most_align),
                     ..member.clone()
                 });
-                self.composite(id, small.then(|| Layout::of_struct(members))?);
+                self.composite(id, small.then(|| FieldLayout::of_struct(members))?);
             }
             (OP_FUNCTION, &[_, id, ..]) => {
                 self.current = id;
@@ -183,29 +184,29 @@ impl Module {
     }
 
     fn scalar(&mut self, id: u32, parameter: Parameter) {
-        self.layouts.insert(id, Layout::of(parameter.clone()));
+        self.layouts.insert(id, FieldLayout::of(parameter.clone()));
         self.parameters.insert(id, parameter);
     }
 
-    fn composite(&mut self, id: u32, layout: Layout) {
+    fn composite(&mut self, id: u32, layout: FieldLayout) {
         self.parameters.insert(id, aggregate(layout.clone()));
         self.layouts.insert(id, layout);
     }
 }
 
 /// An OpenCL vector, which is aligned to its size. Three lanes take the room of four.
-pub(super) fn vector(lane: Layout, lanes: u32) -> Option<Layout> {
+pub(super) fn vector(lane: FieldLayout, lanes: u32) -> Option<FieldLayout> {
     if ![2, 3, 4, 8, 16].contains(&lanes) || lane.fields.len() != 1 {
         return None;
     }
     let bytes = lane.bytes * u64::from(lanes.next_power_of_two());
-    Some(Layout {
+    Some(FieldLayout {
         bytes,
         align: bytes,
-        ..Layout::of_struct(vec![lane; lanes as usize])
+        ..FieldLayout::of_struct(vec![lane; lanes as usize])
     })
 }
 
-pub(super) fn aggregate(Layout { bytes, fields, .. }: Layout) -> Parameter {
+pub(super) fn aggregate(FieldLayout { bytes, fields, .. }: FieldLayout) -> Parameter {
     Parameter::Aggregate { bytes, fields }
 }

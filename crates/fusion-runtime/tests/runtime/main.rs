@@ -1,6 +1,5 @@
 //! Tests of the devices: OpenCL on a real driver, and CUDA on a mock of one.
 
-mod args;
 #[cfg(feature = "cuda")]
 mod cuda;
 #[cfg(feature = "opencl")]

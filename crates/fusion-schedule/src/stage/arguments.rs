@@ -2,8 +2,8 @@
 
 use fusion_core::Spaces;
 use fusion_llvm::{Function, Layout, Place, Type, TypeKind};
+use fusion_plan::args::{self, Bound, Parameter};
 use fusion_plan::{Arg, ElementType, Plan, ScalarId};
-use fusion_runtime::args::{self, Bound, Parameter};
 
 use super::Binding;
 

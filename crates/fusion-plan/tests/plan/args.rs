@@ -1,10 +1,11 @@
+use fusion_plan::args::{Address, Bound, Parameter, bind};
 use fusion_plan::{BufferId, ElementType};
-use fusion_runtime::args::{Address, Bound, Parameter, bind};
 
 fn bound(arg: &str, parameter: Parameter) -> Result<Bound, String> {
-    let plan = crate::plan(&format!(
+    let text = format!(
         "buffers.x = {{ type = 'f32', shape = 8 }}\nlaunch = [{{ kernel = 'k', global = 1, args = [{arg}] }}]"
-    ));
+    );
+    let plan = crate::parse(&text, &[]).unwrap();
     let bound = bind(&plan, &plan.launches().next().unwrap().args, &[parameter]);
     bound
         .map(|mut bound| bound.remove(0))

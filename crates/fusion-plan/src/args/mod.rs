@@ -1,10 +1,12 @@
-//! Turns a launch's arguments into what its kernel's parameters take. Every device does this alike.
+//! Turns a launch's arguments into what its kernel's parameters take. The scheduler and every device
+//! do this alike.
 
-use fusion_plan::{Arg, BufferId, ElementType, Number, Plan, Value};
+mod parameter;
 
-use crate::DeviceError;
-pub use crate::parameter::Parameter;
-use crate::parameter::{Layout, POINTER_BYTES};
+use parameter::POINTER_BYTES;
+pub use parameter::{FieldLayout, Parameter};
+
+use crate::{Arg, BufferId, ElementType, Number, Plan, Value};
 
 /// An argument, ready to pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,16 +35,32 @@ pub struct Address {
     pub offset: u64,
 }
 
+/// Why a launch's arguments cannot be passed.
+#[derive(Debug, thiserror::Error)]
+pub enum BindError {
+    /// They do not suit the kernel's parameters.
+    #[error("{0}")]
+    Mismatch(String),
+    /// They may be right, but only a compiler that sees the kernel's code can pass them.
+    #[error("{0}")]
+    NeedsCompiling(String),
+}
+
+impl BindError {
+    /// Says where it happened, in front of the message.
+    fn within(mut self, place: std::fmt::Arguments) -> Self {
+        let (Self::Mismatch(message) | Self::NeedsCompiling(message)) = &mut self;
+        *message = format!("{place}: {message}");
+        self
+    }
+}
+
 /// Pairs the arguments of a launch of a valid `plan` with its kernel's parameters. Scalars have the
 /// values that `plan` holds.
-pub fn bind(
-    plan: &Plan,
-    args: &[Arg],
-    parameters: &[Parameter],
-) -> Result<Vec<Bound>, DeviceError> {
+pub fn bind(plan: &Plan, args: &[Arg], parameters: &[Parameter]) -> Result<Vec<Bound>, BindError> {
     if args.len() != parameters.len() {
         let (wanted, given) = (parameters.len(), args.len());
-        return Err(DeviceError::BadPlan(format!(
+        return Err(BindError::Mismatch(format!(
             "the kernel takes {wanted} arguments, but the launch gives {given}"
         )));
     }
@@ -53,7 +71,7 @@ pub fn bind(
     args.iter().zip(parameters).zip(1..).map(one).collect()
 }
 
-fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, DeviceError> {
+fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, BindError> {
     use Parameter::{Aggregate, Handle, Integer, Local, Opaque, Pointer, Word};
     let plain = |bytes| Bound::Bytes {
         bytes,
@@ -101,7 +119,7 @@ fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, Devi
     };
     match (&bound, parameter.bytes()) {
         (Bound::Bytes { bytes, .. }, Some(wanted)) if bytes.len() as u64 != wanted => {
-            Err(DeviceError::BadPlan(format!(
+            Err(BindError::Mismatch(format!(
                 "the kernel takes {wanted} bytes, but the launch gives {}",
                 bytes.len()
             )))
@@ -122,7 +140,7 @@ fn value_of(plan: &Plan, arg: &Arg) -> Option<Value> {
 fn encode(
     Value { number, ty: stated }: Value,
     parameter: &Parameter,
-) -> Result<Vec<u8>, DeviceError> {
+) -> Result<Vec<u8>, BindError> {
     let integer = |bytes, signed| {
         let wanted =
             |ty: &ElementType| !ty.is_float() && ty.size() == bytes && ty.is_signed() == signed;
@@ -143,20 +161,20 @@ fn encode(
         Some((ty, bits)) => Ok(bits.to_le_bytes()[..ty.size() as usize].to_vec()),
         None => {
             let stated = stated.map(|ty| format!("the {ty} ")).unwrap_or_default();
-            Err(DeviceError::BadPlan(format!(
+            Err(BindError::Mismatch(format!(
                 "the kernel takes {parameter}, but the launch gives {stated}{number}"
             )))
         }
     }
 }
 
-fn untyped(number: Number) -> DeviceError {
+fn untyped(number: Number) -> BindError {
     let example = if matches!(number, Number::Int(_)) {
         "i32"
     } else {
         "f32"
     };
-    DeviceError::NeedsCompiling(format!(
+    BindError::NeedsCompiling(format!(
         "the device cannot see which type the kernel takes; state it, as in `{{ {example} = {number} }}`"
     ))
 }
@@ -173,16 +191,16 @@ fn pack(
     args: &[&Arg],
     size: u64,
     fields: &[(u64, Parameter)],
-) -> Result<Bound, DeviceError> {
+) -> Result<Bound, BindError> {
     if args.len() != fields.len() && !ends_in_padding(fields, args.len(), size) {
         let (wanted, given) = (fields.len(), args.len());
-        return Err(DeviceError::BadPlan(format!(
+        return Err(BindError::Mismatch(format!(
             "the kernel takes an aggregate of {wanted} fields, but the launch gives {given}"
         )));
     }
     let (mut packed, mut pointers) = (vec![0; size as usize], Vec::new());
     for ((arg, (offset, field)), number) in args.iter().zip(fields).zip(1..) {
-        let within = |error: DeviceError| error.within(format_args!("field {number}"));
+        let within = |error: BindError| error.within(format_args!("field {number}"));
         match bind_one(plan, arg, field).map_err(within)? {
             Bound::Buffer(address) => pointers.push((*offset as usize, address)),
             Bound::Bytes { bytes, .. } => {
@@ -190,7 +208,7 @@ fn pack(
             }
             Bound::Null => {}
             Bound::Local(_) => {
-                return Err(within(DeviceError::NeedsCompiling(
+                return Err(within(BindError::NeedsCompiling(
                     "the device cannot put local memory in an aggregate".into(),
                 )));
             }
@@ -222,9 +240,9 @@ fn ends_in_padding(fields: &[(u64, Parameter)], given: usize, size: u64) -> bool
 }
 
 /// The layout that C gives a struct of these fields, where a nested list is a nested struct.
-fn natural_layout(plan: &Plan, arg: &Arg) -> Result<Layout, DeviceError> {
+fn natural_layout(plan: &Plan, arg: &Arg) -> Result<FieldLayout, BindError> {
     Ok(match (arg, value_of(plan, arg)) {
-        (_, Some(value)) => Layout::of(Parameter::Number(
+        (_, Some(value)) => FieldLayout::of(Parameter::Number(
             value.ty.ok_or_else(|| untyped(value.number))?,
         )),
         (Arg::Fields(fields), _) => {
@@ -232,18 +250,18 @@ fn natural_layout(plan: &Plan, arg: &Arg) -> Result<Layout, DeviceError> {
                 .iter()
                 .map(|field| natural_layout(plan, field))
                 .collect();
-            Layout::of_struct(members?)
+            FieldLayout::of_struct(members?)
         }
-        (Arg::Bytes(bytes), _) => Layout {
+        (Arg::Bytes(bytes), _) => FieldLayout {
             align: 1,
-            ..Layout::of(Parameter::Opaque(Some(bytes.len() as u64)))
+            ..FieldLayout::of(Parameter::Opaque(Some(bytes.len() as u64)))
         },
-        (Arg::Local(_), _) => Layout::of(Parameter::Local),
-        _ => Layout::of(Parameter::Pointer),
+        (Arg::Local(_), _) => FieldLayout::of(Parameter::Local),
+        _ => FieldLayout::of(Parameter::Pointer),
     })
 }
 
-fn mismatch(plan: &Plan, arg: &Arg, parameter: &Parameter) -> DeviceError {
+fn mismatch(plan: &Plan, arg: &Arg, parameter: &Parameter) -> BindError {
     let given = match arg {
         Arg::Buffer { buffer, .. } => format!("the buffer `{}`", plan.buffers[buffer.0].name),
         Arg::Scalar(scalar) => format!("the scalar `{}`", plan.scalars[scalar.0].name),
@@ -252,7 +270,7 @@ fn mismatch(plan: &Plan, arg: &Arg, parameter: &Parameter) -> DeviceError {
         Arg::Null => "a null pointer".into(),
         Arg::Fields(_) | Arg::Bytes(_) => "an aggregate".into(),
     };
-    DeviceError::BadPlan(format!(
+    BindError::Mismatch(format!(
         "the kernel takes {parameter}, but the launch gives {given}"
     ))
 }

@@ -1,9 +1,9 @@
 //! What a device knows of a kernel's parameters, and how C lays them out.
 
-use fusion_plan::ElementType;
+use crate::ElementType;
 
 /// The size of a pointer on every device.
-pub(crate) const POINTER_BYTES: u64 = 8;
+pub(super) const POINTER_BYTES: u64 = 8;
 
 /// What a device knows of a kernel's parameter, or of a field in one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub enum Parameter {
 }
 
 impl Parameter {
-    pub(crate) fn bytes(&self) -> Option<u64> {
+    pub(super) fn bytes(&self) -> Option<u64> {
         match *self {
             Self::Number(ty) => Some(ty.size()),
             Self::Integer(bytes) | Self::Aggregate { bytes, .. } => Some(bytes),
@@ -61,13 +61,17 @@ impl std::fmt::Display for Parameter {
 
 /// The numbers and pointers in a type, placed as C places them.
 #[derive(Clone)]
-pub(crate) struct Layout {
+pub struct FieldLayout {
+    /// Its size, padding included.
     pub bytes: u64,
+    /// Its alignment, in bytes.
     pub align: u64,
+    /// Each number and pointer, with its offset in bytes.
     pub fields: Vec<(u64, Parameter)>,
 }
 
-impl Layout {
+impl FieldLayout {
+    /// A lone number or pointer.
     pub fn of(field: Parameter) -> Self {
         let bytes = field.bytes().unwrap_or(0);
         Self {
@@ -77,6 +81,7 @@ impl Layout {
         }
     }
 
+    /// A struct of these members.
     pub fn of_struct(members: impl IntoIterator<Item = Self>) -> Self {
         let mut whole = Self {
             bytes: 0,
