@@ -35,7 +35,13 @@ impl Case {
         };
         let first = builder.buffer(recipe.element);
         for (index, launch) in recipe.launches.iter().enumerate() {
-            let input = builder.written.iter().rev().nth(launch.input);
+            let mut newest = builder.written.iter().rev();
+            let input = match launch.input {
+                Some(ago) => newest.nth(ago),
+                None => {
+                    newest.find(|id| builder.contents[id.0].iter().any(|&it| it != Known::Open))
+                }
+            };
             let name = format!("{name}_{}{index}", launch.shape.name);
             builder.launch(&name, launch, input.copied().unwrap_or(first));
         }
@@ -88,7 +94,7 @@ impl Builder {
             ty = operation.result(ty);
             draft.state(ty, Expression::Operation(operation, operands));
         }
-        let guard = (recipe.guard.filter(|_| lanes == 1))
+        let guard = (recipe.guard)
             .map(|guard| guard.map(|operand| self.parameter(&mut draft, operand, ty)));
         let output = self.output(&draft, recipe, ty.element);
         let kernel = Kernel {

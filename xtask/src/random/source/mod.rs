@@ -17,7 +17,7 @@ mod recipe;
 mod saved;
 mod shape;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::slice;
@@ -117,46 +117,44 @@ struct Finding<'a> {
     failure: Failure,
 }
 
+impl Finding<'_> {
+    /// Its case, with the sources that the batch was built from.
+    fn with_all_sources(&self, cases: &[Case]) -> Option<Case> {
+        let mut case = cases[self.index?].clone();
+        case.plan.sources = batch::sources(cases).ok()?;
+        Some(case)
+    }
+}
+
 impl Fuzzer<'_> {
     fn try_batch(&self, numbers: Range<u64>) -> ControlFlow<()> {
         let tree = |number| self.options.search.case(&recipe::recipe(), number);
         let cases: Vec<_> = (numbers.clone())
             .map(|number| case(number, &tree(number).current()))
             .collect();
-        let mut seen = Vec::new();
-        for finding in self.check(&cases) {
-            let Finding {
-                index, backends, ..
-            } = finding;
-            if seen.contains(&index) {
-                continue;
-            }
-            seen.push(index);
-            let suspects = index.map_or(0..cases.len(), |index| index..index + 1);
-            let alone = |index: usize| {
-                let failure = failure_of(&cases[index], backends, self.fault)?;
-                Some((index, failure))
-            };
-            let Some((index, failure)) = suspects.into_iter().find_map(alone) else {
-                if self.fault.is_none() {
-                    self.report_batch(&numbers, &cases, &finding)?;
+        let mut seen = HashSet::new();
+        let findings = self.check(&cases);
+        for finding in findings.iter().filter(|it| seen.insert(it.index)) {
+            let (index, backends) = (finding.index, finding.backends);
+            if self.fault.is_some() {
+                if let Some(index) = index.filter(|_| is_due_to_fault(&cases, finding)) {
+                    let number = numbers.start + index as u64;
+                    println!("case {number}{}", describe(backends, &finding.failure));
+                    self.count_finding()?;
                 }
                 continue;
-            };
-            let is_wrong_code = matches!(failure.kind, FailureKind::Results | FailureKind::Run);
-            if self.fault.is_some()
-                && !(is_wrong_code && failure_of(&cases[index], backends, None).is_none())
-            {
+            }
+            let mut suspects = index.map_or(0..cases.len(), |index| index..index + 1);
+            let alone = |index: usize| Some((index, failure_of(&cases[index], backends, None)?));
+            let Some((index, failure)) = suspects.find_map(alone) else {
+                self.report_batch(&numbers, &cases, finding)?;
                 continue;
-            }
-            let number = numbers.start + index as u64;
+            };
+            let (number, trials) = (numbers.start + index as u64, self.options.shrink);
             println!("case {number}{}", describe(backends, &failure));
-            if self.fault.is_none() {
-                let (case, failure) =
-                    shrunk(number, tree(number), backends, failure, self.options.shrink);
-                println!("  case {number} shrunk{}", describe(backends, &failure));
-                self.save(number, &case);
-            }
+            let (case, failure) = shrunk(number, tree(number), backends, failure, trials);
+            println!("  case {number} shrunk{}", describe(backends, &failure));
+            self.save(number, &case);
             self.count_finding()?;
         }
         ControlFlow::Continue(())
@@ -171,9 +169,7 @@ impl Fuzzer<'_> {
     ) -> ControlFlow<()> {
         let failure = describe(finding.backends, &finding.failure);
         println!("cases {numbers:?}, only when built together{failure}");
-        if let (Some(index), Ok(sources)) = (finding.index, batch::sources(cases)) {
-            let mut case = cases[index].clone();
-            case.plan.sources = sources;
+        if let Some((index, case)) = finding.index.zip(finding.with_all_sources(cases)) {
             self.save(numbers.start + index as u64, &case);
         }
         self.count_finding()
@@ -258,6 +254,15 @@ fn failure_of(case: &Case, backends: &[Backend], fault: Option<Fault>) -> Option
         (backends.iter()).try_for_each(|it| reference.judge(it, fault)?.remove(0).map(drop))
     };
     judge().err()
+}
+
+/// Whether a finding is wrong code, which kfuse does not make of the same sources without the fault.
+fn is_due_to_fault(cases: &[Case], finding: &Finding) -> bool {
+    matches!(
+        finding.failure.kind,
+        FailureKind::Results | FailureKind::Run
+    ) && (finding.with_all_sources(cases))
+        .is_some_and(|case| failure_of(&case, finding.backends, None).is_none())
 }
 
 /// A small case that fails in the same way.

@@ -167,8 +167,14 @@ const COMPARISONS: &[Row] = &[
     ("$a != $b", Relation(UNEQUAL)),
 ];
 
+#[rustfmt::skip]
 const FLOAT_TESTS: &[Row] = &[
     ("$a != $a", Class(f64::is_nan)),
+    ("$a == $a", Class(|a| !a.is_nan())),
+    ("$a != $a ? $b : $a", Float(|a, b| if a.is_nan() { b } else { a }, Accuracy::Exact)),
+];
+
+const FLOAT_RELATIONS: &[Row] = &[
     ("isnan($a)", Class(f64::is_nan)),
     ("isinf($a)", Class(f64::is_infinite)),
     ("isfinite($a)", Class(f64::is_finite)),
@@ -184,8 +190,10 @@ pub enum Family {
     Partial,
     Other,
     Comparison,
-    /// For floats, the tests for NaN and infinity.
+    /// For floats, the tests for NaN that a compiler can see through.
     Test,
+    /// For floats, the relational builtins.
+    Relational,
 }
 
 impl Operation {
@@ -197,8 +205,9 @@ impl Operation {
             (Family::Partial, true) => MATH,
             (Family::Other, false) => INTEGER_OTHERS,
             (Family::Other, true) => FLOAT_OTHERS,
-            (Family::Comparison, _) | (Family::Test, false) => COMPARISONS,
+            (Family::Comparison, _) | (Family::Test | Family::Relational, false) => COMPARISONS,
             (Family::Test, true) => FLOAT_TESTS,
+            (Family::Relational, true) => FLOAT_RELATIONS,
         };
         let (text, meaning) = table[pick % table.len()];
         Self::Expression(text, meaning)

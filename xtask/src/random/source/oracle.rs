@@ -55,6 +55,8 @@ impl<'a> Reference<'a> {
         let (context, target, arch) = (Context::new(), backend.target, backend.arch);
         let load = || Ok(Program::load(&context, &self.sources, target, arch)?);
         let program = attempt(FailureKind::Compile, load)?;
+        // Each case gets a copy of the module, most of which would be line tables.
+        program.module().strip_debug_info();
         let is_native = target.extension() == SourceKind::SpirV.extension();
         let mut modules = Vec::new();
         let mut outcomes: Vec<_> = (0..self.cases.len())

@@ -27,8 +27,9 @@ pub struct Recipe {
 
 #[derive(Clone, Debug)]
 pub struct Launch {
-    /// The formula starts from the buffer that was written this many launches ago.
-    pub input: usize,
+    /// The formula starts from the buffer that was written this many launches ago, or else from
+    /// the newest that is not wholly open.
+    pub input: Option<usize>,
     pub terms: Vec<Term>,
     pub shape: &'static Shape,
     /// Picks the operation that the shape combines values with.
@@ -100,7 +101,7 @@ pub fn recipe() -> impl Strategy<Value = Recipe> {
 }
 
 fn launch() -> impl Strategy<Value = Launch> {
-    let input = prop_oneof![4 => Just(0), 1 => 1..4usize];
+    let input = maybe(0.35, 0..3usize);
     let shape = prop_oneof![2 => Just(0), 1 => 1..SHAPES.len()].prop_map(|index| &SHAPES[index]);
     let lanes = select(&[1, 1, 1, 1, 1, 1, 2, 4][..]);
     let output = prop_oneof![
@@ -108,17 +109,15 @@ fn launch() -> impl Strategy<Value = Launch> {
         4 => Just(Output::Result),
         1 => (0..3usize).prop_map(Output::Over),
     ];
-    let any_mode = || (0..MODES.len()).prop_map(|index| &MODES[index]);
-    let mode = prop_oneof![1 => Just(&MODES[1]), 2 => any_mode()];
-    let twin = maybe(0.3, prop_oneof![2 => Just(&MODES[0]), 1 => any_mode()]);
+    let mode = prop_oneof![1 => Just(&MODES[1]), 2 => mode()];
     let body = (shape, 0..20usize, lanes, output);
-    (input, formula(), body, mode, twin).prop_map(
-        |(input, (terms, guard), (shape, join, lanes, output), mode, twin)| Launch {
+    (input, formula(), body, mode).prop_map(
+        |(input, (terms, guard, twin), (shape, join, lanes, output), mode)| Launch {
             input,
             terms,
             shape,
             join,
-            lanes,
+            lanes: if guard.is_some() { 1 } else { lanes },
             guard,
             output,
             mode,
@@ -127,21 +126,43 @@ fn launch() -> impl Strategy<Value = Launch> {
     )
 }
 
-/// The terms, and the guard of the store.
-fn formula() -> impl Strategy<Value = (Vec<Term>, Option<[Operand; 2]>)> {
+fn mode() -> impl Strategy<Value = &'static Mode> {
+    (0..MODES.len()).prop_map(|index| &MODES[index])
+}
+
+/// The terms, the guard of the store, and the source of a twin.
+fn formula() -> impl Strategy<Value = (Vec<Term>, Option<[Operand; 2]>, Option<&'static Mode>)> {
     let guard = |probability| maybe(probability, [operand(), operand()]);
-    // A wrong assumption shows best where a result that may be undefined is tested at once, and
-    // the plan alone says that it is undefined. The first edge value is zero.
-    let zero = || select(&[Operand::Constant(0), Operand::Filled(0)][..]);
-    let partial = || {
-        let second = prop_oneof![2 => operand(), 1 => zero()];
-        expression(Just(Family::Partial), second)
+    let twin = || maybe(0.1, mode());
+    let cast = |types: &'static [ElementType]| {
+        select(types).prop_map(|to| {
+            Term::Convert(Conversion {
+                to,
+                saturates: true,
+                rounding: None,
+            })
+        })
     };
-    let tested = (partial(), expression(Just(Family::Test), operand()));
+    // Chance alone seldom tests an undefined result at once, which is where a wrong assumption
+    // shows. So one form branches on a quotient whose divisor the plan may make zero (the first
+    // edge value), and one looks for NaN in a function that a fast source calls too.
+    let zero = prop_oneof![4 => Just(Operand::Filled(0)), 1 => Just(Operand::Constant(0))];
+    let quotient = (
+        cast(&[I32, U32, I64, U8]),
+        expression(
+            Just(Family::Partial),
+            prop_oneof![1 => operand(), 4 => zero],
+        ),
+    );
+    let test = (
+        cast(&[F32, F32, F64]),
+        expression(Just(Family::Partial), operand()),
+        expression(Just(Family::Test), operand()),
+    );
     prop_oneof![
-        6 => (vec(term(), 1..4), guard(0.15)),
-        1 => (vec(partial(), 1), guard(0.8)),
-        1 => (tested.prop_map(|(first, test)| vec![first, test]), guard(0.2)),
+        10 => (vec(term(), 1..4), guard(0.15), twin()),
+        1 => (quotient.prop_map(|it| <[_; 2]>::from(it).into()), guard(0.9), twin()),
+        1 => (test.prop_map(|it| <[_; 3]>::from(it).into()), guard(0.1), maybe(0.9, Just(&MODES[0]))),
     ]
 }
 
@@ -164,10 +185,10 @@ fn term() -> impl Strategy<Value = Term> {
     use Family::*;
     let family = prop_oneof![
         5 => Just(Join),
-        2 => Just(Partial),
+        3 => Just(Partial),
         6 => Just(Other),
         1 => Just(Comparison),
-        1 => Just(Test),
+        1 => Just(Relational),
     ];
     let roundings = &[Rounding::Even, Rounding::Zero, Rounding::Up, Rounding::Down][..];
     let conversion = (element(), chance(0.4), maybe(0.35, select(roundings))).prop_map(
