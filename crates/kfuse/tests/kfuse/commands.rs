@@ -246,6 +246,24 @@ fn check_compares_with_the_drivers_own_build() {
     check("2.0f").fails(1, &["differ from the plan as written"]);
 }
 
+#[cfg(feature = "opencl")]
+#[test]
+fn check_does_not_blame_the_fusion_for_a_drivers_rounding() {
+    let check = |value: &str| {
+        let code = format!(
+            "kernel void k(global float *y, global float *x) {{
+                size_t i = get_global_id(0);
+                y[i] = {value};
+            }}"
+        );
+        one_kernel("k.cl", &code).kfuse("check plan.toml --device opencl --fast-math")
+    };
+    // The driver takes the liberty to reassociate, and the host does not.
+    check("x[i] + 4.0f - 4.0f").fails(1, &["only the driver's rounding differs"]);
+    // Both contract the two statements.
+    check("x[i] * x[i]; y[i] += 0.3f").fails(1, &["fast math, in a kernel or from"]);
+}
+
 #[test]
 fn parts_that_cover_a_buffer_leave_it_no_result() {
     for parts in [

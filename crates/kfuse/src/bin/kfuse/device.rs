@@ -52,10 +52,7 @@ impl DeviceArgs {
     }
 
     /// As [`open`](Self::open). The host adds the work-items that it runs to `progress`.
-    #[cfg_attr(
-        not(feature = "host"),
-        expect(unused_variables, clippy::match_single_binding)
-    )]
+    #[cfg_attr(not(feature = "host"), expect(unused_variables))]
     pub fn open_counting(
         &self,
         purpose: Purpose,

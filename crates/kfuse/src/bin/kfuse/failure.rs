@@ -74,7 +74,8 @@ impl Failure {
 
     /// The first line of the message.
     pub fn summary(&self) -> &str {
-        self.message.lines().next().unwrap_or_default()
+        let first = self.message.lines().next();
+        first.unwrap_or_default().trim_end_matches(':')
     }
 
     /// Prints the message, and gives the exit status.
