@@ -10,20 +10,20 @@ use crate::{Device, DeviceError, Memory};
 pub(crate) type Result<T, E = DeviceError> = std::result::Result<T, E>;
 
 /// A device with one queue of commands, which may be the caller's own: `OpenCl` or `Cuda`.
-pub trait Driver: Device + Backend {
+pub trait Driver: Device + Commands {
     /// The contents of `memory`, once all that is queued has finished.
     fn read(&self, memory: &Memory<Self>) -> Result<Vec<u8>>;
 }
 
 /// The half of [`Driver`] that stays inside this crate. Commands run in the order of the calls.
-pub trait Backend: Clone + 'static {
+pub trait Commands: Clone + 'static {
     /// Keeps memory alive.
     type Allocation: Clone;
     /// A built source.
     type Program;
     /// A kernel, set up for one launch of the plan.
     type Kernel;
-    /// What must stay alive between [`Backend::bind`] and [`Backend::launch`].
+    /// What must stay alive between [`Commands::bind`] and [`Commands::launch`].
     type Arguments;
 
     /// Compiled plans count on aligned buffers. Allocations start at multiples of this.
@@ -55,7 +55,7 @@ pub trait Backend: Clone + 'static {
 }
 
 /// Room for the contents of `memory`, or an error where `Vec` would abort.
-pub(crate) fn host_room<D: Backend>(memory: &Memory<D>) -> Result<Vec<u8>> {
+pub(crate) fn host_room<D: Commands>(memory: &Memory<D>) -> Result<Vec<u8>> {
     let (mut bytes, size) = (Vec::new(), memory.size() as usize);
     bytes
         .try_reserve_exact(size)

@@ -5,14 +5,14 @@ use std::ops::Range;
 use fusion_plan::{BufferId, Plan};
 
 use crate::args::Address;
-use crate::driver::Backend;
+use crate::driver::Commands;
 
 /// What OpenCL guarantees of the buffers that it allocates itself.
 const HOST_ALIGNMENT: u64 = 128;
 
 /// A range of device memory. `OpenCl::memory` and `Cuda::memory` make one from your own buffer.
 #[derive(Clone)]
-pub struct Memory<D: Backend> {
+pub struct Memory<D: Commands> {
     #[cfg_attr(
         not(feature = "opencl"),
         allow(dead_code, reason = "CUDA only keeps it alive")
@@ -25,7 +25,7 @@ pub struct Memory<D: Backend> {
     pub(crate) host: Option<u64>,
 }
 
-impl<D: Backend> Memory<D> {
+impl<D: Commands> Memory<D> {
     /// The size in bytes.
     pub fn size(&self) -> u64 {
         self.bytes.end - self.bytes.start
@@ -43,14 +43,14 @@ impl<D: Backend> Memory<D> {
 }
 
 /// Ranges of memory restated as a plan needs them: as views of aligned buffers that never overlap.
-pub struct Disjoint<D: Backend> {
+pub struct Disjoint<D: Commands> {
     /// The buffers, in the order of first use, so that the order does not depend on addresses.
     pub buffers: Vec<Memory<D>>,
     /// Where each of the given ranges starts.
     pub views: Vec<Address>,
 }
 
-impl<D: Backend> Disjoint<D> {
+impl<D: Commands> Disjoint<D> {
     /// Joins the ranges that are identical or overlap.
     pub fn new(ranges: &[Memory<D>]) -> Self {
         let mut by_address: Vec<_> = ranges.iter().enumerate().collect();
@@ -105,7 +105,10 @@ impl<D: Backend> Disjoint<D> {
 }
 
 /// Why this memory cannot be the buffers of a fused plan as it is, if it cannot.
-pub(crate) fn flaw_for_fused_code<D: Backend>(plan: &Plan, memory: &[Memory<D>]) -> Option<String> {
+pub(crate) fn flaw_for_fused_code<D: Commands>(
+    plan: &Plan,
+    memory: &[Memory<D>],
+) -> Option<String> {
     let mut buffers = plan.buffers.iter().zip(memory);
     if let Some((buffer, _)) = buffers.find(|(_, it)| !it.bytes.start.is_multiple_of(D::ALIGNMENT))
     {

@@ -9,7 +9,7 @@ use fusion_plan::{Launch, Source};
 use super::kernel::{Kernel, Module};
 use super::{Cuda, failed};
 use crate::args::{Address, Bound, Parameter};
-use crate::driver::{Backend, Result, host_room};
+use crate::driver::{Commands, Result, host_room};
 use crate::{DeviceError, Driver, Memory};
 
 impl Cuda {
@@ -50,7 +50,7 @@ impl Driver for Cuda {
     }
 }
 
-impl Backend for Cuda {
+impl Commands for Cuda {
     /// `None` for the caller's own memory.
     type Allocation = Option<Arc<CudaSlice<u8>>>;
     type Program = Module;

@@ -15,7 +15,7 @@ use super::kernel::Kernel;
 use super::program::Program;
 use super::{OpenCl, failed};
 use crate::args::{Bound, Parameter};
-use crate::driver::{Backend, Result, host_room};
+use crate::driver::{Commands, Result, host_room};
 use crate::{Driver, Memory};
 
 impl OpenCl {
@@ -58,7 +58,7 @@ impl Driver for OpenCl {
     }
 }
 
-impl Backend for OpenCl {
+impl Commands for OpenCl {
     type Allocation = Arc<Buffer<u8>>;
     type Program = Program;
     type Kernel = Kernel;

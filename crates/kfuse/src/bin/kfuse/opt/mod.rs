@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if let Some(triple) = request.options.get("mtriple") {
         module.set_triple(triple);
     }
-    pipeline::run(&request.stages, &module, &request.options)?;
+    pipeline::run(&request.pipeline, &module, &request.options)?;
     if request.discard {
         return Ok(());
     }

@@ -29,21 +29,21 @@ const OPTIONAL: [(&str, &[&str], bool); 3] = [
 ];
 
 /// One step of a pipeline.
-pub enum Stage {
+pub enum PipelineItem {
     Registered(&'static dyn Pass),
     /// A pipeline in LLVM's own spelling.
     Llvm(String),
 }
 
 /// Reads the value of `--passes=`.
-pub fn parse(list: &str) -> Result<Vec<Stage>, Failure> {
+pub fn parse(list: &str) -> Result<Vec<PipelineItem>, Failure> {
     if list.trim().is_empty() {
         return Ok(Vec::new());
     }
-    let mut stages = Vec::new();
+    let mut pipeline = Vec::new();
     for item in split(list)? {
         if let Some(pass) = registered(item) {
-            stages.push(Stage::Registered(pass));
+            pipeline.push(PipelineItem::Registered(pass));
             continue;
         }
         let inner = match group(item) {
@@ -52,24 +52,32 @@ pub fn parse(list: &str) -> Result<Vec<Stage>, Failure> {
         };
         match inner {
             // A registered pass takes the whole module, so it cuts the group around it in two.
-            Some((name, inner)) if inner.iter().any(|s| matches!(s, Stage::Registered(_))) => {
-                stages.extend(inner.into_iter().map(|stage| match stage {
-                    Stage::Llvm(text) => Stage::Llvm(format!("{name}({text})")),
-                    registered @ Stage::Registered(_) => registered,
+            Some((name, inner))
+                if inner
+                    .iter()
+                    .any(|s| matches!(s, PipelineItem::Registered(_))) =>
+            {
+                pipeline.extend(inner.into_iter().map(|item| match item {
+                    PipelineItem::Llvm(text) => PipelineItem::Llvm(format!("{name}({text})")),
+                    registered @ PipelineItem::Registered(_) => registered,
                 }));
             }
-            _ => stages.push(Stage::Llvm(item.to_owned())),
+            _ => pipeline.push(PipelineItem::Llvm(item.to_owned())),
         }
     }
-    Ok(stages)
+    Ok(pipeline)
 }
 
-/// Runs the stages in order.
-pub fn run(stages: &[Stage], module: &Module, options: &PassOptions) -> Result<(), Failure> {
+/// Runs the pipeline in order.
+pub fn run(
+    pipeline: &[PipelineItem],
+    module: &Module,
+    options: &PassOptions,
+) -> Result<(), Failure> {
     let machine = machine_for(&module.triple());
-    for stage in stages {
-        match stage {
-            Stage::Registered(pass) => {
+    for item in pipeline {
+        match item {
+            PipelineItem::Registered(pass) => {
                 let output = pass.run(module, options)?;
                 for warning in output.warnings {
                     terminal::note(format_args!("warning: {warning}"));
@@ -79,7 +87,7 @@ pub fn run(stages: &[Stage], module: &Module, options: &PassOptions) -> Result<(
                     Failure::broken(format!("bug in the pass {}: {error}", pass.name()))
                 })?;
             }
-            Stage::Llvm(text) => module
+            PipelineItem::Llvm(text) => module
                 .run_passes(text, machine.as_ref())
                 .map_err(|error| explain(text, &error.to_string()))?,
         }

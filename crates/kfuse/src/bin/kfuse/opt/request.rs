@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use fusion_core::{PassFlag, PassOptions};
 
-use super::pipeline::{self, Stage};
+use super::pipeline::{self, PipelineItem};
 use crate::failure::Failure;
 
 /// Options that every pass may read.
@@ -32,7 +32,7 @@ pub struct Request {
     pub input: Option<PathBuf>,
     /// `None` is standard output.
     pub output: Option<PathBuf>,
-    pub stages: Vec<Stage>,
+    pub pipeline: Vec<PipelineItem>,
     pub options: PassOptions,
     pub text: bool,
     pub discard: bool,
@@ -64,8 +64,12 @@ impl Request {
         }
         request.input = files.pop().and_then(path);
         if request.debugify {
-            request.stages.insert(0, Stage::Llvm("debugify".into()));
-            request.stages.push(Stage::Llvm("check-debugify".into()));
+            request
+                .pipeline
+                .insert(0, PipelineItem::Llvm("debugify".into()));
+            request
+                .pipeline
+                .push(PipelineItem::Llvm("check-debugify".into()));
         }
         Ok(request)
     }
@@ -99,9 +103,10 @@ impl Request {
             "disable-output" => self.discard = switch()?,
             "enable-debugify" => self.debugify = switch()?,
             "o" => self.output = path(value()?),
-            "p" | "passes" => self.stages.extend(pipeline::parse(&text(value()?)?)?),
+            "p" | "passes" => self.pipeline.extend(pipeline::parse(&text(value()?)?)?),
             "O0" | "O1" | "O2" | "O3" | "Os" | "Oz" if attached.is_none() => {
-                self.stages.push(Stage::Llvm(format!("default<{name}>")));
+                self.pipeline
+                    .push(PipelineItem::Llvm(format!("default<{name}>")));
             }
             "mattr" => {
                 let more = text(value()?)?;
@@ -123,7 +128,7 @@ impl Request {
                     pipeline::advice(name)
                 )));
             }
-            _ => self.stages.extend(pipeline::parse(name)?),
+            _ => self.pipeline.extend(pipeline::parse(name)?),
         }
         Ok(())
     }
