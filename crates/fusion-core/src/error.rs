@@ -30,3 +30,13 @@ pub enum Error {
     #[error(transparent)]
     Llvm(#[from] fusion_llvm::Error),
 }
+
+#[doc(hidden)]
+impl From<fusion_tools::Error> for Error {
+    fn from(error: fusion_tools::Error) -> Self {
+        match error {
+            fusion_tools::Error::Missing { name, advice } => Self::Missing { name, advice },
+            fusion_tools::Error::Failed { name, problem } => Self::Tool { name, problem },
+        }
+    }
+}

@@ -7,6 +7,7 @@ use std::process::Command;
 use fusion_core::{Child, Tool};
 use fusion_llvm::{Context, Module};
 use fusion_plan::Source;
+use fusion_spirv::{Binary, op};
 
 use crate::Error;
 
@@ -15,8 +16,7 @@ const TRANSLATOR_VERSIONS: std::ops::RangeInclusive<u32> = 17..=22;
 
 const INTEL_WHEEL: &str = "site-packages/dpcpp_llvm_spirv/bin/llvm-spirv";
 
-const SPIRV_MAGIC: u32 = 0x0723_0203;
-const NEWEST_SPIRV: (u8, u8) = (1, 6);
+const NEWEST_SPIRV: (u32, u32) = (1, 6);
 
 pub(crate) fn bitcode_reader() -> Tool {
     Tool::llvm("opt", "reading .bc")
@@ -30,9 +30,9 @@ pub(crate) fn spirv_translator() -> Tool {
         .filter_map(|version| find(format!("llvm-spirv-{version}")));
     let plain = std::iter::once_with(|| find("llvm-spirv".to_owned())).flatten();
     // Intel's build, where pip and oneAPI put it.
-    let intel = std::iter::once_with(Tool::download_prefixes)
+    let intel = std::iter::once_with(fusion_tools::download_prefixes)
         .flatten()
-        .flat_map(|prefix| Tool::folders_in(&prefix.join("lib")))
+        .flat_map(|prefix| fusion_tools::folders_in(&prefix.join("lib")))
         .map(|python| python.join(INTEL_WHEEL))
         .chain(["/opt/intel/oneapi/compiler/latest/bin/compiler/llvm-spirv".into()]);
     Tool::among(
@@ -95,32 +95,20 @@ pub(crate) fn read_spirv(source: &Source, bytes: &[u8]) -> Result<Vec<u8>, Error
 
 /// The translator takes a file that is cut short for a smaller module, so check its framing.
 fn check_spirv(bytes: &[u8]) -> Result<(), String> {
-    const HEADER_WORDS: usize = 5;
-    const FUNCTION_END: u32 = 56;
-    let (words, rest) = bytes.as_chunks();
-    let words: Vec<_> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
-    if words.first() != Some(&SPIRV_MAGIC) {
-        return Err("it is not little-endian binary SPIR-V".to_owned());
-    }
-    let [_, major, minor, _] = words.get(1).map_or([0; 4], |word| word.to_be_bytes());
+    let binary = Binary::read(bytes).map_err(|error| error.to_string())?;
+    let (major, minor) = binary.version();
     if (major, minor) > NEWEST_SPIRV {
         let (known_major, known_minor) = NEWEST_SPIRV;
         return Err(format!(
             "it is SPIR-V {major}.{minor}, and the newest that can be read is {known_major}.{known_minor}"
         ));
     }
-    let (mut next, mut complete) = (HEADER_WORDS, false);
-    while let Some(word) = words.get(next).filter(|word| *word >> 16 != 0) {
-        const FUNCTION: u32 = 54;
-        match word & 0xFFFF {
-            FUNCTION => complete = false,
-            FUNCTION_END => complete = true,
-            _ => {}
-        }
-        next += (word >> 16) as usize;
-    }
-    if next != words.len() || !rest.is_empty() || !complete {
-        return Err("the SPIR-V is cut short or corrupt".to_owned());
+    // A source with no function can only have been cut before its first.
+    if !binary
+        .instructions()
+        .any(|(opcode, _)| opcode == op::FUNCTION)
+    {
+        return Err(fusion_spirv::Error::CutShort.to_string());
     }
     Ok(())
 }

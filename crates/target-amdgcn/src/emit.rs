@@ -29,8 +29,8 @@ pub(crate) fn device_libraries() -> Tool {
         .into_iter()
         .filter_map(env::var_os);
     let prefixes = (named.map(PathBuf::from).chain(["/opt/rocm".into()]))
-        .chain(Tool::llvm_prefixes())
-        .chain(Tool::download_prefixes());
+        .chain(fusion_tools::llvm_prefixes())
+        .chain(fusion_tools::download_prefixes());
     let folders =
         prefixes.flat_map(|it| [it.join("amdgcn/bitcode"), it.join("lib/amdgcn/bitcode")]);
     Tool::among(

@@ -31,10 +31,10 @@ pub(crate) fn libdevice() -> Tool {
         .path
         .and_then(|it| it.canonicalize().ok());
     let beside_ptxas = ptxas.and_then(|it| Some(it.ancestors().nth(2)?.to_owned()));
-    let downloaded = std::iter::once_with(Tool::download_prefixes)
+    let downloaded = std::iter::once_with(fusion_tools::download_prefixes)
         .flatten()
         .flat_map(|prefix| {
-            let pythons = Tool::folders_in(&prefix.join("lib")).into_iter();
+            let pythons = fusion_tools::folders_in(&prefix.join("lib")).into_iter();
             pythons
                 .map(|it| it.join("site-packages/nvidia/cuda_nvcc"))
                 .chain([prefix])

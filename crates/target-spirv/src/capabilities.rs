@@ -7,12 +7,11 @@ use fusion_core::Error;
 use fusion_core::backend::{call_named, listed, outside_calls, replace_call, starts_with_any};
 use fusion_core::opencl::{declared_symbol, subgroup_size};
 use fusion_llvm::{Builder, CallingConvention, Function, Module, Opcode, Type, TypeKind, Value};
+use fusion_spirv::{Binary, op};
 
 use crate::arch::{Arch, SPACES};
-use crate::{binary, builtins, halves};
+use crate::{builtins, halves};
 
-const OP_EXTENSION: u32 = 10;
-const OP_CAPABILITY: u32 = 17;
 const FLOAT16: u32 = 9;
 const FLOAT64: u32 = 10;
 
@@ -135,27 +134,24 @@ fn holds_half(ty: Type) -> bool {
 }
 
 /// Removes what the backend declares without need, and refuses what the architecture lacks.
-pub(crate) fn trim(words: &[u32], arch: &Arch, has_halves: bool) -> Result<Vec<u32>, Error> {
+pub(crate) fn trim(binary: &Binary, arch: &Arch, has_halves: bool) -> Result<Binary, Error> {
     let lacks = |ty: &str, extension: &str| {
         Error::Unsupported(format!(
             "the kernels compute with `{ty}`, but `{arch}` is for a device without {extension}"
         ))
     };
-    let mut kept: Vec<_> = words.iter().copied().take(binary::HEADER).collect();
-    for (opcode, operands) in binary::instructions(words) {
+    let mut kept = binary.header();
+    for (opcode, operands) in binary.instructions() {
         match (opcode, operands) {
-            (OP_CAPABILITY, [FLOAT16]) if !has_halves => {}
-            (OP_CAPABILITY, [FLOAT16]) if arch.fp16 == Some(false) => {
+            (op::CAPABILITY, [FLOAT16]) if !has_halves => {}
+            (op::CAPABILITY, [FLOAT16]) if arch.fp16 == Some(false) => {
                 return Err(lacks("half", "cl_khr_fp16"));
             }
-            (OP_CAPABILITY, [FLOAT64]) if arch.fp64 == Some(false) => {
+            (op::CAPABILITY, [FLOAT64]) if arch.fp64 == Some(false) => {
                 return Err(lacks("double", "cl_khr_fp64"));
             }
-            (OP_EXTENSION, name) if binary::string(name) == WRAP_EXTENSION => {}
-            _ => {
-                kept.push((operands.len() as u32 + 1) << 16 | opcode);
-                kept.extend(operands);
-            }
+            (op::EXTENSION, name) if fusion_spirv::string(name) == WRAP_EXTENSION => {}
+            _ => kept.push(opcode, operands),
         }
     }
     Ok(kept)

@@ -5,10 +5,11 @@
 use fusion_core::backend::{self, Standby};
 use fusion_core::{Effect, Error};
 use fusion_llvm::{Module, Value};
+use fusion_spirv::{Binary, op};
 
 use crate::arch::{self, Arch};
 use crate::capabilities::{self, WRAP_EXTENSION};
-use crate::{binary, builtins, drivers, initializers, spell};
+use crate::{builtins, drivers, initializers, spell};
 
 pub(crate) static LLC: Standby = Standby::llc();
 
@@ -41,9 +42,13 @@ pub(crate) fn emit(module: &Module, arch: &Arch) -> Result<Vec<u8>, Error> {
     drivers::avoid_faults(module);
     spell::for_backend(module);
     let holds_pointers = initializers::prepare(module)?;
-    let mut words = binary::words(&LLC.run(&arguments(arch), &module.to_bitcode())?);
+    let code = LLC.run(&arguments(arch), &module.to_bitcode())?;
+    let mut binary = Binary::read(&code).map_err(|error| Error::Tool {
+        name: LLC.tool().name,
+        problem: format!("wrote a module that cannot be read: {error}"),
+    })?;
     // What the backend does not know becomes an import. Drivers resolve only OpenCL C's own.
-    let unknown = binary::imports(&words).into_iter().filter(|symbol| {
+    let unknown = imports(&binary).filter(|symbol| {
         let calls = module.function(symbol).map(|function| function.calls());
         let is_unknown = |&call: &Value| builtins::effect(call) == Effect::Unknown;
         calls.map_or(module.global(symbol).is_some(), |calls| {
@@ -52,8 +57,19 @@ pub(crate) fn emit(module: &Module, arch: &Arch) -> Result<Vec<u8>, Error> {
     });
     backend::refuse_undefined("spirv", unknown)?;
     if holds_pointers {
-        words = initializers::mend(&words)?;
+        binary = initializers::mend(&binary)?;
     }
-    let words = capabilities::trim(&words, arch, capabilities::has_half_values(module))?;
-    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
+    Ok(capabilities::trim(&binary, arch, capabilities::has_half_values(module))?.to_bytes())
+}
+
+/// The names that a module's `LinkageAttributes` decorations import.
+fn imports(binary: &Binary) -> impl Iterator<Item = String> {
+    const LINKAGE: u32 = 41;
+    const IMPORT: u32 = 1;
+    binary
+        .instructions()
+        .filter_map(|instruction| match instruction {
+            (op::DECORATE, [_, LINKAGE, name @ .., IMPORT]) => Some(fusion_spirv::string(name)),
+            _ => None,
+        })
 }

@@ -8,22 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use fusion_core::Error;
 use fusion_llvm::{Global, Module, Opcode, Value};
-
-use crate::binary::{self, BOUND, HEADER};
-
-const UNDEF: u32 = 1;
-const TYPE_INT: u32 = 21;
-const TYPE_ARRAY: u32 = 28;
-const TYPE_STRUCT: u32 = 30;
-const TYPE_POINTER: u32 = 32;
-const CONSTANT_TRUE: u32 = 41;
-const COMPOSITE: u32 = 44;
-const SPEC_COMPOSITE: u32 = 51;
-const SPEC_OPERATION: u32 = 52;
-const FUNCTION: u32 = 54;
-const VARIABLE: u32 = 59;
-const ACCESS_CHAIN: u32 = 70;
-const BITCAST: u32 = 124;
+use fusion_spirv::{Binary, op};
 
 /// Readies the initializers for the backend, and says whether any of them holds a pointer.
 pub(crate) fn prepare(module: &Module) -> Result<bool, Error> {
@@ -90,14 +75,16 @@ fn check<'ctx>(
 }
 
 /// Makes addresses step by bytes, and casts each pointer to the type of its place.
-pub(crate) fn mend(words: &[u32]) -> Result<Vec<u32>, Error> {
+pub(crate) fn mend(binary: &Binary) -> Result<Binary, Error> {
     let mut writer = Writer {
-        words: words.iter().take(HEADER).copied().collect(),
-        ..Writer::default()
+        binary: binary.header(),
+        types: HashMap::new(),
+        values: HashMap::new(),
+        computed: HashSet::new(),
     };
     let mut in_functions = false;
-    for (opcode, operands) in binary::instructions(words) {
-        in_functions |= opcode == FUNCTION;
+    for (opcode, operands) in binary.instructions() {
+        in_functions |= opcode == op::FUNCTION;
         if in_functions {
             writer.write(opcode, operands);
         } else if writer.declare(opcode, operands).is_none() {
@@ -108,12 +95,11 @@ pub(crate) fn mend(words: &[u32]) -> Result<Vec<u32>, Error> {
             ));
         }
     }
-    Ok(writer.words)
+    Ok(writer.binary)
 }
 
-#[derive(Default)]
 struct Writer {
-    words: Vec<u32>,
+    binary: Binary,
     /// The opcode and remaining operands of each type.
     types: HashMap<u32, (u32, Vec<u32>)>,
     /// The type of each constant and variable.
@@ -124,15 +110,17 @@ struct Writer {
 
 impl Writer {
     fn write(&mut self, opcode: u32, operands: &[u32]) {
-        self.words.push((operands.len() as u32 + 1) << 16 | opcode);
-        self.words.extend(operands);
+        self.binary.push(opcode, operands);
         match (opcode, operands) {
-            (TYPE_INT..=TYPE_POINTER, [id, rest @ ..]) => {
+            (op::TYPE_INT..=op::TYPE_POINTER, [id, rest @ ..]) => {
                 self.types.insert(*id, (opcode, rest.to_vec()));
             }
-            (UNDEF | CONSTANT_TRUE..=SPEC_OPERATION | VARIABLE, &[ty, id, ..]) => {
+            (
+                op::UNDEF | op::CONSTANT_TRUE..=op::SPEC_CONSTANT_OP | op::VARIABLE,
+                &[ty, id, ..],
+            ) => {
                 self.values.insert(id, ty);
-                if matches!(opcode, SPEC_COMPOSITE | SPEC_OPERATION) {
+                if matches!(opcode, op::SPEC_CONSTANT_COMPOSITE | op::SPEC_CONSTANT_OP) {
                     self.computed.insert(id);
                 }
             }
@@ -144,30 +132,36 @@ impl Writer {
     fn declare(&mut self, mut opcode: u32, operands: &[u32]) -> Option<()> {
         let mut operands = operands.to_vec();
         match (opcode, &operands[..]) {
-            (SPEC_OPERATION, &[ty, id, ACCESS_CHAIN, base, .., bytes]) => {
+            (op::SPEC_CONSTANT_OP, &[ty, id, op::IN_BOUNDS_PTR_ACCESS_CHAIN, base, .., bytes]) => {
                 let (_, pointee) = self.pointer(ty)?;
-                self.types
-                    .get(&pointee)
-                    .filter(|(kind, shape)| matches!((*kind, &shape[..]), (TYPE_INT, [8, _])))?;
-                operands = vec![ty, id, ACCESS_CHAIN, self.cast(base, ty)?, bytes];
+                self.types.get(&pointee).filter(|(kind, shape)| {
+                    matches!((*kind, &shape[..]), (op::TYPE_INT, [8, _]))
+                })?;
+                operands = vec![
+                    ty,
+                    id,
+                    op::IN_BOUNDS_PTR_ACCESS_CHAIN,
+                    self.cast(base, ty)?,
+                    bytes,
+                ];
             }
-            (SPEC_OPERATION, &[ty, _, BITCAST, value]) => {
+            (op::SPEC_CONSTANT_OP, &[ty, _, op::BITCAST, value]) => {
                 let class = |ty| self.pointer(ty).map(|(class, _)| class);
                 (class(*self.values.get(&value)?) == class(ty)).then_some(())?;
             }
-            (VARIABLE, &[ty, _, _, initializer]) => {
+            (op::VARIABLE, &[ty, _, _, initializer]) => {
                 operands[3] = self.cast(initializer, self.pointer(ty)?.1)?;
             }
-            (COMPOSITE, &[ty, ..]) => {
+            (op::CONSTANT_COMPOSITE, &[ty, ..]) => {
                 let (kind, members) = self.types.get(&ty)?.clone();
                 for (index, part) in operands[2..].iter_mut().enumerate() {
                     *part = match kind {
-                        TYPE_ARRAY => self.cast(*part, *members.first()?)?,
-                        TYPE_STRUCT => self.cast(*part, *members.get(index)?)?,
+                        op::TYPE_ARRAY => self.cast(*part, *members.first()?)?,
+                        op::TYPE_STRUCT => self.cast(*part, *members.get(index)?)?,
                         _ => *part,
                     };
                     if self.computed.contains(part) {
-                        opcode = SPEC_COMPOSITE;
+                        opcode = op::SPEC_CONSTANT_COMPOSITE;
                     }
                 }
             }
@@ -180,7 +174,7 @@ impl Writer {
     /// The storage class and pointee of a pointer type.
     fn pointer(&self, ty: u32) -> Option<(u32, u32)> {
         match self.types.get(&ty)? {
-            (TYPE_POINTER, shape) => Some((*shape.first()?, *shape.get(1)?)),
+            (op::TYPE_POINTER, shape) => Some((*shape.first()?, *shape.get(1)?)),
             _ => None,
         }
     }
@@ -191,9 +185,8 @@ impl Writer {
             return Some(value);
         }
         (self.pointer(from)?.0 == self.pointer(to)?.0).then_some(())?;
-        let id = self.words[BOUND];
-        self.words[BOUND] += 1;
-        self.write(SPEC_OPERATION, &[to, id, BITCAST, value]);
+        let id = self.binary.fresh_id();
+        self.write(op::SPEC_CONSTANT_OP, &[to, id, op::BITCAST, value]);
         Some(id)
     }
 }

@@ -4,7 +4,6 @@
 //! with what is known of the device's floats: `v1.2:fp64-`.
 
 mod arch;
-mod binary;
 mod builtins;
 mod capabilities;
 mod drivers;

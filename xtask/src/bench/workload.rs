@@ -16,7 +16,7 @@ pub struct Workload {
 impl Workload {
     /// The workloads inside a folder of the checkout, by name.
     pub fn all(folder: &str) -> Result<Vec<Self>> {
-        let folders = fusion_core::Tool::folders_in(&shell::root().join(folder));
+        let folders = fusion_tools::folders_in(&shell::root().join(folder));
         let paths = folders.into_iter().map(|folder| folder.join("plan.toml"));
         paths.filter(|it| it.exists()).map(Self::read).collect()
     }

@@ -24,7 +24,13 @@ use exports::Exports;
 const PROGRAM: &str = "released-interface";
 
 /// Published, but only as parts of `kfuse`. What another crate re-exports from them is promised.
-const INTERNAL: [&str; 3] = ["fusion_frontend", "fusion_prove", "fusion_schedule"];
+const INTERNAL: [&str; 5] = [
+    "fusion_frontend",
+    "fusion_prove",
+    "fusion_schedule",
+    "fusion_spirv",
+    "fusion_tools",
+];
 
 #[derive(clap::Args)]
 pub struct Args {

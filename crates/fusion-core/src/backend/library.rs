@@ -10,9 +10,9 @@ use crate::{Error, Tool};
 
 /// The libclc library with this file name.
 pub fn libclc(name: &str, file: &str) -> Tool {
-    let prefixes = Tool::llvm_prefixes()
+    let prefixes = fusion_tools::llvm_prefixes()
         .chain(["/usr", "/usr/local"].map(PathBuf::from))
-        .chain(Tool::download_prefixes());
+        .chain(fusion_tools::download_prefixes());
     let candidates = prefixes.flat_map(|prefix| {
         ["lib/clc", "lib64/clc", "share/clc"].map(|folder| prefix.join(folder).join(file))
     });

@@ -1,32 +1,11 @@
 //! Reads the kernels' parameters, and what they need of a device, out of a SPIR-V module.
-//!
-//! Only a dozen instructions matter here, and the rest are skipped by their length, so modules with
-//! any vendor's extensions can be read.
 
 use std::collections::{HashMap, HashSet};
 
 use fusion_plan::ElementType;
+use fusion_spirv::{Binary, op};
 
 use crate::args::{FieldLayout, Parameter};
-
-const MAGIC: u32 = 0x0723_0203;
-const HEADER_WORDS: usize = 5;
-
-const OP_MEMORY_MODEL: u32 = 14;
-const OP_ENTRY_POINT: u32 = 15;
-const OP_CAPABILITY: u32 = 17;
-const OP_TYPE_INT: u32 = 21;
-const OP_TYPE_FLOAT: u32 = 22;
-const OP_TYPE_VECTOR: u32 = 23;
-const OP_TYPE_ARRAY: u32 = 28;
-const OP_TYPE_STRUCT: u32 = 30;
-const OP_TYPE_POINTER: u32 = 32;
-const OP_CONSTANT: u32 = 43;
-const OP_FUNCTION: u32 = 54;
-const OP_FUNCTION_PARAMETER: u32 = 55;
-const OP_FUNCTION_END: u32 = 56;
-const OP_FUNCTION_CALL: u32 = 57;
-const OP_DECORATE: u32 = 71;
 
 const DECORATION_C_PACKED: u32 = 10;
 const STORAGE_WORKGROUP: u32 = 4;
@@ -44,27 +23,12 @@ pub(super) struct Needs {
 
 /// The parameters of each kernel and the module's needs, or `None` if this is not a whole module.
 pub(super) fn read(code: &[u8]) -> Option<(HashMap<String, Vec<Parameter>>, Needs)> {
-    let (words, []) = code.as_chunks() else {
-        return None;
-    };
-    let words: Vec<_> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
-    let (&[MAGIC, version, ..], mut rest) = words.split_at_checked(HEADER_WORDS)? else {
-        return None;
-    };
+    let binary = Binary::read(code).ok()?;
     let mut module = Module::default();
-    let mut whole = false;
-    while let Some(first) = rest.first() {
-        let instruction;
-        (instruction, rest) = rest.split_at_checked((first >> 16) as usize)?;
-        module.take(first & 0xffff, instruction.get(1..)?);
-        whole = match first & 0xffff {
-            OP_FUNCTION => false,
-            // A plan in which nothing is left to launch has a module without functions.
-            OP_MEMORY_MODEL | OP_FUNCTION_END => true,
-            _ => whole,
-        };
+    for (opcode, operands) in binary.instructions() {
+        module.take(opcode, operands);
     }
-    whole &= module
+    let whole = module
         .called
         .iter()
         .all(|id| module.functions.contains_key(id));
@@ -76,7 +40,7 @@ pub(super) fn read(code: &[u8]) -> Option<(HashMap<String, Vec<Parameter>>, Need
         .map(signature)
         .collect::<Option<_>>()?;
     let needs = Needs {
-        version: (version >> 16, version >> 8 & 0xff),
+        version: binary.version(),
         capabilities: module.capabilities,
     };
     whole.then_some((signatures, needs))
@@ -100,31 +64,25 @@ impl Module {
     /// Notes one instruction. A type that cannot be laid out is left undefined.
     fn take(&mut self, opcode: u32, operands: &[u32]) -> Option<()> {
         match (opcode, operands) {
-            (OP_ENTRY_POINT, &[_, id, ref name @ ..]) => {
-                let name: Vec<_> = name
-                    .iter()
-                    .flat_map(|word| word.to_le_bytes())
-                    .take_while(|&byte| byte != 0)
-                    .collect();
-                self.kernels
-                    .push((id, String::from_utf8_lossy(&name).into()));
+            (op::ENTRY_POINT, &[_, id, ref name @ ..]) => {
+                self.kernels.push((id, fusion_spirv::string(name)));
             }
-            (OP_CAPABILITY, &[capability]) => self.capabilities.push(capability),
-            (OP_DECORATE, &[id, DECORATION_C_PACKED]) => {
+            (op::CAPABILITY, &[capability]) => self.capabilities.push(capability),
+            (op::DECORATE, &[id, DECORATION_C_PACKED]) => {
                 self.packed.insert(id);
             }
-            (OP_CONSTANT, &[_, id, value] | &[_, id, value, 0]) => {
+            (op::CONSTANT, &[_, id, value] | &[_, id, value, 0]) => {
                 self.constants.insert(id, value);
             }
-            (OP_TYPE_INT, &[id, bits @ (8 | 16 | 32 | 64), _]) => {
+            (op::TYPE_INT, &[id, bits @ (8 | 16 | 32 | 64), _]) => {
                 self.scalar(id, Parameter::Integer((bits / 8).into()))
             }
-            (OP_TYPE_FLOAT, &[id, 16]) => self.scalar(id, Parameter::Number(ElementType::F16)),
-            (OP_TYPE_FLOAT, &[id, 16, 0]) => self.scalar(id, Parameter::Number(ElementType::Bf16)),
-            (OP_TYPE_FLOAT, &[id, 32]) => self.scalar(id, Parameter::Number(ElementType::F32)),
-            (OP_TYPE_FLOAT, &[id, 64]) => self.scalar(id, Parameter::Number(ElementType::F64)),
-            (OP_TYPE_POINTER, &[id, STORAGE_WORKGROUP, _]) => self.scalar(id, Parameter::Local),
-            (OP_TYPE_POINTER, &[id, storage, pointee]) => {
+            (op::TYPE_FLOAT, &[id, 16]) => self.scalar(id, Parameter::Number(ElementType::F16)),
+            (op::TYPE_FLOAT, &[id, 16, 0]) => self.scalar(id, Parameter::Number(ElementType::Bf16)),
+            (op::TYPE_FLOAT, &[id, 32]) => self.scalar(id, Parameter::Number(ElementType::F32)),
+            (op::TYPE_FLOAT, &[id, 64]) => self.scalar(id, Parameter::Number(ElementType::F64)),
+            (op::TYPE_POINTER, &[id, STORAGE_WORKGROUP, _]) => self.scalar(id, Parameter::Local),
+            (op::TYPE_POINTER, &[id, storage, pointee]) => {
                 self.scalar(id, Parameter::Pointer);
                 if storage == STORAGE_FUNCTION {
                     // This is how a kernel takes a struct by value.
@@ -135,10 +93,10 @@ impl Module {
                     );
                 }
             }
-            (OP_TYPE_VECTOR, &[id, lane, lanes]) => {
+            (op::TYPE_VECTOR, &[id, lane, lanes]) => {
                 self.composite(id, vector(self.layouts.get(&lane)?.clone(), lanes)?)
             }
-            (OP_TYPE_ARRAY, &[id, element, length]) => {
+            (op::TYPE_ARRAY, &[id, element, length]) => {
                 let (element, length) =
                     (self.layouts.get(&element)?, *self.constants.get(&length)?);
                 let small = element.bytes.max(1) * u64::from(length) <= MOST_BYTES;
@@ -148,7 +106,7 @@ impl Module {
                         .then(|| FieldLayout::of_struct(vec![element.clone(); length as usize]))?,
                 );
             }
-            (OP_TYPE_STRUCT, &[id, ref members @ ..]) => {
+            (op::TYPE_STRUCT, &[id, ref members @ ..]) => {
                 let members: Vec<_> = members
                     .iter()
                     .map(|member| self.layouts.get(member))
@@ -165,12 +123,12 @@ impl Module {
                 });
                 self.composite(id, small.then(|| FieldLayout::of_struct(members))?);
             }
-            (OP_FUNCTION, &[_, id, ..]) => {
+            (op::FUNCTION, &[_, id, ..]) => {
                 self.current = id;
                 self.functions.insert(id, Vec::new());
             }
-            (OP_FUNCTION_CALL, &[_, _, callee, ..]) => self.called.push(callee),
-            (OP_FUNCTION_PARAMETER, &[ty, _]) => {
+            (op::FUNCTION_CALL, &[_, _, callee, ..]) => self.called.push(callee),
+            (op::FUNCTION_PARAMETER, &[ty, _]) => {
                 let parameter = self
                     .parameters
                     .get(&ty)
