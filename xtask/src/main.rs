@@ -7,6 +7,8 @@ mod conformance;
 mod demo;
 mod features;
 mod kernels;
+#[cfg(test)]
+mod layers;
 mod package;
 mod random;
 mod semver;

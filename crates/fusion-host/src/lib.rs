@@ -4,7 +4,11 @@
 //! for each says what the builtins mean. Loading a plan links its sources, replaces the builtins by
 //! plain code and compiles that for this processor. Kernels run on fibers, so that a work-item can
 //! wait at a barrier and one that crashes can be abandoned.
+//!
+//! Each of these modules uses only those before it: `abi`, `term`, `library`, `dialect`, `run`,
+//! `compile`, `session`.
 
+mod abi;
 mod arguments;
 mod compile;
 mod dialect;
@@ -12,6 +16,8 @@ mod library;
 mod range;
 mod run;
 mod session;
+mod table;
+mod term;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -20,9 +26,11 @@ use std::time::Duration;
 use fusion_plan::{BufferId, Plan, SourceKind};
 use fusion_runtime::{Device, DeviceError, Session};
 
-pub use dialect::{Call, Dialect, Lowering, Operand, Packet, Query, Term, dialects};
+pub use abi::Packet;
+pub use dialect::{Dialect, Lowering, dialects};
 pub use range::NdRange;
 pub use session::HostSession;
+pub use term::{Call, Operand, Query, Term};
 
 /// The CPU as a device.
 #[derive(Clone, Debug, Default)]

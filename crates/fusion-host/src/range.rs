@@ -2,8 +2,6 @@
 
 use fusion_plan::Launch;
 
-use crate::compile::Kernel;
-
 const MOST_GROUP_ITEMS: u64 = 8192;
 const USUAL_GROUP_ITEMS: u64 = 256;
 
@@ -29,14 +27,19 @@ pub struct NdRange {
 }
 
 impl NdRange {
-    pub(crate) fn of(launch: &Launch, kernel: &Kernel) -> Result<Self, String> {
+    /// Takes the group that the kernel requires, and its sub-group size if the launch states none.
+    pub(crate) fn of(
+        launch: &Launch,
+        required_group: Option<[u64; 3]>,
+        subgroup: u32,
+    ) -> Result<Self, String> {
         let pad = |list: &[u64], rest| [0, 1, 2].map(|d| list.get(d).copied().unwrap_or(rest));
         let global = pad(&launch.global, 1);
         let stated = launch.local.as_ref().map(|local| pad(local, 1));
         let local = stated
-            .or(kernel.required_group)
+            .or(required_group)
             .unwrap_or_else(|| dividing_group(global));
-        if let Some(required) = kernel.required_group.filter(|&required| required != local) {
+        if let Some(required) = required_group.filter(|&required| required != local) {
             return Err(format!(
                 "the kernel requires groups of {required:?}, not {local:?}"
             ));
@@ -51,7 +54,7 @@ impl NdRange {
                 "groups of {local:?} pass the host device's limit of {MOST_GROUP_ITEMS} work-items"
             ));
         }
-        let subgroup = launch.subgroup.unwrap_or(kernel.subgroup).into();
+        let subgroup = launch.subgroup.unwrap_or(subgroup).into();
         if !(1..=64).contains(&subgroup) {
             return Err(format!(
                 "the host device runs sub-groups of 1 to 64 work-items, not {subgroup}"

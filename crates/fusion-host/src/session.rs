@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 use fusion_plan::{BufferId, Number, Plan, ScalarId, Step};
 use fusion_runtime::{DeviceError, External, Session, walk};
 
-use crate::arguments::Arguments;
 use crate::compile::{Program, numbered_launches};
-use crate::run::{Job, Mapping, Memory, Record};
-use crate::{Access, Event, Host, Mode, NdRange, Order, bad_launch, in_launch};
+use crate::run::{self, Arguments, Job, Mapping, Memory, Record};
+use crate::{Access, Event, Host, Mode, NdRange, Order, arguments, bad_launch, in_launch};
 
 /// A plan on the [`Host`], ready to run.
 ///
@@ -55,7 +54,7 @@ impl HostSession {
     fn prepare(&mut self) -> Result<(), DeviceError> {
         for (number, launch) in numbered_launches(&self.plan) {
             let kernel = self.program.kernel(number);
-            let arguments = Arguments::pack(
+            let arguments = arguments::pack(
                 &self.plan,
                 &self.memory.buffers,
                 launch,
@@ -63,7 +62,7 @@ impl HostSession {
                 &self.program.local,
             );
             let prepared = Prepared {
-                range: NdRange::of(launch, kernel)
+                range: NdRange::of(launch, kernel.required_group, kernel.subgroup)
                     .map_err(|problem| bad_launch(number, &launch.kernel, problem))?,
                 arguments: arguments.map_err(|error| in_launch(number, &launch.kernel, error))?,
                 chosen_groups: self
@@ -156,12 +155,11 @@ impl HostSession {
             arguments,
             chosen_groups: chosen_groups.as_deref(),
         };
-        job.run(&mut self.record)
-            .map_err(|problem| DeviceError::Kernel {
-                launch: number,
-                kernel: kernel.to_owned(),
-                problem,
-            })
+        run::launch(&job, &mut self.record).map_err(|problem| DeviceError::Kernel {
+            launch: number,
+            kernel: kernel.to_owned(),
+            problem,
+        })
     }
 
     fn fill(&mut self, buffer: BufferId, value: Number) {

@@ -5,8 +5,9 @@ use std::cell::RefCell;
 use fusion_llvm::{Function, Global, Module, Opcode, Value};
 
 use super::Refusal;
-use crate::dialect::{Call, Dialect, Term, runs_as_it_is};
-use crate::run::Meeting;
+use crate::abi::Meeting;
+use crate::dialect::{Dialect, runs_as_it_is};
+use crate::term::{Call, Term};
 
 /// Leaves only intrinsics that any processor has and calls into the device. Gives the meetings that
 /// those calls name by number.

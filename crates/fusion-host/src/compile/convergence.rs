@@ -7,7 +7,7 @@
 use fusion_llvm::{Function, Module, Value};
 
 use super::flow::{self, Flow};
-use crate::run::{Meeting, Operation, Scope, Service};
+use crate::abi::{Meeting, Operation, Scope, Service};
 
 pub(super) fn number_meetings(module: &Module, meetings: &mut Vec<Meeting>) {
     let Some(meet) = module.function(Service::Meet.symbol()) else {

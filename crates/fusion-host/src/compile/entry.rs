@@ -9,7 +9,8 @@ use fusion_llvm::{
 use fusion_plan::{Arg, BufferId, Launch, Plan};
 
 use super::{Kernel, numbered_launches};
-use crate::run::{Entry, Service, State, Style};
+use crate::abi::{Service, State};
+use crate::run::{Entry, Style};
 
 /// What a launch says about one parameter, which tells the vectorizer what can overlap.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

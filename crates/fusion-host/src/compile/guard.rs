@@ -4,8 +4,9 @@ use fusion_llvm::{Module, Opcode, Value};
 
 use super::flow::{self, Flow};
 use super::{edges, insert_before};
-use crate::dialect::{Dialect, Term};
-use crate::run::Service;
+use crate::abi::Service;
+use crate::dialect::Dialect;
+use crate::term::Term;
 
 pub(super) fn add(module: &Module, dialect: &Dialect, check_accesses: bool, watch_clock: bool) {
     for function in module.definitions() {

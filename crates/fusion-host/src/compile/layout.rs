@@ -6,7 +6,8 @@
 use fusion_llvm::{Attributes, Layout, Machine, Module, Opcode, Place, Type, TypeKind, Value};
 
 use super::kernel::members;
-use crate::dialect::{Dialect, Term};
+use crate::dialect::Dialect;
+use crate::term::{Call, Term};
 
 struct Layouts<'ctx> {
     source: Layout<'ctx>,
@@ -69,7 +70,7 @@ impl<'ctx> Layouts<'ctx> {
     fn rewrite(&self, module: &Module<'ctx>, instruction: Value<'ctx>) {
         let replace = |by: for<'a> fn(&'a Layouts<'a>, Term<'a>) -> Term<'a>| {
             let (builder, meetings) = (module.build_before(instruction), Default::default());
-            let call = crate::Call::new(&builder, "", Vec::new(), instruction.ty(), &meetings);
+            let call = Call::new(&builder, "", Vec::new(), instruction.ty(), &meetings);
             let new = by(self, call.term(instruction)).value;
             if instruction.ty().is_void() {
                 instruction.erase()

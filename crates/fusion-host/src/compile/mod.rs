@@ -21,9 +21,9 @@ use fusion_runtime::DeviceError;
 
 pub(crate) use kernel::Kernel;
 
-use crate::dialect::Call;
-use crate::run::{Code, Facts, LocalLayout};
-use crate::{Host, Mode, bad_launch};
+use crate::run::{self, Code, Facts, LocalLayout};
+use crate::term::{Call, Term};
+use crate::{Host, Mode, bad_launch, library};
 
 /// Enough to see what a kernel really uses, and to leave it as scalar code for the loop vectorizer.
 const SIMPLIFY: &str =
@@ -154,8 +154,9 @@ impl Program {
             private_bytes: retarget::private_bytes(&module),
         };
         let object = machine.emit(&module, Output::Object).map_err(failed)?;
+        let imports: Vec<_> = run::imports().chain(library::imports()).collect();
         Ok(Self {
-            code: Code::load(&object, &entries, facts).map_err(failed)?,
+            code: Code::load(&object, &imports, &entries, facts).map_err(failed)?,
             local,
             kernels,
             launched,
@@ -181,7 +182,7 @@ fn failed(error: fusion_llvm::Error) -> DeviceError {
 fn insert_before(
     module: &Module,
     instruction: Value,
-    write: impl for<'a> FnOnce(&'a Call<'a>, crate::Term<'a>),
+    write: impl for<'a> FnOnce(&'a Call<'a>, Term<'a>),
 ) {
     let (builder, meetings) = (module.build_before(instruction), RefCell::default());
     let call = Call::new(&builder, "", Vec::new(), instruction.ty(), &meetings);

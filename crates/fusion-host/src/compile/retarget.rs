@@ -5,8 +5,9 @@ use fusion_llvm::{
 };
 
 use super::Refusal;
-use crate::dialect::{Call, Dialect};
+use crate::dialect::Dialect;
 use crate::run::{LocalLayout, VARIABLE_TABLE};
+use crate::term::Call;
 
 /// Drops conventions and function attributes. Claims such as `memory(none)` would turn false once
 /// builtins read the work-item's state.

@@ -3,10 +3,12 @@
 use fusion_llvm::{Function, Linkage, Module, Opcode, Place};
 
 use super::opencl::{self, group, memory};
-use super::{Call, Dialect, Packet, Party, Query, Term, axis, find};
+use super::{Dialect, axis};
 use crate::NdRange;
+use crate::abi::{Combiner, Packet, Region, SEPARATOR, Scope, Service, Span};
 use crate::library::{self, Rounding};
-use crate::run::{Combiner, Region, SEPARATOR, Scope, Service, Span};
+use crate::table::find;
+use crate::term::{Call, Party, Query, Term};
 
 inventory::submit! {
     Dialect::new("amdgcn", &["amdgcn"], function)

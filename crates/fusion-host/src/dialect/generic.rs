@@ -1,8 +1,9 @@
 //! LLVM's own intrinsics, and the C functions that front ends leave calls of.
 
-use super::{Call, Term, find};
+use crate::abi::Service;
 use crate::library;
-use crate::run::Service;
+use crate::table::find;
+use crate::term::{Call, Term};
 
 /// Intrinsics that every processor's backend handles, with an outcome that LLVM defines exactly.
 #[rustfmt::skip]

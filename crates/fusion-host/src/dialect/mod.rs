@@ -1,30 +1,22 @@
 //! What each target's builtins mean, written down apart from the compiler's own tables.
 
 mod amdgcn;
-mod call;
 mod generic;
 mod mangling;
 mod nvptx;
 mod opencl;
-mod party;
 mod ptx;
 mod spirv;
-mod term;
 
 use fusion_llvm::{Function, Module};
 
-pub use call::{Call, Query};
-pub(crate) use party::Party;
-pub(crate) use term::width;
-pub use term::{Operand, Term};
-
 use crate::NdRange;
+use crate::abi::Packet;
+use crate::table::find;
+use crate::term::{Call, Query, Term};
 
 /// Gives the code that stands in for a builtin, or `None` for a name that it does not know.
 pub type Lowering = for<'a> fn(&'a Call<'a>) -> Option<Term<'a>>;
-
-/// The bytes that describe a launch to its kernel, on targets that keep such facts in memory.
-pub type Packet = [u8; 320];
 
 /// How the device reads one target's IR. OpenCL C's builtins and LLVM's own intrinsics are
 /// understood in every dialect.
@@ -157,14 +149,6 @@ impl Dialect {
 }
 
 pub(crate) use generic::runs_as_it_is;
-
-/// The entry of a table with this name.
-pub(crate) fn find<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
-    table
-        .iter()
-        .find(|(key, _)| *key == name)
-        .map(|&(_, entry)| entry)
-}
 
 /// A pointer to the three 32-bit offsets of the range, as DPC++'s `implicit.offset` gives.
 fn offset_table<'a>(call: &'a Call<'a>) -> Term<'a> {

@@ -1,14 +1,18 @@
 //! NVPTX: `llvm.nvvm.*` intrinsics and libdevice.
 
-use fusion_llvm::{AtomicRMWBinOp, Type};
+use fusion_llvm::Type;
 
 use super::opencl::{group, memory};
-use super::ptx::cvt;
-use super::ptx::modifiers::{self, has};
-use super::{Call, Dialect, Packet, Party, Query, Term, axis, find, ptx};
+use super::ptx::float::float_instruction;
+use super::ptx::integer::permute;
+use super::ptx::thread::{atomic, register, shuffle, vote};
+use super::ptx::{cvt, modifiers};
+use super::{Dialect, ptx};
 use crate::NdRange;
+use crate::abi::{Packet, Region, Scope, Service, Span};
 use crate::library::{self, Rounding};
-use crate::run::{Region, Scope, Service, Span};
+use crate::table::find;
+use crate::term::{Call, Party, Term};
 
 inventory::submit! {
     Dialect::new("nvptx", &["nvptx"], function)
@@ -43,31 +47,6 @@ fn function<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
         "__kfuse_atomic_scope" => Some(call.arg(0)),
         name => libdevice(call, name.strip_prefix("__nv_")?),
     }
-}
-
-/// A special register. The device is one multiprocessor, and a cluster is one block.
-pub(super) fn register<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
-    #[rustfmt::skip]
-    const QUERIES: &[(&str, Query)] = &[
-        ("tid", Query::LocalId), ("ntid", Query::LocalSize), ("ctaid", Query::GroupId), ("nctaid", Query::GroupCount),
-        ("clusterid", Query::GroupId), ("nclusterid", Query::GroupCount),
-    ];
-    Some(match name {
-        "warpsize" => call.subgroup_size(),
-        "laneid" => call.lane(),
-        "warpid" => call.subgroup_id(),
-        "nwarpid" => call.subgroup_count(),
-        "smid" | "gridid" => call.int(32, 0),
-        // Where the driver keeps memory for cooperative groups. This device has none: they are null.
-        "envreg1" | "envreg2" | "reserved_smem_offset_1" => call.int(32, 0),
-        "nsmid" => call.int(32, 1),
-        "dynamic_smem_size" => call.packet(0).load(call.ir().int(64)),
-        "clock" | "clock64" | "globaltimer" => call.service(Service::Clock, &[]),
-        _ => match name.split_once(['.', '_'])? {
-            ("lanemask", relation) => group::lane_mask(call, relation)?,
-            (register, letter) => call.index(find(QUERIES, register)?, axis(letter)?),
-        },
-    })
 }
 
 fn synchronization<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
@@ -128,46 +107,6 @@ fn synchronization<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
     })
 }
 
-pub(super) fn vote<'a>(warp: Party<'a>, mode: &str, predicate: Term<'a>) -> Option<Term<'a>> {
-    Some(match mode {
-        "all" => warp.all(predicate),
-        "any" => warp.any(predicate),
-        "uni" => warp.all(predicate) | !warp.any(predicate),
-        "ballot" => warp.ballot(predicate),
-        _ => return None,
-    })
-}
-
-/// `shfl`. It gives the value, and whether the source lane was in range. `control` holds a bound in
-/// its low byte, and in the next the bits of the lane id that name the segment.
-pub(super) fn shuffle<'a>(
-    warp: Party<'a>,
-    mode: &str,
-    value: Term<'a>,
-    offset: Term<'a>,
-    control: Term<'a>,
-) -> Option<(Term<'a>, Term<'a>)> {
-    let (lane, offset, segment) = (
-        value.call.lane().int(32).signed(true),
-        offset & 31,
-        (control >> 8) & 31,
-    );
-    let bound = (lane & segment) | (control & 31 & !segment);
-    let from = match mode {
-        "up" => lane - offset,
-        "down" => lane + offset,
-        "bfly" => lane ^ offset,
-        "idx" => (lane & segment) | (offset & !segment),
-        _ => return None,
-    };
-    let valid = if mode == "up" {
-        from.at_least(bound)
-    } else {
-        from.at_most(bound)
-    };
-    Some((warp.shuffle(value, valid.choose(from, lane)), valid))
-}
-
 fn access<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
     Some(match name.split('.').collect::<Vec<_>>()[..] {
         ["ldg" | "ldu", ..] => call.arg(0).load(call.result()),
@@ -188,117 +127,6 @@ fn access<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
         ["atomic", operation, ..] => atomic(operation, call.arg(0), call.arg(1).signed(true))?,
         _ => return None,
     })
-}
-
-/// An atomic update by its name in PTX.
-pub(super) fn atomic<'a>(
-    operation: &str,
-    pointer: Term<'a>,
-    operand: Term<'a>,
-) -> Option<Term<'a>> {
-    match operation {
-        "inc" => Some(pointer.atomic(AtomicRMWBinOp::UIncWrap, operand)),
-        "dec" => Some(pointer.atomic(AtomicRMWBinOp::UDecWrap, operand)),
-        "exch" => Some(pointer.atomic(AtomicRMWBinOp::Xchg, operand)),
-        _ => super::opencl::atomic::apply(operation, pointer, Some(operand)),
-    }
-}
-
-/// A floating-point instruction of PTX, with its modifiers in `name`. Approximate ones are exact here.
-pub(super) fn float_instruction<'a>(name: &str, args: &[Term<'a>]) -> Option<Term<'a>> {
-    #[rustfmt::skip]
-    const FUNCTIONS: &[(&str, &str)] = &[
-        ("ex2", "exp2"), ("lg2", "log2"), ("sin", "sin"), ("cos", "cos"), ("tanh", "tanh"), ("rsqrt", "rsqrt"),
-        ("min", "fmin"), ("max", "fmax"), ("fmin", "fmin"), ("fmax", "fmax"), ("abs", "fabs"), ("fabs", "fabs"),
-        ("floor", "floor"), ("ceil", "ceil"), ("trunc", "trunc"), ("round", "rint"), ("saturate", "saturate"),
-    ];
-    let (call, operation) = (args.first()?.call, name.split('.').next()?);
-    let lane = |index| {
-        let args: Vec<_> = args
-            .iter()
-            .map(|arg| flush(name, arg.lane(index)))
-            .collect();
-        let result = match (operation, find(FUNCTIONS, operation)) {
-            // It has the sign first.
-            ("copysign", _) => args.get(1)?.copy_sign(args[0]),
-            (_, Some(function @ ("fmin" | "fmax"))) => {
-                let magnitudes = args
-                    .iter()
-                    .map(|&x| if has(name, "abs") { x.abs() } else { x });
-                let best = magnitudes.reduce(|x, y| {
-                    if function == "fmin" {
-                        x.min(y)
-                    } else {
-                        x.max(y)
-                    }
-                })?;
-                if has(name, "xorsign") {
-                    let differ = args[0].sign_bit() ^ args.get(1)?.sign_bit();
-                    best.unless(differ & !best.is_nan(), -best)
-                } else {
-                    best
-                }
-            }
-            (_, Some(function)) => library::apply(call, function, &args)?,
-            ("neg", _) => -args[0],
-            ("mad", _) => library::rounded_operation("fma", &args, Rounding::in_name(name)?)?,
-            _ => library::rounded_operation(
-                operation,
-                &args,
-                Rounding::in_name(name).unwrap_or(Rounding::Nearest),
-            )?,
-        };
-        let keeps_nan = name.to_lowercase().contains(".nan");
-        Some(finish(
-            name,
-            args.iter()
-                .filter(|_| keeps_nan)
-                .fold(result, |result, arg| result.unless(arg.is_nan(), f64::NAN)),
-        ))
-    };
-    Some(
-        call.vector(
-            (0..args[0].lane_count())
-                .map(lane)
-                .collect::<Option<Vec<_>>>()?,
-        ),
-    )
-}
-
-/// Applies `.ftz`.
-pub(super) fn flush<'a>(name: &str, x: Term<'a>) -> Term<'a> {
-    if !name.contains(".ftz") || !x.is_float() {
-        return x;
-    }
-    x.unless(
-        (x.bits() & x.number(f64::INFINITY).bits()).is(0),
-        x.number(0.0).copy_sign(x),
-    )
-}
-
-/// Applies the modifiers that act on a floating-point result.
-pub(super) fn finish<'a>(name: &str, x: Term<'a>) -> Term<'a> {
-    let x = flush(name, x);
-    match () {
-        _ if !x.is_float() => x,
-        _ if has(name, "sat") => x.max(0.0).min(1.0),
-        _ if has(name, "relu") => x.unless(x.below(0.0), 0.0),
-        _ => x,
-    }
-}
-
-/// `prmt`: each nibble of the selector picks one of eight bytes, or its sign.
-pub(super) fn permute<'a>(low: Term<'a>, high: Term<'a>, selector: Term<'a>) -> Term<'a> {
-    let (call, bytes) = (
-        low.call,
-        (high.signed(false).int(64) << 32) | low.signed(false),
-    );
-    let pick = |index: u64| {
-        let nibble = selector >> (4 * index);
-        let byte = (bytes >> ((nibble & 7) * 8)).int(8);
-        (nibble & 8).choose(byte.signed(true) >> 7, byte)
-    };
-    call.vector((0..4).map(pick)).bits()
 }
 
 fn arithmetic<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {

@@ -1,11 +1,13 @@
 //! SPIR and SPIR-V: `__spirv_*` functions and variables, and `llvm.spv.*` intrinsics.
 
+use super::Dialect;
 use super::generic;
 use super::mangling::Mangled;
 use super::opencl::{atomic, group, memory};
-use super::{Call, Dialect, Party, Query, Term, find};
+use crate::abi::{Region, Scope};
 use crate::library::{self, Rounding};
-use crate::run::{Region, Scope};
+use crate::table::find;
+use crate::term::{Call, Party, Query, Term};
 
 inventory::submit! { Dialect::new("spirv", &["spir"], function).with_variables(variable) }
 

@@ -2,7 +2,8 @@
 
 use fusion_llvm::Type;
 
-use crate::dialect::{Term, find};
+use crate::table::find;
+use crate::term::Term;
 
 /// Where an inexact result goes.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_10, LOG2_E, LOG10_2, TAU};
 
 use super::Formula;
-use crate::dialect::Term;
+use crate::term::Term;
 
 pub(super) const FUNCTIONS: &[(&str, Formula)] = &[
     ("exp", |x, _, _| exp2(x * LOG2_E)),

@@ -1,7 +1,7 @@
 //! Integer functions.
 
 use super::Formula;
-use crate::dialect::Term;
+use crate::term::Term;
 
 pub(super) const FUNCTIONS: &[(&str, Formula)] = &[
     ("abs", |x, _, _| x.abs()),

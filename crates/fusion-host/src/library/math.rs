@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::{Formula, native};
-use crate::dialect::Term;
+use crate::term::Term;
 
 /// Computed in `float` or `double`.
 pub(super) const FUNCTIONS: &[(&str, Formula)] = &[

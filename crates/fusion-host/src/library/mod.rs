@@ -11,10 +11,18 @@ pub(crate) use convert::{Rounding, convert, from_bfloat_bits, rounded_operation,
 pub(crate) use integer::{bit_field, packed_dot};
 pub(crate) use native::imports;
 
-use crate::dialect::{Call, Term, find};
+use crate::table::find;
+use crate::term::{Call, Term};
 
 /// A function of up to three scalars.
 type Formula = for<'a> fn(Term<'a>, Term<'a>, Term<'a>) -> Term<'a>;
+
+impl<'a> Call<'a> {
+    /// The OpenCL C function of this name, such as `exp` or `popcount`, on the call's arguments.
+    pub fn library(&'a self, name: &str) -> Option<Term<'a>> {
+        apply(self, name, &self.args())
+    }
+}
 
 /// Applies the function of this name to scalars or vectors. Integers carry their signedness.
 pub(crate) fn apply<'a>(call: &'a Call<'a>, name: &str, args: &[Term<'a>]) -> Option<Term<'a>> {

@@ -4,7 +4,8 @@ use std::f64::consts::PI;
 
 use fusion_llvm::Place;
 
-use crate::dialect::Term;
+use crate::abi::mark_pure;
+use crate::term::Term;
 
 type Native = extern "C" fn(f64, f64) -> f64;
 
@@ -81,7 +82,7 @@ pub(super) fn call<'a>(name: &str, x: Term<'a>, y: Term<'a>) -> Term<'a> {
         &format!("{PREFIX}{name}"),
         double.function(&[double, double]),
     );
-    crate::run::mark_pure(function.attributes(Place::Function), builder.ir());
+    mark_pure(function.attributes(Place::Function), builder.ir());
     x.with(builder.call(function, &[x.double().value, y.double().value]))
 }
 

@@ -1,7 +1,7 @@
 //! Functions that work across the lanes of a vector, or choose between values of any type.
 
 use super::Formula;
-use crate::dialect::{Call, Term};
+use crate::term::{Call, Term};
 
 pub(super) const SELECTIONS: &[(&str, Formula)] = &[("bitselect", |x, y, mask| {
     ((x.bits() & !mask.bits()) | (y.bits() & mask.bits())).bits_as(x.ty())

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use fusion_llvm::Jit;
 
-use super::{Meeting, Service};
-use crate::Dialect;
+use crate::abi::Meeting;
+use crate::dialect::Dialect;
 
 /// The symbol of a list of program-scope variables. Each has an address, a size, and 1 if it may
 /// be written. The list ends with zeros.
@@ -65,16 +65,14 @@ pub(crate) struct LaunchCode<'a> {
 }
 
 impl Code {
-    /// Links an object that `compile` made.
+    /// Links an object that `compile` made, with the symbols and addresses of its `imports`.
     pub fn load(
         object: &[u8],
+        imports: &[(&'static str, usize)],
         entries: &HashMap<usize, Entry>,
         facts: Facts,
     ) -> Result<Self, fusion_llvm::Error> {
-        let imports: Vec<_> = Service::imports()
-            .chain(crate::library::imports())
-            .collect();
-        let jit = Jit::load(object, &imports)?;
+        let jit = Jit::load(object, imports)?;
         let mut row = jit.address(VARIABLE_TABLE)? as *const [usize; 3];
         let mut variables = Vec::new();
         // SAFETY: the table has the layout that its constant states, and each row is a live variable.

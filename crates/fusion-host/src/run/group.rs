@@ -2,9 +2,10 @@
 
 use super::fault::Fault;
 use super::fiber::{Fiber, Pause};
-use super::meeting::{Arrival, Scope};
+use super::meeting::Arrival;
 use super::worker::{self, Worker};
 use crate::Event;
+use crate::abi::Scope;
 use crate::range::volume;
 
 #[derive(Clone, Copy)]

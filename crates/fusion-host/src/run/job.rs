@@ -2,31 +2,27 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::code::LaunchCode;
-use super::{Memory, Style, worker};
-use crate::arguments::Arguments;
+use super::{LocalLayout, Memory, Style};
 use crate::range::{coordinates, volume};
 use crate::{Event, Host, Mode, NdRange, Order};
-
-/// Waking other threads pays only for more work than this.
-const WORTH_SHARING: Duration = Duration::from_micros(60);
-
-/// Each stack takes two of the process's mappings, which Linux limits to 65,530.
-const MOST_FIBERS: u64 = 16384;
-
-/// How many threads a launch can use.
-pub(crate) fn threads() -> usize {
-    rayon_core::current_num_threads()
-}
 
 /// What kernels leave behind, apart from memory.
 #[derive(Default)]
 pub(crate) struct Record {
     pub trace: Vec<Event>,
     pub printed: Vec<u8>,
+}
+
+/// The arguments of one launch.
+pub(crate) struct Arguments {
+    pub bytes: Vec<u8>,
+    /// The bytes that are to hold a pointer to local memory, and its offset. Each thread has its own.
+    pub local_pointers: Vec<(Range<usize>, u64)>,
+    /// The local `variables` of the kernels, and the launch's local memory after them.
+    pub local: LocalLayout,
 }
 
 /// All there is to know about one launch.
@@ -48,7 +44,7 @@ pub(super) struct Tiles<'a> {
     pub counts: [u64; 3],
     chosen: Option<&'a [[u64; 3]]>,
     /// How many a thread takes at a time.
-    batch: u64,
+    pub batch: u64,
     next: AtomicU64,
     stopped: AtomicBool,
 }
@@ -66,6 +62,11 @@ impl Tiles<'_> {
         )
     }
 
+    /// Hands out no more.
+    pub fn stop(&self) {
+        self.stopped.store(true, Relaxed);
+    }
+
     /// Some tiles that no thread has had.
     pub fn take(&self) -> Option<Range<u64>> {
         let start = self.next.fetch_add(self.batch, Relaxed);
@@ -75,52 +76,6 @@ impl Tiles<'_> {
 }
 
 impl<'a> Job<'a> {
-    /// Runs it to the end, or says what went wrong.
-    pub fn run(&self, record: &mut Record) -> Result<(), String> {
-        let threads = match self.code.style {
-            _ if self.orders_groups() => 1,
-            Style::Fibers => (MOST_FIBERS / volume(self.range.local)).min(threads() as u64),
-            _ => threads() as u64,
-        };
-        record.trace.extend(self.traces().then_some(Event::Launch));
-        let tiles = self.tiles(threads);
-        let outcome = Mutex::new((record, Ok(())));
-        let work = |batches| {
-            let (mut own, result) = worker::work(self, &tiles, batches);
-            tiles.stopped.fetch_or(result.is_err(), Relaxed);
-            let (record, first) = &mut *outcome.lock().unwrap_or_else(PoisonError::into_inner);
-            record.trace.append(&mut own.trace);
-            record.printed.append(&mut own.printed);
-            if first.is_ok() {
-                *first = result;
-            }
-        };
-        let batches = tiles.count().div_ceil(tiles.batch);
-        if threads == 1 || batches == 1 {
-            work(usize::MAX);
-        } else {
-            // The first batch shows whether the rest is worth sharing.
-            let start = Instant::now();
-            work(1);
-            if start
-                .elapsed()
-                .saturating_mul(u32::try_from(batches).unwrap_or(u32::MAX))
-                < WORTH_SHARING
-            {
-                work(usize::MAX);
-            } else {
-                rayon_core::in_place_scope(|scope| {
-                    (1..threads.min(batches - 1)).for_each(|_| scope.spawn(|_| work(usize::MAX)));
-                    work(usize::MAX);
-                });
-            }
-        }
-        outcome
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
-            .1
-    }
-
     pub(super) fn order(&self) -> Option<Order> {
         match self.host.mode {
             Mode::Fast => None,
@@ -143,7 +98,7 @@ impl<'a> Job<'a> {
             .is_some_and(|limit| self.start.elapsed() > limit)
     }
 
-    fn tiles(&self, threads: u64) -> Tiles<'a> {
+    pub(super) fn tiles(&self, threads: u64) -> Tiles<'a> {
         let NdRange { global, local, .. } = *self.range;
         // Enough batches to even out the load, and short enough to notice the time limit.
         let items = (volume(global) / (threads * 16)).clamp(1, 1 << 16);

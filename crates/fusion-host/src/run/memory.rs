@@ -90,14 +90,6 @@ impl Drop for Mapping {
     }
 }
 
-/// The kinds of memory that a generic pointer can point into.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Region {
-    Global,
-    Local,
-    Private,
-}
-
 /// The global memory of a plan.
 pub(crate) struct Memory {
     pub buffers: Vec<Mapping>,

@@ -5,8 +5,7 @@
 use std::ffi::CStr;
 use std::ops::Range;
 
-/// Separates the entries of a table of formats, which may hold line breaks.
-pub(crate) const SEPARATOR: &str = "\x1e";
+use crate::abi::SEPARATOR;
 
 /// A key in hexadecimal, a comma and the format follow.
 const HIP_ENTRY: &str = "0:0:";

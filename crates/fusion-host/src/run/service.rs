@@ -1,122 +1,36 @@
-//! The functions of the device that compiled kernels call.
+//! What each [`Service`] does when a kernel calls it.
 
 #![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicU64, Ordering};
-
-use fusion_llvm::{Attributes, Function, Ir, Module, Place};
 
 use super::fault::Fault;
 use super::fiber::{self, Pause};
 use super::meeting::Arrival;
 use super::print::{self, Message};
 use super::worker::current;
+use crate::abi::Service;
 
-macro_rules! services {
-    ($($(#[$doc:meta])* $name:ident = $function:ident($parameters:literal) -> $result:literal;)*) => {
-        /// A function of the device.
-        #[derive(Clone, Copy, PartialEq, Eq)]
-        pub(crate) enum Service {
-            $($(#[$doc])* $name),*
-        }
-
-        impl Service {
-            pub fn symbol(self) -> &'static str {
-                match self {
-                    $(Self::$name => concat!("host.", stringify!($name))),*
-                }
-            }
-
-            /// A letter for each type: `p`ointer, `i`32, `l` for i64, or `v`oid.
-            fn signature(self) -> (&'static str, char) {
-                match self {
-                    $(Self::$name => ($parameters, $result)),*
-                }
-            }
-
-            pub(super) fn imports() -> impl Iterator<Item = (&'static str, usize)> {
-                [$((Self::$name.symbol(), $function as *const () as usize)),*].into_iter()
-            }
-        }
-    };
-}
-
-services! {
-    /// The address of the work-item's [`State`](super::State).
-    State = state("") -> 'p';
-    /// The same, for code that depends on how the range is cut into groups.
-    GroupState = state("") -> 'p';
-    /// Takes a meeting's number and position, then a value, an argument and a mask.
-    Meet = meet("iilll") -> 'l';
-    /// Takes an address, a length, the pointer that the address came from, and 1 for a write.
-    Admit = admit("plpi") -> 'v';
-    Tick = tick("") -> 'v';
-    Trap = trap("") -> 'v';
-    Unreachable = unreachable("") -> 'v';
-    /// The [`Region`](super::Region) that a pointer points into.
-    Region = region("p") -> 'l';
-    /// Takes a destination and a source, each with its stride in bytes, a count and an element size.
-    Copy = copy("plplll") -> 'v';
-    /// Takes a format and packed arguments.
-    Print = print("pp") -> 'v';
-    /// Starts a message of which the kernel fills in this many bytes, and gives their address.
-    /// The second argument is the table of formats.
-    PrintRecord = print_record("lp") -> 'p';
-    /// Starts a message that comes in pieces.
-    PrintBegin = print_begin("") -> 'v';
-    /// Adds a number, or if the second argument is 1 the string at that address.
-    PrintPiece = print_piece("li") -> 'v';
-    /// A number that grows.
-    Clock = clock("") -> 'l';
-}
-
-impl Service {
-    pub fn declare<'ctx>(self, module: &Module<'ctx>) -> Function<'ctx> {
-        module.function(self.symbol()).unwrap_or_else(|| {
-            let (ir, (parameters, result)) = (module.ir(), self.signature());
-            let ty = |letter| match letter {
-                'p' => ir.pointer(0),
-                'i' => ir.int(32),
-                'l' => ir.int(64),
-                _ => ir.void(),
-            };
-            let function = module.add_function(
-                self.symbol(),
-                ty(result).function(&parameters.chars().map(ty).collect::<Vec<_>>()),
-            );
-            let attributes = function.attributes(Place::Function);
-            attributes.set_flag("nounwind");
-            match self {
-                Self::State | Self::GroupState => mark_pure(attributes, ir),
-                // A copy in each branch would count as another barrier.
-                Self::Meet => attributes.set_flag("convergent"),
-                Self::Trap | Self::Unreachable => ["noreturn", "cold"]
-                    .into_iter()
-                    .for_each(|flag| attributes.set_flag(flag)),
-                _ => {}
-            }
-            function
-        })
-    }
-
-    /// Whether `function` calls it directly.
-    pub fn is_called_by(self, module: &Module, functions: &[Function]) -> bool {
-        let calls = module
-            .function(self.symbol())
-            .map(Function::calls)
-            .unwrap_or_default();
-        calls
-            .iter()
-            .any(|call| functions.contains(&call.block().function()))
-    }
-}
-
-/// Lets LLVM move, merge and drop the calls of a function.
-pub(crate) fn mark_pure<'ctx>(attributes: Attributes<'ctx>, ir: Ir<'ctx>) {
-    attributes.add(ir.attribute("memory", 0));
-    ["nounwind", "willreturn", "speculatable"]
-        .into_iter()
-        .for_each(|flag| attributes.set_flag(flag));
+/// The symbol and address of each service.
+pub(crate) fn imports() -> impl Iterator<Item = (&'static str, usize)> {
+    Service::ALL.iter().map(|service| {
+        let address: *const () = match service {
+            Service::State | Service::GroupState => state as _,
+            Service::Meet => meet as _,
+            Service::Admit => admit as _,
+            Service::Tick => tick as _,
+            Service::Trap => trap as _,
+            Service::Unreachable => unreachable as _,
+            Service::Region => region as _,
+            Service::Copy => copy as _,
+            Service::Print => print as _,
+            Service::PrintRecord => print_record as _,
+            Service::PrintBegin => print_begin as _,
+            Service::PrintPiece => print_piece as _,
+            Service::Clock => clock as _,
+        };
+        (service.symbol(), address as usize)
+    })
 }
 
 extern "C" fn state() -> usize {

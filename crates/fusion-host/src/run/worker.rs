@@ -1,4 +1,4 @@
-//! One thread's share of a launch.
+//! What a thread holds while it runs kernels: the work-item's state, arguments and local memory.
 
 #![allow(unsafe_code)]
 
@@ -7,14 +7,15 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::fault::Fault;
-use super::fiber::{self, Fiber, Pause};
+use super::fiber::{self, Fiber};
 use super::job::Tiles;
 use super::memory::{ALIGNMENT, Recent};
 use super::order::Turns;
 use super::print::Message;
-use super::{Job, Mapping, Record, Region, Style, group};
-use crate::range::{coordinates, volume};
-use crate::{Access, Event, NdRange, Order, Packet};
+use super::{Job, Mapping, Record};
+use crate::abi::{Packet, Region, State};
+use crate::range::coordinates;
+use crate::{Access, Event, Order};
 
 /// What local memory holds at first when checking. As a float or an index it is far from any real one.
 const JUNK: u8 = 0x6b;
@@ -22,26 +23,11 @@ const JUNK: u8 = 0x6b;
 /// Threads would slow each other down if they reported fewer work-items at a time.
 const REPORTED_TOGETHER: u64 = 1 << 14;
 
-/// What the running work-item knows of itself. Compiled code reads it by offset.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-pub(crate) struct State {
-    pub packet: Packet,
-    pub global_id: [u64; 3],
-    pub local_id: [u64; 3],
-    pub group_id: [u64; 3],
-    pub range: NdRange,
-    /// For an entry point that loops: the size of a box that starts at `global_id`.
-    pub extent: [u64; 3],
-    /// How many such boxes there are, side by side in x.
-    pub boxes: u64,
-    pub local_memory: usize,
-}
-
 pub(super) struct Worker<'a> {
     pub job: &'a Job<'a>,
-    tiles: &'a Tiles<'a>,
-    batches: usize,
+    pub tiles: &'a Tiles<'a>,
+    /// The most batches of tiles that it is to take.
+    pub batches: usize,
     state: UnsafeCell<State>,
     arguments: Range<usize>,
     local_memory: Range<usize>,
@@ -62,12 +48,17 @@ thread_local! {
 
 /// Gives `action` the worker whose kernel this thread is running.
 pub(super) fn current<T>(action: impl FnOnce(&Worker) -> T) -> T {
-    // SAFETY: the pointer is null except inside `work`, which outlives its fibers.
+    // SAFETY: the pointer is null except inside `scope`, which outlives its fibers.
     action(unsafe { CURRENT.get().cast::<Worker>().as_ref() }.expect("a running kernel"))
 }
 
-/// Runs up to `batches` batches of tiles on this thread.
-pub(super) fn work(job: &Job, tiles: &Tiles, batches: usize) -> (Record, Result<(), String>) {
+/// Makes a worker, which is this thread's [`current`] one while `body` runs.
+pub(super) fn scope(
+    job: &Job,
+    tiles: &Tiles,
+    batches: usize,
+    body: fn(&Worker) -> Result<(), String>,
+) -> (Record, Result<(), String>) {
     fiber::catch_crashes();
     let (given, local_bytes) = (&job.arguments.bytes, job.arguments.local.size() as usize);
     let local_offset = (given.len() + ALIGNMENT).next_multiple_of(ALIGNMENT);
@@ -120,7 +111,7 @@ pub(super) fn work(job: &Job, tiles: &Tiles, batches: usize) -> (Record, Result<
         unreported: Cell::new(0),
     };
     CURRENT.set((&raw const worker).cast());
-    let outcome = worker.run().map_err(|fault| worker.describe(fault));
+    let outcome = body(&worker);
     CURRENT.set(std::ptr::null());
     worker.report();
     SCRATCH.set(Some(scratch));
@@ -129,26 +120,6 @@ pub(super) fn work(job: &Job, tiles: &Tiles, batches: usize) -> (Record, Result<
 }
 
 impl Worker<'_> {
-    fn run(&self) -> Result<(), Fault> {
-        if self.job.code.style == Style::Fibers {
-            return self.run_tiles();
-        }
-        // Nothing waits, so all share one fiber.
-        match self
-            .fiber(|| {
-                current(|worker| {
-                    worker
-                        .run_tiles()
-                        .unwrap_or_else(|fault| fiber::fail(fault))
-                })
-            })?
-            .resume(0)
-        {
-            Pause::Failed(fault) => Err(fault),
-            _ => Ok(()),
-        }
-    }
-
     pub fn fiber(&self, body: fn()) -> Result<Fiber, Fault> {
         let bytes = self
             .job
@@ -161,63 +132,21 @@ impl Worker<'_> {
         Fiber::new(bytes.next_power_of_two(), body).map_err(Fault::NoMemory)
     }
 
-    fn run_tiles(&self) -> Result<(), Fault> {
-        if self.job.orders_groups() {
-            let turns = self.turns.borrow_mut().next(self.tiles.count());
-            return turns
-                .into_iter()
-                .try_for_each(|tile| self.run_row(tile..tile + 1).map(drop));
-        }
-        for mut batch in std::iter::from_fn(|| self.tiles.take()).take(self.batches) {
-            while !batch.is_empty() {
-                batch.start += self.run_row(batch.clone())?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Runs the first of these tiles and perhaps its neighbours, and says how many it ran.
-    fn run_row(&self, tiles: Range<u64>) -> Result<u64, Fault> {
-        if self.job.is_late() {
-            return Err(Fault::Late);
-        }
-        let (place, range, side) = (
-            self.tiles.place(tiles.start),
-            self.job.range,
-            self.tiles.extent,
-        );
-        let boxes = match self.job.code.style {
-            Style::Groups => (tiles.end - tiles.start).min(self.tiles.counts[0] - place[0]),
-            _ => 1,
-        };
-        self.update(|state| {
-            (state.group_id, state.boxes) = (place, boxes);
-            state.global_id = [0, 1, 2].map(|d| range.offset[d] + place[d] * side[d]);
-            state.extent = [0, 1, 2].map(|d| side[d].min(range.global[d] - place[d] * side[d]));
-        });
+    /// When checking, fills local memory with junk for the next group.
+    pub fn spoil_local_memory(&self) {
         if self.job.order().is_some() {
             // SAFETY: this is the worker's own part of the scratch mapping, and no kernel is running.
             unsafe {
                 (self.local_memory.start as *mut u8).write_bytes(JUNK, self.local_memory.len())
             };
         }
-        self.trace(Event::Group);
-        match self.job.code.style {
-            Style::Groups | Style::Boxes => self.call(),
-            Style::Fibers => group::run(self)?,
-            Style::Items => {
-                let turns = self.turns.borrow_mut().next(volume(range.local));
-                for item in turns {
-                    self.become_item(item);
-                    self.call();
-                }
-            }
-        }
-        self.unreported.update(|items| items + boxes * volume(side));
+    }
+
+    pub fn count_finished(&self, items: u64) {
+        self.unreported.update(|earlier| earlier + items);
         if self.unreported.get() >= REPORTED_TOGETHER {
             self.report();
         }
-        Ok(boxes)
     }
 
     fn report(&self) {

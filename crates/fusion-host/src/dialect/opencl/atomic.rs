@@ -2,7 +2,8 @@
 
 use fusion_llvm::{AtomicOrdering, AtomicRMWBinOp as Update};
 
-use crate::dialect::{Call, Term, find, width};
+use crate::table::find;
+use crate::term::{Call, Term, width};
 
 /// The update for unsigned, signed and floating-point operands.
 const UPDATES: &[(&str, [Update; 3])] = &[

@@ -1,7 +1,8 @@
 //! Work-group and sub-group functions, with the Khronos and Intel extensions.
 
-use crate::dialect::{Call, Party, Query, Term, find};
-use crate::run::{Combiner, Scope, Span};
+use crate::abi::{Combiner, Scope, Span};
+use crate::table::find;
+use crate::term::{Call, Party, Query, Term};
 
 pub(in crate::dialect) const COMBINERS: &[(&str, Combiner)] = &[
     ("add", Combiner::Add),

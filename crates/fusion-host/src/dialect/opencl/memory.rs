@@ -2,10 +2,11 @@
 
 use fusion_llvm::{Type, TypeKind};
 
+use crate::abi::{Region, Service};
 use crate::dialect::mangling::Mangled;
-use crate::dialect::{Call, Term, find};
 use crate::library::{self, Rounding};
-use crate::run::{Region, Service};
+use crate::table::find;
+use crate::term::{Call, Term};
 
 pub(super) fn lower<'a>(call: &'a Call<'a>, symbol: Mangled) -> Option<Term<'a>> {
     let copy = |stride| {

@@ -7,9 +7,10 @@ pub(super) mod memory;
 use fusion_llvm::{Ir, Type};
 
 use super::mangling::Mangled;
-use super::{Call, Query, Term, find};
+use crate::abi::{Region, Service};
 use crate::library::{self, Rounding};
-use crate::run::{Region, Service};
+use crate::table::find;
+use crate::term::{Call, Query, Term};
 
 const QUERIES: &[(&str, Query)] = &[
     ("get_global_id", Query::GlobalId),

@@ -1,7 +1,7 @@
 //! PTX's sums that take or leave a carry, from which wide integers are built.
 
-use crate::dialect::Term;
 use crate::library;
+use crate::term::Term;
 
 /// Whether an instruction with these words takes or leaves a carry.
 pub(super) fn is_used(words: &[&str]) -> bool {

@@ -2,10 +2,11 @@
 
 use fusion_llvm::Type;
 
+use super::float::{finish, flush};
 use super::modifiers::has;
-use crate::dialect::nvptx::{finish, flush};
-use crate::dialect::{Term, find};
 use crate::library::{self, Rounding};
+use crate::table::find;
+use crate::term::Term;
 
 /// Converts one lane to `ty`, with the modifiers in `name`.
 pub(crate) fn convert<'a>(name: &str, x: Term<'a>, ty: Type<'a>, signed: bool) -> Term<'a> {

@@ -1,7 +1,8 @@
 //! PTX's arithmetic on integers.
 
-use crate::dialect::{Term, find, nvptx};
 use crate::library;
+use crate::table::find;
+use crate::term::Term;
 
 pub(super) fn apply<'a>(words: &[&str], args: &[Term<'a>]) -> Option<Term<'a>> {
     let (call, bits) = (args.first()?.call, args[0].width());
@@ -34,7 +35,7 @@ pub(super) fn apply<'a>(words: &[&str], args: &[Term<'a>]) -> Option<Term<'a>> {
         ("shf", "l", &[low, high, count]) => high.int_intrinsic("llvm.fshl", &[low, count]),
         ("shf", "r", &[low, high, count]) => high.int_intrinsic("llvm.fshr", &[low, count]),
         ("bfe", "", &[x, start, length]) => library::bit_field(x, start & 255, length & 255),
-        ("prmt", "", &[low, high, selector]) => nvptx::permute(low, high, selector),
+        ("prmt", "", &[low, high, selector]) => permute(low, high, selector),
         ("lop3", "", &[x, y, z, table]) => {
             let pick =
                 |row: u64, bit: u64, term: Term<'a>| if row >> bit & 1 == 1 { term } else { !term };
@@ -59,4 +60,22 @@ pub(super) fn apply<'a>(words: &[&str], args: &[Term<'a>]) -> Option<Term<'a>> {
         }
         _ => return None,
     })
+}
+
+/// `prmt`: each nibble of the selector picks one of eight bytes, or its sign.
+pub(in crate::dialect) fn permute<'a>(
+    low: Term<'a>,
+    high: Term<'a>,
+    selector: Term<'a>,
+) -> Term<'a> {
+    let (call, bytes) = (
+        low.call,
+        (high.signed(false).int(64) << 32) | low.signed(false),
+    );
+    let pick = |index: u64| {
+        let nibble = selector >> (4 * index);
+        let byte = (bytes >> ((nibble & 7) * 8)).int(8);
+        (nibble & 8).choose(byte.signed(true) >> 7, byte)
+    };
+    call.vector((0..4).map(pick)).bits()
 }

@@ -2,17 +2,20 @@
 
 mod carry;
 pub(super) mod cvt;
-mod integer;
+pub(super) mod float;
+pub(super) mod integer;
 pub(super) mod modifiers;
+pub(super) mod thread;
 
 use std::collections::HashMap;
 
 use fusion_llvm::{Type, TypeKind};
 
 use self::cvt::Fp8;
-use super::{Call, Party, Term, find, nvptx};
+use crate::abi::{Scope, Service};
 use crate::library;
-use crate::run::{Scope, Service};
+use crate::table::find;
+use crate::term::{Call, Party, Term, width};
 
 /// Runs through the statements, keeping the value of each register.
 pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
@@ -133,7 +136,7 @@ impl<'a> Block<'a> {
         let call = self.call;
         if let Some(parts) = list(operand) {
             let part = call.ir().int(
-                super::width(ty)?
+                width(ty)?
                     .checked_div(parts.len() as u32)
                     .filter(|&bits| bits > 0)?,
             );
@@ -151,7 +154,7 @@ impl<'a> Block<'a> {
             return Some(!self.read(negated, ty)?);
         }
         let special = || {
-            nvptx::register(
+            thread::register(
                 call,
                 if operand == "WARP_SZ" {
                     "warpsize"
@@ -281,13 +284,13 @@ impl<'a> Block<'a> {
             "mov" | "cvta" => source(0, ty)?,
             "activemask" => Party::of(call, Scope::Subgroup).members(),
             "selp" => source(2, truth)?.choose(source(0, ty)?, source(1, ty)?),
-            "vote" => nvptx::vote(
+            "vote" => thread::vote(
                 Party::masked(source(1, word)?.signed(false)),
                 words.get(2)?,
                 source(0, truth)?,
             )?,
             "shfl" => {
-                let (value, valid) = nvptx::shuffle(
+                let (value, valid) = thread::shuffle(
                     Party::masked(source(3, word)?),
                     words.get(2)?,
                     source(0, word)?,
@@ -312,7 +315,7 @@ impl<'a> Block<'a> {
                 call.vector(lanes.map(|x| cvt::convert(name, x, to.scalar(), to_signed)))
             }
             "set" | "setp" => {
-                let flushed = |index| Some(source(index, ty)?.map(|x| nvptx::flush(name, x)));
+                let flushed = |index| Some(source(index, ty)?.map(|x| float::flush(name, x)));
                 let (x, y) = (flushed(0)?, flushed(1)?);
                 let join = |own: Term<'a>| match *words.get(2)? {
                     "and" => Some(own & source(2, truth)?),
@@ -351,7 +354,7 @@ impl<'a> Block<'a> {
                     }
                     result
                 } else if ty.scalar().is_float() {
-                    nvptx::float_instruction(name, &args)?
+                    float::float_instruction(name, &args)?
                 } else {
                     integer::apply(&words, &args)?
                 }
@@ -383,7 +386,7 @@ impl<'a> Block<'a> {
                 // Each lane of a vector is an atomic of its own.
                 let lanes = (0..).zip(value(1)?.lanes()).map(|(index, operand)| {
                     let address = address.step(operand.ty(), self.call.int(64, index));
-                    (words.iter()).find_map(|operation| nvptx::atomic(operation, address, operand))
+                    (words.iter()).find_map(|operation| thread::atomic(operation, address, operand))
                 });
                 self.call.vector(lanes.collect::<Option<Vec<_>>>()?)
             }

@@ -1,7 +1,7 @@
 //! Barriers, shuffles, votes and reductions.
 
 use super::{Call, Term};
-use crate::run::{Combiner, Meeting, Numbers, Operation, Scope, Service, Span};
+use crate::abi::{Combiner, Meeting, Numbers, Operation, Scope, Service, Span};
 
 /// The work-items that take part in a collective operation.
 #[derive(Clone, Copy)]
@@ -127,5 +127,12 @@ impl<'a> Party<'a> {
                     .to(lane.ty())
             }
         })
+    }
+}
+
+impl<'a> Call<'a> {
+    /// Waits for the whole group.
+    pub fn barrier(&'a self) -> Term<'a> {
+        Party::of(self, Scope::Group).wait()
     }
 }
