@@ -8,7 +8,8 @@ use fusion_plan::{Arg, Launch, Source, SourceKind};
 // Links the backends, which then register themselves.
 use kfuse as _;
 
-pub struct Backend {
+/// A target, with the conventions that its IR must follow.
+pub struct TargetAbi {
     pub target: &'static dyn Target,
     pub arch: &'static str,
     /// The lines that state the triple and the data layout.
@@ -16,7 +17,7 @@ pub struct Backend {
     pub kernel_convention: u32,
 }
 
-impl Backend {
+impl TargetAbi {
     /// The target of that name, or all of them.
     pub fn select(name: Option<&str>) -> Result<Vec<Self>> {
         let targets = match name {

@@ -21,7 +21,7 @@ use self::generate::{Program, Recipe};
 use self::oracle::{Failure, FailureKind, Reference, Trial, Way};
 use self::tally::Tally;
 use super::FuzzOptions;
-use super::backend::Backend;
+use super::backend::TargetAbi;
 use super::search::shrink;
 use crate::shell;
 
@@ -44,7 +44,7 @@ pub fn run(options: &FuzzOptions) -> Result<()> {
     let fuzzer = Fuzzer {
         options,
         fault,
-        backends: Backend::select(options.search.target.as_deref())?,
+        backends: TargetAbi::select(options.search.target.as_deref())?,
         tally: Mutex::default(),
         findings: Mutex::default(),
     };
@@ -69,7 +69,7 @@ pub fn run(options: &FuzzOptions) -> Result<()> {
 struct Fuzzer<'a> {
     options: &'a FuzzOptions,
     fault: Option<Fault>,
-    backends: Vec<Backend>,
+    backends: Vec<TargetAbi>,
     tally: Mutex<Tally>,
     findings: Mutex<usize>,
 }
@@ -77,7 +77,7 @@ struct Fuzzer<'a> {
 /// A failure, and how to meet it again.
 struct Finding<'a> {
     failure: Failure,
-    backend: &'a Backend,
+    backend: &'a TargetAbi,
     trial: Trial,
 }
 
@@ -160,7 +160,7 @@ impl Fuzzer<'_> {
     }
 }
 
-fn failure_of(plan: &Plan, backend: &Backend, trial: Trial) -> Option<Failure> {
+fn failure_of(plan: &Plan, backend: &TargetAbi, trial: Trial) -> Option<Failure> {
     Reference::record(plan)
         .and_then(|reference| reference.judge(plan, backend, trial))
         .err()

@@ -16,7 +16,7 @@ use fusion_schedule::{Compiled, Fault};
 use super::generate::SCALAR_VALUES;
 use super::races::Races;
 use super::scope::Dependences;
-use crate::random::backend::{self, Backend};
+use crate::random::backend::{self, TargetAbi};
 use crate::random::search::catch_panic;
 
 #[derive(Clone, Debug)]
@@ -82,7 +82,12 @@ impl Reference {
     }
 
     /// Fuses `plan`, which is the recorded plan or the same for another target, and checks it.
-    pub fn judge(&self, plan: &Plan, backend: &Backend, trial: Trial) -> Result<Compiled, Failure> {
+    pub fn judge(
+        &self,
+        plan: &Plan,
+        backend: &TargetAbi,
+        trial: Trial,
+    ) -> Result<Compiled, Failure> {
         let compiled = attempt(FailureKind::Compile, || compile(plan, backend, trial, true))?;
         let fused = &compiled.plan;
         let inputs = attempt(FailureKind::Run, || Inputs::new(fused))?;
@@ -177,7 +182,7 @@ pub fn attempt<T>(
 }
 
 /// What `kfuse fuse` gives.
-fn compile(plan: &Plan, backend: &Backend, trial: Trial, fuse: bool) -> anyhow::Result<Compiled> {
+fn compile(plan: &Plan, backend: &TargetAbi, trial: Trial, fuse: bool) -> anyhow::Result<Compiled> {
     let (context, target, arch) = (Context::new(), backend.target, backend.arch);
     let program = fusion_frontend::Program::load(&context, &plan.sources, target, arch)?;
     let find = |launch: &Launch| program.kernel(launch).map_err(|error| error.to_string());
@@ -283,8 +288,8 @@ mod tests {
         way: Way::Checked,
     };
 
-    fn hazard(spare: Temporary) -> (Plan, Backend) {
-        let backend = Backend::select(Some("spirv")).unwrap().remove(0);
+    fn hazard(spare: Temporary) -> (Plan, TargetAbi) {
+        let backend = TargetAbi::select(Some("spirv")).unwrap().remove(0);
         let source = Source::from_memory("kernels", SourceKind::OpenCl, KERNELS);
         let translation =
             fusion_frontend::translate(&source, backend.target, backend.arch).unwrap();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use fusion_plan::Plan;
 
 use super::oracle::{Reference, Trial, Way};
-use crate::random::backend::Backend;
+use crate::random::backend::TargetAbi;
 use crate::shell;
 
 /// The test at the end of this file replays every plan in here.
@@ -25,7 +25,8 @@ pub fn save(folder: &Path, plan: &Plan) -> Result<()> {
 
 pub fn replay(folder: &Path, fault: Option<fusion_schedule::Fault>, ways: &[Way]) -> Result<()> {
     let plan = Plan::read(&folder.join("plan.toml"), &[])?;
-    let backend = Backend::new(fusion_frontend::choose_backend(&plan.sources, None, None)?.target)?;
+    let backend =
+        TargetAbi::new(fusion_frontend::choose_backend(&plan.sources, None, None)?.target)?;
     let judge = || {
         let reference = Reference::record(&plan)?;
         ways.iter().try_for_each(|&way| {

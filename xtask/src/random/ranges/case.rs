@@ -15,7 +15,7 @@ pub const EDGES: [u64; 3] = [1 << 16, 1 << 31, 1 << 32];
 
 #[derive(Clone, Debug)]
 pub struct Case {
-    pub stages: Vec<Stage>,
+    pub stages: Vec<PlacedRange>,
     /// The range that the stages are laid over.
     pub extent: NdRange,
     /// The same, unless a free range is rounded up to whole groups.
@@ -29,7 +29,7 @@ pub struct Case {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Stage {
+pub struct PlacedRange {
     pub range: NdRange,
     pub mapping: Mapping,
     /// The fused item or group that plays its first.
@@ -49,7 +49,7 @@ impl fmt::Display for Case {
             self.extent, self.launch
         )?;
         for (index, stage) in self.stages.iter().enumerate() {
-            let Stage {
+            let PlacedRange {
                 range,
                 mapping,
                 first,
@@ -66,7 +66,7 @@ impl fmt::Display for Case {
     }
 }
 
-impl Stage {
+impl PlacedRange {
     /// The linear id of the first fused item after it, were the fused range flat.
     pub fn end(&self) -> u64 {
         let unit = match self.mapping {
@@ -95,7 +95,7 @@ struct Sketch {
 
 /// How the fused range is shaped.
 #[derive(Clone, Debug)]
-enum Layout {
+enum FusedShape {
     /// As the longest stage, which is what a scheduler would choose.
     LikeLongest,
     /// Rows and planes of this many groups.
@@ -105,8 +105,8 @@ enum Layout {
 /// Cases whose fused range is within all of these limits.
 pub fn cases(limits: Vec<Limits>) -> impl Strategy<Value = Case> {
     let layout = prop_oneof![
-        Just(Layout::LikeLongest),
-        (1..4usize, [1..6u64, 1..4u64]).prop_map(|(axes, counts)| Layout::Own(axes, counts))
+        Just(FusedShape::LikeLongest),
+        (1..4usize, [1..6u64, 1..4u64]).prop_map(|(axes, counts)| FusedShape::Own(axes, counts))
     ];
     let stages = prop_oneof![3 => vec(sketch(0.0), 1..4), 1 => vec(sketch(0.7), 1..4)];
     let group = (select(&[1, 2, 4, 6, 8, 12][..]), 0..6usize);
@@ -176,7 +176,7 @@ fn sketch(edge_chance: f64) -> impl Strategy<Value = Sketch> {
 
 impl Sketch {
     /// `fused_group` is the number of items in a fused group, unless that is free.
-    fn stage(&self, fused_group: Option<u64>) -> Stage {
+    fn stage(&self, fused_group: Option<u64>) -> PlacedRange {
         let kept = fused_group.filter(|_| self.keeps_groups);
         let group = kept.or(self.group);
         let local = factors(group.unwrap_or(1), self.dimensions, self.factoring);
@@ -188,7 +188,7 @@ impl Sketch {
         let global: Vec<_> = local.iter().zip(counts).map(|(a, b)| a * b).collect();
         let offset = self.offset.unwrap_or_default();
         let range = NdRange::new(&global, group.map(|_| &*local), &offset[..self.dimensions]);
-        Stage {
+        PlacedRange {
             range: range.expect("whole groups make a valid range"),
             mapping: kept.map_or(Mapping::Items, |_| Mapping::Groups),
             first: self.first,
@@ -200,8 +200,8 @@ impl Sketch {
 
 /// Whole groups of `group` items that hold every stage.
 fn fused_range(
-    stages: &[Stage],
-    layout: &Layout,
+    stages: &[PlacedRange],
+    layout: &FusedShape,
     (group, factoring): (u64, usize),
     limits: &[Limits],
 ) -> NdRange {
@@ -217,8 +217,10 @@ fn fused_range(
     };
 
     let wanted = match *layout {
-        Layout::Own(dimensions, counts) => shaped(&factors(group, dimensions, factoring), &counts),
-        Layout::LikeLongest => {
+        FusedShape::Own(dimensions, counts) => {
+            shaped(&factors(group, dimensions, factoring), &counts)
+        }
+        FusedShape::LikeLongest => {
             let (range, dimensions) = (longest.range, longest.range.dimensions());
             let local = match range.local() {
                 Some(local) if range.group_items() == Some(group) => local[..dimensions].to_vec(),
@@ -256,8 +258,8 @@ fn fused_range(
 }
 
 /// A free range that `whole` rounds up, and that still holds every stage.
-fn trimmed(whole: &NdRange, stages: &[Stage]) -> NdRange {
-    let needed = stages.iter().map(Stage::end).max().unwrap_or(1);
+fn trimmed(whole: &NdRange, stages: &[PlacedRange]) -> NdRange {
+    let needed = stages.iter().map(PlacedRange::end).max().unwrap_or(1);
     let mut global = whole.global();
     for axis in 0..3 {
         let others = global.iter().product::<u64>() / global[axis];

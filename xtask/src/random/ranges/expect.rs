@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 use fusion_core::Mapping;
 
-use super::case::{Case, EDGES, Stage, is_sampled};
+use super::case::{Case, EDGES, PlacedRange, is_sampled};
 use super::probe::digest;
 use crate::random::items::{Item, group_count, group_size, points, unrank};
 
@@ -104,7 +104,7 @@ fn duties(case: &Case, fused: Item) -> Vec<Duty> {
     duties
 }
 
-fn source_item(case: &Case, stage: &Stage, fused: Item) -> Option<Item> {
+fn source_item(case: &Case, stage: &PlacedRange, fused: Item) -> Option<Item> {
     let source = &stage.range;
     let within = |number: u64, count| number.checked_sub(stage.first).filter(|&own| own < count);
     match stage.mapping {
@@ -129,7 +129,7 @@ fn source_item(case: &Case, stage: &Stage, fused: Item) -> Option<Item> {
 /// The groups on both sides of every boundary, and two from anywhere.
 fn sample(case: &Case) -> Vec<[u64; 3]> {
     let (launch, items) = (&case.launch, case.extent.items());
-    let ends = case.stages.iter().map(Stage::end);
+    let ends = case.stages.iter().map(PlacedRange::end);
     let rows = case
         .stages
         .iter()

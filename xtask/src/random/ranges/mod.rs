@@ -20,7 +20,7 @@ use proptest::strategy::ValueTree;
 use self::case::{Case, cases, is_sampled};
 use self::expect::{Expectation, Record};
 use super::Options;
-use super::backend::{self, Backend};
+use super::backend::{self, TargetAbi};
 use super::search::{catch_panic, shrink};
 
 /// Cases in one module. They share the cost of setting up passes and the JIT.
@@ -33,7 +33,7 @@ struct Tally {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let backends = Backend::select(options.target.as_deref())?;
+    let backends = TargetAbi::select(options.target.as_deref())?;
     // The limits of all targets, so that `--target` does not change the cases.
     let targets = fusion_core::targets().into_iter();
     let limits: Vec<_> = targets
@@ -85,7 +85,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn check(backends: &[Backend], cases: &[Case]) -> Result<()> {
+fn check(backends: &[TargetAbi], cases: &[Case]) -> Result<()> {
     let expectations: Vec<_> = cases.iter().map(Expectation::new).collect();
     for backend in backends {
         let check = || {
@@ -101,7 +101,7 @@ fn check(backends: &[Backend], cases: &[Case]) -> Result<()> {
 
 /// What each case logs. The host reports a barrier that only a part of a group reaches.
 fn run_fused(
-    backend: &Backend,
+    backend: &TargetAbi,
     cases: &[Case],
     expectations: &[Expectation],
 ) -> Result<Vec<Vec<Record>>> {

@@ -5,8 +5,8 @@ use fusion_core::neutral::{Fences, Query};
 use fusion_core::{Argument, Axis, NdRange, ParamId, Remapper, Request, optimize};
 use fusion_llvm::{Context, Module};
 
-use super::case::{Case, Stage};
-use crate::random::backend::{Backend, builtin};
+use super::case::{Case, PlacedRange};
+use crate::random::backend::{TargetAbi, builtin};
 use crate::random::items::Item;
 
 /// Odd and unremarkable, so that a wrong answer changes the digest.
@@ -38,7 +38,7 @@ fn probe_name(has_groups: bool, has_barrier: bool) -> String {
 
 /// A kernel that appends its digest to the log, whose first word counts the entries. With a
 /// barrier it does so on both sides of it.
-fn probe(backend: &Backend, has_groups: bool, has_barrier: bool) -> String {
+fn probe(backend: &TargetAbi, has_groups: bool, has_barrier: bool) -> String {
     let log = format!("ptr addrspace({})", backend.target.spaces().global);
     let name = probe_name(has_groups, has_barrier);
     let mut text = format!("define internal void @{name}({log} %log, i64 %d0) convergent {{\n");
@@ -70,7 +70,7 @@ fn probe(backend: &Backend, has_groups: bool, has_barrier: bool) -> String {
 }
 
 /// The lowered and finished IR of one fused kernel for each case.
-pub fn fused_module(backend: &Backend, cases: &[Case]) -> Result<String> {
+pub fn fused_module(backend: &TargetAbi, cases: &[Case]) -> Result<String> {
     let mut text = backend.module_header.clone();
     for (has_groups, has_barrier) in [(false, false), (true, false), (true, true)] {
         text += &probe(backend, has_groups, has_barrier);
@@ -121,7 +121,7 @@ fn request_stage<'ctx>(
     module: &Module<'ctx>,
     case: &Case,
     index: usize,
-    stage: &Stage,
+    stage: &PlacedRange,
 ) -> Result<fusion_core::Stage<'ctx>> {
     let probe = probe_name(stage.range.local().is_some(), stage.barrier_inside);
     let remapper = Remapper::new(stage.range, case.extent, stage.mapping, stage.first)

@@ -33,7 +33,7 @@ use self::case::Case;
 use self::known::Known;
 use self::oracle::Reference;
 use self::recipe::Recipe;
-use super::backend::Backend;
+use super::backend::TargetAbi;
 use super::fuzz::oracle::{Failure, FailureKind};
 use super::fuzz::tally::Tally;
 use super::search::shrink;
@@ -43,7 +43,7 @@ use super::{SourceFault, SourceOptions};
 const LEAST_COMPARED: u64 = 60;
 
 pub fn run(options: &SourceOptions) -> Result<()> {
-    let backends = Backend::select(options.search.target.as_deref())?;
+    let backends = TargetAbi::select(options.search.target.as_deref())?;
     let fault = options.fault.map(|fault| match fault {
         SourceFault::KeepPoison => Fault::KeepPoison,
         SourceFault::ShareDeclarationFacts => Fault::ShareDeclarationFacts,
@@ -94,7 +94,7 @@ pub fn run(options: &SourceOptions) -> Result<()> {
 struct Fuzzer<'a> {
     options: &'a SourceOptions,
     fault: Option<Fault>,
-    backends: Vec<Backend>,
+    backends: Vec<TargetAbi>,
     tally: Mutex<Tally>,
     elements: Mutex<Elements>,
     findings: AtomicUsize,
@@ -113,7 +113,7 @@ struct Finding<'a> {
     /// The position of the case, unless the batch failed as a whole.
     index: Option<usize>,
     /// The target, or none if the driver's own build failed.
-    backends: &'a [Backend],
+    backends: &'a [TargetAbi],
     failure: Failure,
 }
 
@@ -240,14 +240,14 @@ fn case(number: u64, recipe: &Recipe) -> Case {
     Case::new(&format!("k{number}"), recipe)
 }
 
-fn describe(backends: &[Backend], Failure { kind, message }: &Failure) -> String {
+fn describe(backends: &[TargetAbi], Failure { kind, message }: &Failure) -> String {
     let target = backends.first().map(|it| it.target.name());
     let target = target.map_or(String::new(), |name| format!(" for {name}"));
     format!("{target}: {kind:?}: {message}")
 }
 
 /// How a case fails on its own, as written or fused for one of these targets.
-fn failure_of(case: &Case, backends: &[Backend], fault: Option<Fault>) -> Option<Failure> {
+fn failure_of(case: &Case, backends: &[TargetAbi], fault: Option<Fault>) -> Option<Failure> {
     let judge = || {
         let reference = Reference::record(slice::from_ref(case))?;
         reference.confirm(0)?;
@@ -269,7 +269,7 @@ fn is_due_to_fault(cases: &[Case], finding: &Finding) -> bool {
 fn shrunk(
     number: u64,
     tree: impl ValueTree<Value = Recipe>,
-    backends: &[Backend],
+    backends: &[TargetAbi],
     failure: Failure,
     trials: usize,
 ) -> (Case, Failure) {
@@ -284,7 +284,7 @@ fn shrunk(
     })
 }
 
-fn replay(folder: &Path, backends: &[Backend], fault: Option<Fault>) -> Result<()> {
+fn replay(folder: &Path, backends: &[TargetAbi], fault: Option<Fault>) -> Result<()> {
     let case = saved::read(folder)?;
     for backend in backends.chunks(1) {
         if let Some(failure) = failure_of(&case, backend, fault) {
@@ -296,7 +296,7 @@ fn replay(folder: &Path, backends: &[Backend], fault: Option<Fault>) -> Result<(
 
 #[test]
 fn plans_that_once_failed_pass() {
-    let backends = Backend::select(None).unwrap();
+    let backends = TargetAbi::select(None).unwrap();
     let folders: Vec<_> = std::fs::read_dir(saved::regressions()).unwrap().collect();
     assert!(!folders.is_empty());
     for folder in folders {

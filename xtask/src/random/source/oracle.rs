@@ -13,7 +13,7 @@ use fusion_schedule::{Compiled, Fault};
 use super::batch::{self, Outputs};
 use super::case::Case;
 use super::known::Known;
-use crate::random::backend::{self, Backend};
+use crate::random::backend::{self, TargetAbi};
 use crate::random::fuzz::oracle::{Failure, FailureKind, attempt};
 
 /// Cases that are built together, and what the driver makes of them as written.
@@ -49,7 +49,7 @@ impl<'a> Reference<'a> {
     /// Fuses each case on its own. The IR runs on `host`, and SPIR-V on the driver too.
     pub fn judge(
         &self,
-        backend: &Backend,
+        backend: &TargetAbi,
         fault: Option<Fault>,
     ) -> Result<Vec<Result<Compiled, Failure>>, Failure> {
         let (context, target, arch) = (Context::new(), backend.target, backend.arch);
@@ -146,7 +146,7 @@ fn fuse<'ctx>(
     program: &Program<'ctx>,
     case: &Case,
     index: usize,
-    backend: &Backend,
+    backend: &TargetAbi,
     fault: Option<Fault>,
 ) -> Result<(Compiled, Module<'ctx>)> {
     let module = program.module().duplicate();

@@ -23,7 +23,7 @@ use self::code::{Kernel, Parameter};
 use self::kernel::State;
 use self::memory::{ArrayId, Memory, Place};
 pub use self::recipe::{Recipe, recipe};
-use crate::random::backend::{self, Backend};
+use crate::random::backend::{self, TargetAbi};
 
 // The run-time scalars of every plan.
 const COUNT: ScalarId = ScalarId(0);
@@ -79,7 +79,7 @@ impl Program {
     }
 
     /// The plan, with its kernels as one source in memory.
-    pub fn plan(&self, backend: &Backend) -> Plan {
+    pub fn plan(&self, backend: &TargetAbi) -> Plan {
         let mut module = Module {
             backend,
             memory: &self.memory,
@@ -187,7 +187,7 @@ impl<'a> Cook<'a> {
 
 /// The module of a plan, as its steps are written.
 struct Module<'a> {
-    backend: &'a Backend,
+    backend: &'a TargetAbi,
     memory: &'a Memory,
     kernels: Vec<String>,
     declarations: BTreeSet<String>,

@@ -9,7 +9,7 @@ use fusion_plan::ElementType;
 use super::code::{
     Atomic, Cell, Comparison, Int, Kernel, Node, Operator, Parameter, Pointer, Statement,
 };
-use crate::random::backend::{Backend, builtin};
+use crate::random::backend::{TargetAbi, builtin};
 
 /// Stands for the kernel's name, so that equal kernels give equal text.
 pub const NAME: &str = "$kernel";
@@ -17,7 +17,7 @@ pub const NAME: &str = "$kernel";
 /// A kernel's definition. What it needs from the rest of the module goes into `declarations`.
 pub fn definition(
     kernel: &Kernel,
-    backend: &Backend,
+    backend: &TargetAbi,
     declarations: &mut BTreeSet<String>,
 ) -> String {
     let mut printer = Printer {
@@ -92,7 +92,7 @@ impl std::fmt::Display for Address {
 
 struct Printer<'a> {
     kernel: &'a Kernel,
-    backend: &'a Backend,
+    backend: &'a TargetAbi,
     declarations: &'a mut BTreeSet<String>,
     body: String,
     names: usize,
