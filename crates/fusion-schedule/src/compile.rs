@@ -4,8 +4,10 @@ use fusion_core::Target;
 use fusion_llvm::{Function, Module};
 use fusion_plan::{Buffer, Launch, Plan};
 
-use crate::session::Session;
-use crate::{Error, Report, emit, schedule, stage};
+use crate::compilation::Compilation;
+use crate::graph::Program;
+use crate::instance::{self, Instance};
+use crate::{Error, Report, explain, realize, search};
 
 /// How to compile a plan.
 #[derive(Clone, Copy)]
@@ -46,6 +48,9 @@ pub struct Compiled {
     pub plan: Plan,
     /// Every decision.
     pub report: Report,
+    /// For each of the report's launches, where its stages run.
+    #[cfg(feature = "faults")]
+    pub placements: Vec<Vec<crate::Placement>>,
 }
 
 /// Fuses a valid plan. `module` holds its prepared sources, in which `find_kernel` finds the kernel
@@ -56,33 +61,49 @@ pub fn compile<'ctx>(
     find_kernel: &dyn Fn(&Launch) -> Result<Function<'ctx>, String>,
     options: &Options,
 ) -> Result<Compiled, Error> {
-    #[cfg(feature = "faults")]
-    let fault = options.fault;
-    #[cfg(not(feature = "faults"))]
-    let fault = None;
-    let session = Session {
+    let mut cx = Compilation {
         module,
         plan,
+        steps: plan.entries().collect(),
+        variables: Default::default(),
         target: options.target,
         machine: options.target.machine(options.arch)?,
         limits: options.target.limits(options.arch),
         largest_buffer: plan.buffers.iter().map(Buffer::bytes).max().unwrap_or(0),
         prover: Default::default(),
         remapped: Default::default(),
-        derived: Default::default(),
+        instances: Default::default(),
         fuses: options.fuse,
         fast_math: options.fast_math,
-        fault,
+        #[cfg(feature = "faults")]
+        fault: options.fault,
     };
-    let specialized = stage::specialize(&session, find_kernel)?;
-    let program = schedule::Program::new(&session, &specialized)?;
-    let scheduled = schedule::schedule(&session, &program)?;
-    let (plan, report) = emit::emit(
-        &session,
+    let specialized = instance::specialize(&cx, find_kernel)?;
+    cx.variables = module
+        .globals()
+        .into_iter()
+        .filter(|it| !it.is_constant())
+        .collect();
+    let program = Program::new(&cx, &specialized)?;
+    let schedule = search::search(&cx, &program)?;
+
+    let kept = program.kept_buffers(&cx, &schedule.buffers());
+    // Realizing deletes the variables that no kernel needs, and the report may name them.
+    let mut report = explain::report(&cx, &program, &schedule, &kept);
+    let catalog = Instance::catalog(specialized.entries.into_iter().flatten().map(|it| it.0));
+    let (plan, launches) = realize::realize(
+        &cx,
         options.arch,
+        &schedule,
+        &catalog,
+        &kept,
         &specialized.scalars,
-        &program,
-        scheduled,
     )?;
-    Ok(Compiled { plan, report })
+    report.launches = launches;
+    Ok(Compiled {
+        plan,
+        report,
+        #[cfg(feature = "faults")]
+        placements: schedule.kernels().map(|it| it.placements()).collect(),
+    })
 }

@@ -34,6 +34,16 @@ impl From<fusion_llvm::Error> for Error {
 }
 
 impl Error {
+    /// Names the launch if it is at fault.
+    pub(crate) fn blaming(entry: EntryId, step: &Step, error: fusion_core::Error) -> Self {
+        match error {
+            fusion_core::Error::BadInput(problem) | fusion_core::Error::Unsupported(problem) => {
+                Self::at(entry, step, problem)
+            }
+            other => other.into(),
+        }
+    }
+
     pub(crate) fn at(entry: EntryId, step: &Step, problem: String) -> Self {
         let span = if let Step::Launch(launch) = step {
             launch.span.clone()
@@ -42,7 +52,7 @@ impl Error {
         };
         Self::Launch {
             entry,
-            kernel: crate::report::name_of(step).to_owned(),
+            kernel: crate::entry::name_of(step).to_owned(),
             problem,
             span,
         }

@@ -1,25 +1,45 @@
-//! Proves which kernel launches can be joined, and chooses what kfuse fuses.
+//! Chooses which kernel launches kfuse fuses, proves that it may, and makes their code.
 //!
 //! This crate is a part of `kfuse`, and its interface may change in any release. Depend on `kfuse`.
 //!
-//! Each launch is specialized to a *stage* (`stage`), whose accesses are summarized as exact
-//! integer relations (`summary`, `symbolic`). The scheduler (`schedule`) asks isl (`prove`) where
-//! those can meet, and writes requests for the core (`emit`), whose results `tune` speeds up.
-//! What is not proved is not fused.
+//! | Module | Makes |
+//! |---|---|
+//! | `instance`, `summary` | The code of each launch, specialized, and what it does to memory |
+//! | `graph` | The plan as nodes that use buffers |
+//! | `search` | A `Schedule`, by trying moves. It asks `proof` what is legal, `storage` where temporaries can live, and `cost` what pays |
+//! | `realize`, `tune` | The fused kernels and the fused plan |
+//! | `explain` | The report, with each cause put into words |
+//!
+//! What is not proved is not fused. `docs/architecture.md` has a glossary.
 
+#[macro_use]
+mod testing;
+
+mod cause;
+mod compilation;
 mod compile;
-mod emit;
+mod entry;
 mod error;
+mod explain;
+mod finding;
+mod graph;
+mod instance;
 mod item;
+mod proof;
+mod ranges;
+mod realize;
 mod report;
 mod schedule;
-mod session;
-mod stage;
+mod search;
+mod storage;
 mod summary;
 mod tune;
+mod uses;
 
+pub use cause::{Cause, Obstacle, Resource};
 pub use compile::{Compiled, Options, compile};
+pub use entry::EntryId;
 pub use error::Error;
 pub use report::*;
 #[cfg(feature = "faults")]
-pub use session::Fault;
+pub use testing::{Fault, Placement};

@@ -1,6 +1,7 @@
 //! Every decision about a plan, with its reason.
 
-use fusion_plan::Step;
+use crate::cause::Cause;
+use crate::entry::EntryId;
 
 /// What became of a plan's launches and temporaries.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -16,19 +17,6 @@ pub struct Report {
     pub before: Totals,
     /// What the fused plan costs.
     pub after: Totals,
-}
-
-/// The position of an entry in the original plan, from 1. A loop's entries count once each.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
-#[serde(transparent)]
-pub struct EntryId(pub usize);
-
-impl std::fmt::Display for EntryId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
 }
 
 /// One entry of the original plan.
@@ -55,24 +43,6 @@ pub struct FusedLaunch {
     pub range: String,
     /// The entries that it runs, in order.
     pub entries: Vec<EntryId>,
-    /// Where each of them runs, for tests of the proofs. It is not stored.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub stages: Vec<Placement>,
-}
-
-/// Which items of a fused launch play an entry.
-#[doc(hidden)]
-#[derive(Clone, Debug, PartialEq)]
-pub struct Placement {
-    pub entry: EntryId,
-    /// Its source range has no offset.
-    pub remapper: fusion_core::Remapper,
-    /// The barriers between stages so far, with the one before this stage.
-    pub barriers_before: usize,
-    /// Whether its items or accesses are not the original's: a loop is flattened or added, a store left out
-    /// or a producer recomputed.
-    pub rewritten: bool,
 }
 
 /// One decision.
@@ -81,6 +51,9 @@ pub struct Placement {
 pub struct Decision {
     /// What was decided.
     pub kind: DecisionKind,
+    /// Why, for programs.
+    #[serde(default)]
+    pub cause: Cause,
     /// The entries it is about, earliest first.
     pub entries: Vec<EntryId>,
     /// The buffer it is about.
@@ -125,14 +98,38 @@ pub struct Totals {
     pub bytes: u64,
 }
 
-/// What messages call a step.
-pub(crate) fn name_of(step: &Step) -> &str {
-    match step {
-        Step::Launch(launch) => &launch.kernel,
-        Step::Fill { .. } => "fill",
-        Step::Copy { .. } => "copy",
-        Step::Repeat { .. } => "repeat",
-        Step::External { name, .. } => name,
+impl Cause {
+    /// What is decided for this cause.
+    pub(crate) fn kind(&self) -> DecisionKind {
+        use Cause::*;
+        match self {
+            SameItem | SameGroup | Independent | SideBySide => DecisionKind::Fused,
+            Unstated
+            | AcrossGroups
+            | OutputOrder
+            | ProofBudget
+            | Isolated { .. }
+            | Divergence { .. }
+            | DifferentModes
+            | DifferentSubGroups
+            | DifferentGroups { .. }
+            | Intervening { .. }
+            | PassesLimit { .. }
+            | RangeTooLarge
+            | Slower => DecisionKind::Split,
+            WithinGroup | LocalMemoryReuse => DecisionKind::Barrier,
+            OwnedByItem { .. } => DecisionKind::Private,
+            OwnedByGroup { .. } => DecisionKind::Local,
+            ReadLater { .. }
+            | NotRewritable
+            | SharedByItems
+            | NotCovered
+            | TooLarge
+            | StillUsed
+            | AddressKept => DecisionKind::InMemory,
+            Recomputed => DecisionKind::Recomputed,
+            DeadLaunch | DeadStore => DecisionKind::Dropped,
+        }
     }
 }
 

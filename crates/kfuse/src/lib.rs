@@ -50,7 +50,8 @@ pub use options::{Emit, Options};
 /// The parts of a [`Report`].
 pub mod report {
     pub use fusion_schedule::{
-        Decision, DecisionKind, Entry, EntryId, FusedLaunch, Report, Totals,
+        Cause, Decision, DecisionKind, Entry, EntryId, FusedLaunch, Obstacle, Report, Resource,
+        Totals,
     };
 }
 

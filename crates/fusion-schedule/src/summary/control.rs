@@ -1,6 +1,7 @@
 //! Walks a function once, and finds when each block runs and what its phis hold.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use fusion_core::NdRange;
 use fusion_llvm::{Function, Opcode, Value};
@@ -8,16 +9,32 @@ use fusion_prove::{Affine, Condition, Interval, Var};
 
 use super::flow::Flow;
 use super::values::{HEAVIEST, Setting, Values, flag, width};
+use crate::compilation::Compilation;
 
 impl<'ctx> Values<'ctx> {
-    /// Evaluates a function that is launched over `range`, which has no offset, in the items with
-    /// these ids along x.
-    pub(crate) fn within(
+    /// Evaluates a function in all items of `range`, which has no offset.
+    pub(crate) fn new(
+        cx: &Compilation<'_, 'ctx>,
         function: Function<'ctx>,
-        setting: Setting<'ctx>,
         range: NdRange,
-        ids: Interval,
     ) -> Self {
+        Self::within(cx, function, range, 0..range.global()[0])
+    }
+
+    /// The same in the items with these ids along x.
+    pub(crate) fn within(
+        cx: &Compilation<'_, 'ctx>,
+        function: Function<'ctx>,
+        range: NdRange,
+        ids: Range<u64>,
+    ) -> Self {
+        let setting = Setting {
+            layout: cx.module.layout(),
+            global_space: cx.target.spaces().global,
+            largest_buffer: cx.largest_buffer,
+            ignores_wrap: planted!(cx, IgnoreWrapAround),
+        };
+        let ids = Interval::new(ids.start.into(), i128::from(ids.end) - 1);
         let mut values = Self {
             flow: Flow::new(function),
             rounds: Default::default(),

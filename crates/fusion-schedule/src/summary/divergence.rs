@@ -1,7 +1,7 @@
 //! Whether the items of a group or sub-group reach an operation together.
 //!
 //! CUDA lets a thread return before a barrier or a shuffle that the others go on to. In a fused
-//! kernel it would not end there but run on into the next stage, so such a stage must come last.
+//! kernel it would not end there but run on into the next instance, so such an instance must come last.
 
 use std::collections::HashSet;
 

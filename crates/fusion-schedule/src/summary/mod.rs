@@ -1,4 +1,4 @@
-//! What a stage does to memory, by work-item, and what it needs of its group.
+//! What an instance does to memory, by work-item, and what it needs of its group.
 
 mod control;
 mod divergence;
@@ -11,6 +11,8 @@ mod rounds;
 mod values;
 mod work;
 
+use std::rc::Rc;
+
 use fusion_core::{Loop, NdRange};
 use fusion_llvm::{Function, Global, SourceLine, Value};
 use fusion_prove::{Footprint, LoopId};
@@ -19,20 +21,26 @@ use index_vec::IndexVec;
 use divergence::Team;
 pub(crate) use flow::Flow;
 use reader::Reader;
-pub(crate) use values::{Setting, Values};
+pub(crate) use values::Values;
 pub(crate) use work::work;
 
-use crate::session::Session;
+use crate::Obstacle;
+use crate::compilation::Compilation;
+
+index_vec::define_index_type! {
+    /// A place in [`Summary::accesses`].
+    pub(crate) struct AccessId = u32;
+}
 
 pub(crate) struct Summary<'ctx> {
     /// The accesses that other launches can observe, in the order of their blocks.
-    pub accesses: Vec<Access<'ctx>>,
+    pub accesses: IndexVec<AccessId, Access<'ctx>>,
     pub loops: IndexVec<LoopId, LoopSummary<'ctx>>,
     /// Whether an access can follow a later one of the list only within one of `loops`.
     pub is_structured: bool,
     pub group_use: GroupUse,
     /// What in it is not understood, so that it may touch anything and must run as it is.
-    pub unknown: Option<String>,
+    pub unknown: Option<Obstacle>,
     /// The pointer parameters whose addresses may be kept.
     pub escaping: Vec<usize>,
     /// Whether only some items of a group may reach one of its barriers or warp operations.
@@ -46,7 +54,7 @@ pub(crate) struct Summary<'ctx> {
     pub work: u64,
 }
 
-/// How much a stage depends on the way its range is cut into groups.
+/// How much an instance depends on the way its range is cut into groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum GroupUse {
     None,
@@ -80,7 +88,7 @@ pub(crate) struct Access<'ctx> {
     pub operand: usize,
     /// The loops around it, innermost first.
     pub loops: Vec<LoopId>,
-    pub line: Option<SourceLine>,
+    pub line: Option<Rc<SourceLine>>,
 }
 
 pub(crate) struct LoopSummary<'ctx> {
@@ -93,12 +101,12 @@ const MANY_ROUNDS: u64 = 1 << 16;
 
 impl<'ctx> Summary<'ctx> {
     pub(crate) fn new(
-        session: &Session<'_, 'ctx>,
+        cx: &Compilation<'_, 'ctx>,
         function: Function<'ctx>,
         range: NdRange,
         subgroup: Option<u32>,
     ) -> Self {
-        let values = session.values(function, range);
+        let values = Values::new(cx, function, range);
         let loops = values
             .flow
             .loops
@@ -114,10 +122,10 @@ impl<'ctx> Summary<'ctx> {
         let params = function.params();
         let escaping = (0..params.len()).filter(|&index| {
             params[index].ty().address_space().is_some()
-                && provenance::escapes(session.target, params[index])
+                && provenance::escapes(cx.target, params[index])
         });
         let summary = Self {
-            accesses: Vec::new(),
+            accesses: IndexVec::new(),
             loops: loops.collect(),
             is_structured: values.flow.is_structured,
             group_use: GroupUse::None,
@@ -129,7 +137,7 @@ impl<'ctx> Summary<'ctx> {
             work: 0,
         };
         let mut reader = Reader {
-            session,
+            cx,
             values,
             params,
             summary,
@@ -160,9 +168,7 @@ impl<'ctx> Summary<'ctx> {
             ..
         } = reader;
         let group = range.group_items().unwrap_or(1);
-        let warp = subgroup
-            .or(session.limits.subgroup)
-            .map_or(group, u64::from);
+        let warp = subgroup.or(cx.limits.subgroup).map_or(group, u64::from);
         summary.may_diverge = [
             (barriers, Team::Group(group)),
             (warp_operations, Team::SubGroup(warp.max(1))),
@@ -170,13 +176,7 @@ impl<'ctx> Summary<'ctx> {
         .into_iter()
         .any(|(operations, team)| {
             !operations.is_empty()
-                && divergence::may_diverge(
-                    &mut values,
-                    session.target,
-                    &session.prover,
-                    &operations,
-                    team,
-                )
+                && divergence::may_diverge(&mut values, cx.target, &cx.prover, &operations, team)
         });
         summary
     }

@@ -1,15 +1,18 @@
 //! Adds what each instruction does to a summary.
 
+use std::rc::Rc;
+
 use fusion_core::{Effect, Touch, can_set_pointer, effect_of, neutral};
 use fusion_llvm::{Opcode, Value};
 use fusion_prove::{Affine, Atom, Condition, Footprint, Interval, Var};
 
 use super::provenance::{self, Root};
 use super::{Access, GroupUse, Memory, Summary, Values};
-use crate::session::Session;
+use crate::Obstacle;
+use crate::compilation::Compilation;
 
 pub(super) struct Reader<'a, 's, 'ctx> {
-    pub session: &'a Session<'s, 'ctx>,
+    pub cx: &'a Compilation<'s, 'ctx>,
     pub values: Values<'ctx>,
     pub params: Vec<Value<'ctx>>,
     pub summary: Summary<'ctx>,
@@ -21,7 +24,7 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
     pub(super) fn read(&mut self, instruction: Value<'ctx>, block: usize) {
         self.summary.synchronizes |= instruction.is_atomic() || instruction.is_volatile();
         if let Some((argument, ty)) = instruction.memory_operand() {
-            let bytes = Some(self.session.module.layout().store_size(ty));
+            let bytes = Some(self.cx.module.layout().store_size(ty));
             return self.touch(
                 instruction,
                 block,
@@ -36,7 +39,7 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
         if neutral::as_query(instruction).is_some_and(|(query, _)| query.is_about_groups()) {
             self.needs(GroupUse::Ids);
         }
-        match effect_of(self.session.target, instruction) {
+        match effect_of(self.cx.target, instruction) {
             None if !instruction.is(Opcode::Call) => {}
             Some(Effect::Pure) => {}
             Some(Effect::Memory(touches)) => {
@@ -63,7 +66,7 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
             Some(Effect::SubGroup) => {
                 self.needs(GroupUse::Shape);
                 // A query meets nobody, so it does not matter who else asks.
-                if self.session.target.subgroup_query(instruction).is_none() {
+                if self.cx.target.subgroup_query(instruction).is_none() {
                     self.warp_operations.push(instruction);
                 }
             }
@@ -85,18 +88,16 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
             }
             _ => self.give_up(
                 match (instruction.callee(), instruction.inline_assembly()) {
-                    (Some(callee), _) if callee.is_declaration() => {
-                        format!("calls `{}`, whose effects are not known", callee.name())
-                    }
-                    (Some(callee), _) => format!(
-                        "calls `{}`, which is recursive or cannot be inlined",
-                        callee.name()
-                    ),
-                    (_, Some((text, _))) => format!(
-                        "has inline assembly whose effects are not known (`{}`)",
-                        text.trim()
-                    ),
-                    _ => "makes an indirect call".to_owned(),
+                    (Some(callee), _) if callee.is_declaration() => Obstacle::UnknownCall {
+                        symbol: callee.name(),
+                    },
+                    (Some(callee), _) => Obstacle::NotInlined {
+                        symbol: callee.name(),
+                    },
+                    (_, Some((text, _))) => Obstacle::UnknownAssembly {
+                        text: text.trim().to_owned(),
+                    },
+                    _ => Obstacle::IndirectCall,
                 },
             ),
         }
@@ -107,13 +108,13 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
         self.summary.synchronizes |= group_use >= GroupUse::Together;
     }
 
-    fn give_up(&mut self, reason: String) {
-        self.summary.unknown.get_or_insert(reason);
+    fn give_up(&mut self, obstacle: Obstacle) {
+        self.summary.unknown.get_or_insert(obstacle);
     }
 
     fn touch(&mut self, instruction: Value<'ctx>, block: usize, touch: Touch) {
         let pointer = instruction.operand(touch.argument);
-        let roots = provenance::roots(pointer, self.session.target.spaces());
+        let roots = provenance::roots(pointer, self.cx.target.spaces());
         let address = self.values.at(pointer, block);
         let is_block = fusion_core::as_block_access(instruction).is_some();
         let length = match touch.bytes {
@@ -152,9 +153,7 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
                 Root::Unknown => None,
             };
             let Some(param) = param else {
-                return self.give_up(
-                    "accesses memory through a pointer whose buffer is not known".to_owned(),
-                );
+                return self.give_up(Obstacle::UnknownPointer);
             };
             let is_sole = roots.len() == 1 && provenance::only_reaches(pointer, self.params[param]);
             let Some((cases, length)) = cases(&address).zip(length.clone()) else {
@@ -207,7 +206,7 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
         is_plain: bool,
     ) {
         let loops = self.values.flow.loops_around(block).collect();
-        let line = instruction.source_line();
+        let line = instruction.source_line().map(Rc::new);
         self.summary.accesses.push(Access {
             memory,
             footprint,

@@ -23,7 +23,7 @@ const DEEPEST: usize = 48;
 
 /// What holds for every function of a plan.
 #[derive(Clone, Copy)]
-pub(crate) struct Setting<'ctx> {
+pub(super) struct Setting<'ctx> {
     pub layout: Layout<'ctx>,
     pub global_space: u32,
     /// In bytes.

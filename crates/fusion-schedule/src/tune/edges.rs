@@ -11,8 +11,8 @@ use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange, optimize, rewr
 use fusion_llvm::{Function, IntPredicate, Opcode, Place};
 
 use super::{cuts, sharpen};
-use crate::schedule::with_groups;
-use crate::session::Session;
+use crate::compilation::Compilation;
+use crate::ranges::with_groups;
 use crate::summary::Values;
 
 /// How many times its size a kernel may grow by.
@@ -30,7 +30,7 @@ enum Version<'ctx> {
 }
 
 struct Splitter<'s, 'a, 'ctx> {
-    session: &'s Session<'a, 'ctx>,
+    cx: &'s Compilation<'a, 'ctx>,
     range: NdRange,
     /// Items of a group along x.
     width: u64,
@@ -40,18 +40,18 @@ struct Splitter<'s, 'a, 'ctx> {
 
 /// Returns the range with its groups stated, if it did anything.
 pub(super) fn split<'ctx>(
-    session: &Session<'_, 'ctx>,
+    cx: &Compilation<'_, 'ctx>,
     kernel: Function<'ctx>,
     values: Values<'ctx>,
 ) -> Result<Option<NdRange>, Error> {
-    let grouped = with_groups(values.range, &session.limits)
+    let grouped = with_groups(values.range, &cx.limits)
         .filter(|grouped| grouped.global() == values.range.global());
     let Some((range, [width @ (NARROWEST..), ..])) = grouped.zip(grouped.and_then(|it| it.local()))
     else {
         return Ok(None);
     };
     let mut splitter = Splitter {
-        session,
+        cx,
         range,
         width,
         spare: GROWTH * kernel.instructions().len(),
@@ -63,9 +63,9 @@ pub(super) fn split<'ctx>(
     keep_apart(&version);
     let entry = kernel.append_block("choose");
     entry.move_before(kernel.entry());
-    let builder = &session.module.build_at_end(entry);
+    let builder = &cx.module.build_at_end(entry);
     dispatch(&IrArithmetic { builder, range }, &version);
-    optimize::fold(session.module, kernel, &session.machine)?;
+    optimize::fold(cx.module, kernel, &cx.machine)?;
     Ok(Some(range))
 }
 
@@ -102,7 +102,7 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
 
     fn values(&self, function: Function<'ctx>, groups: &Range<u64>) -> Values<'ctx> {
         let ids = groups.start * self.width..groups.end * self.width;
-        self.session.values_within(function, self.range, ids)
+        Values::within(self.cx, function, self.range, ids)
     }
 
     /// The middle one of the borders between groups that are next to a cut.
@@ -129,16 +129,16 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
         function: Function<'ctx>,
         groups: &Range<u64>,
     ) -> Result<Function<'ctx>, Error> {
-        let session = self.session;
-        let copy = session.module.copy_function(function, "part", &[]).function;
+        let cx = self.cx;
+        let copy = cx.module.copy_function(function, "part", &[]).function;
         optimize::mark_for_inlining(copy);
         // The kernel says it already, and each inlined copy would add scopes to say it again.
         (0..copy.params().len())
             .for_each(|index| copy.attributes(Place::Param(index)).remove("noalias"));
-        sharpen::sharpen(session, &mut self.values(copy, groups));
+        sharpen::sharpen(cx, &mut self.values(copy, groups));
         if groups.end - groups.start == 1 {
             // The masks that are left then all come from one id, whichever group they are for.
-            rewrite_queries(session.module, copy, &|builder, query, axis| {
+            rewrite_queries(cx.module, copy, &|builder, query, axis| {
                 let math = IrArithmetic {
                     builder,
                     range: self.range,
@@ -151,7 +151,7 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
                 })
             });
         }
-        optimize::fold(session.module, copy, &session.machine)?;
+        optimize::fold(cx.module, copy, &cx.machine)?;
         Ok(copy)
     }
 }

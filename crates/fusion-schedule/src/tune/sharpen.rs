@@ -8,13 +8,13 @@ use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange};
 use fusion_llvm::{Builder, Opcode, Value};
 use fusion_prove::{Affine, Atom, Dim, Var};
 
+use crate::compilation::Compilation;
+use crate::instance::Writer;
 use crate::item::id_along;
-use crate::session::Session;
-use crate::stage::Writer;
 use crate::summary::Values;
 
 /// Returns whether it changed anything, after which `values` is out of date.
-pub(super) fn sharpen<'ctx>(session: &Session<'_, 'ctx>, values: &mut Values<'ctx>) -> bool {
+pub(super) fn sharpen<'ctx>(cx: &Compilation<'_, 'ctx>, values: &mut Values<'ctx>) -> bool {
     let (mut settled, mut addresses) = (Vec::new(), Vec::new());
     for (block, instruction) in values.instructions() {
         if instruction.is(Opcode::ICmp) && instruction.ty().int_bits().is_some() {
@@ -22,16 +22,15 @@ pub(super) fn sharpen<'ctx>(session: &Session<'_, 'ctx>, values: &mut Values<'ct
             settled.extend(truth.map(|truth| (instruction, truth as u64 & 1)));
         } else if let Some((operand, ty)) = instruction.memory_operand()
             && (instruction.is(Opcode::Load) || instruction.is(Opcode::Store))
-            && let Some((base, offset)) =
-                split(session, values, instruction.operand(operand), block)
-            && let Some(index) = Index::new(&offset, session.module.layout().size(ty), values.range)
+            && let Some((base, offset)) = split(cx, values, instruction.operand(operand), block)
+            && let Some(index) = Index::new(&offset, cx.module.layout().size(ty), values.range)
         {
             addresses.push((instruction, operand, ty, base, index));
         }
     }
     let changed = !settled.is_empty() || !addresses.is_empty();
     for (access, operand, ty, base, index) in addresses {
-        let builder = session.module.build_before(access);
+        let builder = cx.module.build_before(access);
         if let Some(index) = index.write(&builder, values.range) {
             access.set_operand(operand, builder.element_pointer(ty, base, &[index], true));
         }
@@ -44,7 +43,7 @@ pub(super) fn sharpen<'ctx>(session: &Session<'_, 'ctx>, values: &mut Values<'ct
 
 /// A pointer as a parameter or local array and an offset, unless it is as plain as can be.
 fn split<'ctx>(
-    session: &Session<'_, 'ctx>,
+    cx: &Compilation<'_, 'ctx>,
     values: &mut Values<'ctx>,
     pointer: Value<'ctx>,
     block: usize,
@@ -60,7 +59,7 @@ fn split<'ctx>(
     while array.is(Opcode::GetElementPtr) {
         array = array.operand(0);
     }
-    let is_local = array.as_global()?.address_space() == session.target.spaces().local;
+    let is_local = array.as_global()?.address_space() == cx.target.spaces().local;
     is_local.then(|| (array, address.minus(&values.of(array))))
 }
 

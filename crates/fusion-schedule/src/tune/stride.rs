@@ -7,21 +7,21 @@ use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange};
 use fusion_llvm::{Function, IntPredicate, Opcode};
 use fusion_prove::{Affine, Condition, Dim, Var};
 
+use crate::compilation::Compilation;
+use crate::instance::{Writer, make_round};
 use crate::item::AnyItem;
-use crate::schedule::launch_range;
-use crate::session::Session;
-use crate::stage::{Writer, make_round};
+use crate::ranges::launch_range;
 use crate::summary::Values;
 
 /// Returns the range to launch instead, of about `items` items, if it did anything.
 pub(super) fn restride<'ctx>(
-    session: &Session<'_, 'ctx>,
+    cx: &Compilation<'_, 'ctx>,
     kernel: Function<'ctx>,
     values: &Values<'ctx>,
     items: u64,
 ) -> Option<NdRange> {
     let (flat, instructions) = (values.range, values.instructions());
-    let range = launch_range(NdRange::new(&[items], None, &[]).ok()?, &session.limits)?;
+    let range = launch_range(NdRange::new(&[items], None, &[]).ok()?, &cx.limits)?;
     let mut queries = instructions
         .iter()
         .filter_map(|&(_, it)| neutral::as_query(it));
@@ -44,7 +44,7 @@ pub(super) fn restride<'ctx>(
     let later =
         writes.substituted(&|var, _| (var == Var::Id(Dim::X)).then(|| x.shifted(stride.into())));
     let has_later = Condition::less(&x, &Affine::from(i128::from(flat.items() - stride)));
-    if !session.prover.is_never(
+    if !cx.prover.is_never(
         flat.global(),
         &Condition::all([has_later, later, writes.not()]),
     ) {
@@ -54,7 +54,7 @@ pub(super) fn restride<'ctx>(
     let body = kernel.entry();
     let [entry, header, test, latch, done] =
         ["entry", "round", "test", "next", "done"].map(|name| kernel.append_block(name));
-    let builder = &session.module.build_at_end(test);
+    let builder = &cx.module.build_at_end(test);
     let goes_on = Writer::new(builder, flat).condition(&writes);
     builder.branch(
         goes_on.unwrap_or(builder.ir().int(1).constant(1)),

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use fusion_llvm::{IntPredicate, Opcode, Value};
 use fusion_prove::LoopId;
 
-use crate::session::Session;
+use crate::compilation::Compilation;
 use crate::summary::Values;
 
 /// The most instructions that a loop may have once it is unrolled, with its inner loops.
 const MOST_INSTRUCTIONS: i128 = 8192;
 
 /// Marks those loops. Returns whether there is one.
-pub(super) fn mark<'ctx>(session: &Session<'_, 'ctx>, values: &Values<'ctx>) -> bool {
+pub(super) fn mark<'ctx>(cx: &Compilation<'_, 'ctx>, values: &Values<'ctx>) -> bool {
     let flow = &values.flow;
     if flow.loops.is_empty() {
         return false;
@@ -33,7 +33,7 @@ pub(super) fn mark<'ctx>(session: &Session<'_, 'ctx>, values: &Values<'ctx>) -> 
         }
     }
     wanted.retain(|&id| sizes[id] <= MOST_INSTRUCTIONS);
-    wanted.iter().for_each(|&id| bound(session, values, id));
+    wanted.iter().for_each(|&id| bound(cx, values, id));
     !wanted.is_empty()
 }
 
@@ -48,8 +48,8 @@ fn indexes_private(mut pointer: Value) -> bool {
 
 /// LLVM unrolls in full only where some exit has a constant count. So this adds one, which the
 /// summary shows is never taken.
-fn bound<'ctx>(session: &Session<'_, 'ctx>, values: &Values<'ctx>, id: LoopId) {
-    let (module, ir, each) = (session.module, session.module.ir(), &values.flow.loops[id]);
+fn bound<'ctx>(cx: &Compilation<'_, 'ctx>, values: &Values<'ctx>, id: LoopId) {
+    let (module, ir, each) = (cx.module, cx.module.ir(), &values.flow.loops[id]);
     let [header, latch, preheader] =
         [each.header, each.latch, each.preheader].map(|block| values.flow.blocks[block]);
     let [again, never] = ["again", "never"].map(|name| header.function().append_block(name));

@@ -12,7 +12,7 @@ use fusion_llvm::{Builder, Function, Opcode, Type, Value};
 use fusion_prove::{Dim, Var};
 
 use super::cuts;
-use crate::session::Session;
+use crate::compilation::Compilation;
 use crate::summary::{Values, work};
 
 /// The widest access, and the alignment that buffers are taken to have.
@@ -32,7 +32,7 @@ const MOST_WORK: [u64; 2] = [512, 32];
 
 /// Returns the range to launch instead, if it did anything.
 pub(super) fn widen<'ctx>(
-    session: &Session<'_, 'ctx>,
+    cx: &Compilation<'_, 'ctx>,
     kernel: Function<'ctx>,
     mut values: Values<'ctx>,
 ) -> Option<NdRange> {
@@ -44,14 +44,14 @@ pub(super) fn widen<'ctx>(
     let sizes = values.instructions().into_iter().filter_map(|(block, it)| {
         let (operand, ty) = it.memory_operand()?;
         cuts::may_depend_on_x(&values.at(it.operand(operand), block))
-            .then(|| session.module.layout().size(ty))
+            .then(|| cx.module.layout().size(ty))
     });
     let lanes = WIDEST.checked_div(sizes.max()?)?.min(MOST_LANES);
     let range = narrowed(values.range, lanes)?;
-    let varying = find_varying(session, &mut values, lanes)?;
+    let varying = find_varying(cx, &mut values, lanes)?;
 
     let mut widener = Widener {
-        session,
+        cx,
         range,
         lanes: lanes as usize,
         copies: HashMap::new(),
@@ -86,7 +86,7 @@ fn narrowed(range: NdRange, lanes: u64) -> Option<NdRange> {
 
 /// The instructions that differ among neighbours, or `None` if one of them cannot be widened.
 fn find_varying<'ctx>(
-    session: &Session<'_, 'ctx>,
+    cx: &Compilation<'_, 'ctx>,
     values: &mut Values<'ctx>,
     lanes: u64,
 ) -> Option<HashSet<Value<'ctx>>> {
@@ -107,7 +107,7 @@ fn find_varying<'ctx>(
                 let (_, offset) = values
                     .at(instruction.operand(operand), block)
                     .split_base()?;
-                let (size, x) = (i128::from(element_size(session, ty)?), Var::Id(Dim::X));
+                let (size, x) = (i128::from(element_size(cx, ty)?), Var::Id(Dim::X));
                 let rest = offset.without(|var| var == x);
                 let is_aligned_run = offset.coefficient(x) == size
                     && !cuts::may_depend_on_x(&rest)
@@ -123,13 +123,13 @@ fn find_varying<'ctx>(
 }
 
 /// The size of a type whose vectors lie in memory as its arrays do.
-fn element_size(session: &Session, ty: Type) -> Option<u64> {
+fn element_size(cx: &Compilation, ty: Type) -> Option<u64> {
     (ty.is_float() || matches!(ty.int_bits(), Some(8 | 16 | 32 | 64)))
-        .then(|| session.module.layout().size(ty))
+        .then(|| cx.module.layout().size(ty))
 }
 
 struct Widener<'s, 'a, 'ctx> {
-    session: &'s Session<'a, 'ctx>,
+    cx: &'s Compilation<'a, 'ctx>,
     range: NdRange,
     lanes: usize,
     /// What each varying instruction is in each lane.
@@ -151,10 +151,7 @@ impl<'ctx> Widener<'_, '_, 'ctx> {
     }
 
     fn replicate(&self, instruction: Value<'ctx>) -> Vec<Value<'ctx>> {
-        let (builder, lanes) = (
-            &self.session.module.build_before(instruction),
-            0..self.lanes,
-        );
+        let (builder, lanes) = (&self.cx.module.build_before(instruction), 0..self.lanes);
         if neutral::as_query(instruction).is_some() {
             let range = self.range;
             let math = IrArithmetic { builder, range };
@@ -177,7 +174,7 @@ impl<'ctx> Widener<'_, '_, 'ctx> {
             ty.vector(self.lanes as u32),
             self.in_lane(access.operand(operand), 0),
         );
-        let alignment = self.session.module.layout().size(ty) as u32 * self.lanes as u32;
+        let alignment = self.cx.module.layout().size(ty) as u32 * self.lanes as u32;
         let lanes = (0..self.lanes).map(|lane| (lane, builder.ir().i32(lane as u32)));
         if access.is(Opcode::Load) {
             let loaded = builder.load(vector, pointer, alignment);

@@ -137,7 +137,7 @@ impl Reference {
             }
             Way::Native => {}
         }
-        if self.dependences.check(plan, &compiled.report).is_err() {
+        if self.dependences.check(plan, &compiled).is_err() {
             let sound = Trial {
                 fault: None,
                 way: Way::Checked,
@@ -148,8 +148,8 @@ impl Reference {
             let made = Self::record(&unfused.plan)?.dependences;
             let scopes = self
                 .dependences
-                .confirmed_by(&made, &unfused.report)
-                .check(plan, &compiled.report);
+                .confirmed_by(&made, &unfused)
+                .check(plan, &compiled);
             scopes.map_err(|conflict| FailureKind::Scope.because(conflict))?;
         }
         Ok(compiled)
@@ -309,10 +309,10 @@ mod tests {
     #[test]
     fn a_report_that_lacks_a_buffer_excuses_nothing() {
         let (plan, backend) = hazard(Temporary::No);
-        let mut report = compile(&plan, &backend, FAULTY, true).unwrap().report;
-        report.entries[0].reads.clear();
+        let mut compiled = compile(&plan, &backend, FAULTY, true).unwrap();
+        compiled.report.entries[0].reads.clear();
         let dependences = Reference::record(&plan).unwrap().dependences;
-        let conflict = dependences.check(&plan, &report).unwrap_err();
+        let conflict = dependences.check(&plan, &compiled).unwrap_err();
         assert!(conflict.contains("Anti dependence on `x`"), "{conflict}");
     }
 
@@ -320,8 +320,8 @@ mod tests {
     fn a_rewritten_stage_is_held_to_its_own_accesses() {
         // Its store to `spare` is dropped.
         let (plan, backend) = hazard(Temporary::Whole);
-        let report = compile(&plan, &backend, FAULTY, true).unwrap().report;
-        assert!(report.launches[0].stages[0].rewritten);
+        let compiled = compile(&plan, &backend, FAULTY, true).unwrap();
+        assert!(compiled.placements[0][0].rewritten);
         let reference = Reference::record(&plan).unwrap();
         let failure = reference.judge(&plan, &backend, FAULTY).err().unwrap();
         assert_eq!(failure.kind, FailureKind::Scope);

@@ -14,7 +14,7 @@ use fusion_core::neutral::Query;
 use fusion_core::{Mapping, NdRange, Remapper};
 use fusion_host::Access;
 use fusion_plan::{BufferId, Plan, Step};
-use fusion_schedule::{DecisionKind, EntryId, Report};
+use fusion_schedule::{Compiled, DecisionKind, EntryId, Report};
 
 use crate::random::items::{Item, group_count, group_size, unrank};
 
@@ -143,14 +143,14 @@ impl Dependences {
         (self.found.iter()).any(|dependence| number(dependence.earlier) != number(dependence.later))
     }
 
-    /// Leaves out those that `unfused` lacks, the dependences of the plan that `report` is about.
+    /// Leaves out those that `unfused` lacks, the dependences of the plan in `compiled`.
     /// The optimizer makes a load only in the items that use it, and deletes a store that changes
     /// nothing.
-    pub fn confirmed_by(&self, unfused: &Self, report: &Report) -> Self {
+    pub fn confirmed_by(&self, unfused: &Self, compiled: &Compiled) -> Self {
         let moved = |actor: Actor| {
-            let mut launches = (1..).zip(&report.launches);
-            let (number, launch) = launches.find(|(_, it)| it.entries == [actor.entry])?;
-            let remapper = &launch.stages[0].remapper;
+            let mut launches = (1..).zip(&compiled.placements);
+            let (number, stages) = launches.find(|(_, it)| it[0].entry == actor.entry)?;
+            let remapper = &stages[0].remapper;
             let item = self.fused_item(actor, remapper);
             Some(Actor {
                 entry: EntryId(number),
@@ -182,9 +182,10 @@ impl Dependences {
         confirmed
     }
 
-    pub fn check(&self, plan: &Plan, report: &Report) -> Result<(), String> {
-        for launch in &report.launches {
-            let stages = || launch.stages.iter().filter(|stage| !stage.rewritten);
+    pub fn check(&self, plan: &Plan, compiled: &Compiled) -> Result<(), String> {
+        let report = &compiled.report;
+        for (launch, placements) in report.launches.iter().zip(&compiled.placements) {
+            let stages = || placements.iter().filter(|stage| !stage.rewritten);
             let stage = |actor: Actor| stages().find(|stage| stage.entry == actor.entry);
             for dependence in &self.found {
                 let Dependence {

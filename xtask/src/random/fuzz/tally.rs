@@ -56,8 +56,8 @@ impl Tally {
                 .iter()
                 .any(|launch| launch.entries.len() > 1),
         );
-        let mut shared = report.launches.iter().filter(|it| it.stages.len() > 1);
-        counts.rewritten += u64::from(shared.any(|it| it.stages.iter().any(|it| it.rewritten)));
+        let mut shared = compiled.placements.iter().filter(|it| it.len() > 1);
+        counts.rewritten += u64::from(shared.any(|it| it.iter().any(|it| it.rewritten)));
         for buffer in (plan.buffers.iter()).filter(|buffer| buffer.temporary == Temporary::Whole) {
             counts.temporaries += 1;
             counts.gone += u64::from(compiled.plan.buffer_named(&buffer.name).is_none());

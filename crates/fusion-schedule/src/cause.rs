@@ -1,0 +1,232 @@
+//! Why the scheduler decided as it did, as values. [`explain`](crate::explain) puts them into words.
+
+use serde::{Deserialize, Serialize};
+
+use crate::entry::EntryId;
+
+/// The reason for a [`Decision`](crate::Decision), for programs to read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// The report is from a release that gave only sentences.
+    #[default]
+    Unstated,
+
+    /// Two accesses meet only within one work-item.
+    SameItem,
+    /// Two accesses meet only within one work-group.
+    SameGroup,
+    /// Neither entry depends on the other, and the same items run both.
+    Independent,
+    /// Neither entry depends on the other, and each has items of its own.
+    SideBySide,
+
+    /// Two accesses may meet in different work-groups.
+    AcrossGroups,
+    /// Both entries print or may trap.
+    OutputOrder,
+    /// A proof ran out of its budget.
+    ProofBudget,
+    /// An entry can share no launch.
+    #[non_exhaustive]
+    Isolated {
+        /// Which.
+        entry: EntryId,
+        /// Why.
+        obstacle: Obstacle,
+    },
+    /// Only some items of a group may reach a barrier or a sub-group operation.
+    #[non_exhaustive]
+    Divergence {
+        /// The entry that has it.
+        entry: EntryId,
+    },
+    /// The kernels are compiled for different modes, such as the handling of denormals.
+    DifferentModes,
+    /// The kernels need different sub-group sizes.
+    DifferentSubGroups,
+    /// The kernels work in groups that differ.
+    #[non_exhaustive]
+    DifferentGroups {
+        /// The two sizes.
+        sizes: [[u64; 3]; 2],
+    },
+    /// Another entry must run after the one and before the other.
+    #[non_exhaustive]
+    Intervening {
+        /// Which.
+        entry: EntryId,
+    },
+    /// One launch would pass a limit.
+    #[non_exhaustive]
+    PassesLimit {
+        /// What is limited.
+        resource: Resource,
+        /// How much the launch would take.
+        needed: u64,
+        /// How much there is.
+        allowed: u64,
+    },
+    /// No range holds the items of both.
+    RangeTooLarge,
+    /// The cost model expects one launch to take longer.
+    Slower,
+
+    /// Two accesses may meet in different items of one group.
+    WithinGroup,
+    /// An entry takes over the local memory of an earlier one.
+    LocalMemoryReuse,
+
+    /// Each work-item reads only what it wrote.
+    #[non_exhaustive]
+    OwnedByItem {
+        /// How much each keeps.
+        bytes: u64,
+    },
+    /// Each group reads only what it wrote.
+    #[non_exhaustive]
+    OwnedByGroup {
+        /// How much each keeps.
+        bytes: u64,
+    },
+
+    /// Somebody may read the bytes after the launch.
+    #[non_exhaustive]
+    ReadLater {
+        /// The next entry that does, unless they are a result or a loop's next round reads them.
+        reader: Option<EntryId>,
+    },
+    /// An access is atomic, is in a builtin, or may lead elsewhere.
+    NotRewritable,
+    /// Items that share no memory of their own may touch one byte.
+    SharedByItems,
+    /// A read may see what the buffer held before the launch.
+    NotCovered,
+    /// The bytes do not fit private or local memory.
+    TooLarge,
+    /// No fused launch both writes and reads the buffer, and one uses it.
+    StillUsed,
+    /// A launch may keep the buffer's address.
+    AddressKept,
+
+    /// A value is computed again where it is read.
+    Recomputed,
+
+    /// Nobody reads any result of an entry.
+    DeadLaunch,
+    /// Nobody reads what a store writes.
+    DeadStore,
+}
+
+/// What keeps an entry in a launch of its own, over its own range.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Obstacle {
+    /// The caller performs it.
+    External,
+    /// It looks at its group, and the launch states none.
+    FreeGroup,
+    /// The kernel has an attribute that holds for its own launch only.
+    #[non_exhaustive]
+    Attribute {
+        /// The attribute's.
+        name: String,
+    },
+    /// It needs more local memory than can be static.
+    #[non_exhaustive]
+    DynamicLocalMemory {
+        /// How much.
+        bytes: u64,
+    },
+    /// It calls a function whose effects are not known.
+    #[non_exhaustive]
+    UnknownCall {
+        /// The function's.
+        symbol: String,
+    },
+    /// It calls a function that is recursive, or otherwise cannot be inlined.
+    #[non_exhaustive]
+    NotInlined {
+        /// The function's.
+        symbol: String,
+    },
+    /// It has inline assembly whose effects are not known.
+    #[non_exhaustive]
+    UnknownAssembly {
+        /// The assembly.
+        text: String,
+    },
+    /// It makes an indirect call.
+    IndirectCall,
+    /// It uses a pointer whose buffer is not known.
+    UnknownPointer,
+}
+
+/// Something of which one launch has only so much.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Resource {
+    /// Entries in one kernel.
+    Stages,
+    /// Bytes of parameters.
+    ParameterBytes,
+    /// Bytes of local memory.
+    LocalBytes,
+    /// Work-items in a group.
+    GroupItems,
+    /// Work-items of a group along one dimension.
+    GroupSize,
+    /// Groups along one dimension.
+    Groups,
+    /// Work-items along one dimension.
+    Items,
+}
+
+impl Cause {
+    /// Whether an access is why two entries are apart, so that other code might lift it.
+    pub(crate) fn is_dependence(&self) -> bool {
+        matches!(
+            self,
+            Self::AcrossGroups | Self::OutputOrder | Self::ProofBudget
+        )
+    }
+}
+
+/// As the end of a sentence about the entry.
+impl std::fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::External => write!(f, "is performed by the caller"),
+            Self::FreeGroup => write!(
+                f,
+                "looks at its group, whose size the launch leaves free; state `local`"
+            ),
+            Self::Attribute { name } => write!(
+                f,
+                "asks for `{name}`, which is kept for its own launch only"
+            ),
+            Self::DynamicLocalMemory { bytes } => {
+                write!(f, "needs {bytes} bytes of dynamic local memory")
+            }
+            Self::UnknownCall { symbol } => {
+                write!(f, "calls `{symbol}`, whose effects are not known")
+            }
+            Self::NotInlined { symbol } => write!(
+                f,
+                "calls `{symbol}`, which is recursive or cannot be inlined"
+            ),
+            Self::UnknownAssembly { text } => write!(
+                f,
+                "has inline assembly whose effects are not known (`{text}`)"
+            ),
+            Self::IndirectCall => write!(f, "makes an indirect call"),
+            Self::UnknownPointer => write!(
+                f,
+                "accesses memory through a pointer whose buffer is not known"
+            ),
+        }
+    }
+}

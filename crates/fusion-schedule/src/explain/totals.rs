@@ -1,0 +1,71 @@
+//! What a plan's entries touch, and what it costs before and after.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use crate::compilation::Compilation;
+use crate::entry::name_of;
+use crate::graph::{Node, Part, Program, traffic};
+use crate::schedule::Scheduled;
+use crate::{Entry, Totals};
+
+pub(super) fn entries(cx: &Compilation, program: &Program) -> Vec<Entry> {
+    let entry = |node: &Rc<Node>| {
+        let names = |writes: bool| {
+            let uses = node
+                .uses
+                .iter()
+                .filter(|each| if writes { each.writes } else { each.reads });
+            uses.filter_map(|each| each.buffer())
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .map(|buffer| cx.plan.buffers[buffer.0].name.clone())
+                .collect()
+        };
+        Entry {
+            id: node.entry,
+            name: name_of(cx.step(node.entry)).to_owned(),
+            reads: names(false),
+            writes: names(true),
+        }
+    };
+    program.nodes.iter().map(entry).collect()
+}
+
+pub(super) fn before(parts: &[Part]) -> Totals {
+    parts
+        .iter()
+        .fold(Totals::default(), |all, part| match part {
+            Part::Run(nodes) => {
+                nodes
+                    .iter()
+                    .filter(|node| !node.is_external())
+                    .fold(all, |all, node| {
+                        all.plus(
+                            1,
+                            Totals {
+                                launches: 1,
+                                bytes: traffic(node.uses.iter()),
+                            },
+                        )
+                    })
+            }
+            Part::Repeat(count, body) => all.plus(*count, before(body)),
+        })
+}
+
+pub(super) fn after(steps: &[Scheduled]) -> Totals {
+    steps
+        .iter()
+        .fold(Totals::default(), |all, step| match step {
+            Scheduled::Kernel(kernel) => all.plus(
+                1,
+                Totals {
+                    launches: 1,
+                    bytes: kernel.traffic,
+                },
+            ),
+            Scheduled::External(_) => all,
+            Scheduled::Repeat(count, body) => all.plus(*count, after(body)),
+        })
+}

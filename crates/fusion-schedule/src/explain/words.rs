@@ -1,0 +1,181 @@
+//! The one place where a [`Cause`] is put into words.
+
+use fusion_plan::Temporary;
+
+use crate::cause::{Cause, Resource};
+use crate::compilation::Compilation;
+use crate::finding::Finding;
+
+pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
+    let entry = |index: usize| {
+        finding
+            .entries
+            .get(index)
+            .map_or_else(String::new, |&it| cx.title(it))
+    };
+    // Such as "`blur` (launch 2) reads `t[x + 1]`".
+    let effect = |index: usize| {
+        let each = finding.uses.get(index);
+        each.map_or_else(String::new, |it| {
+            format!("{} {}", cx.title(it.entry), it.describe(cx))
+        })
+    };
+    let both = |ending: &str| format!("{}, then {}, {ending}", effect(0), effect(1));
+    let apart = |why: &str| format!("{} and {} stay apart: {why}", entry(0), entry(1));
+    let independent = |how| {
+        format!(
+            "{} depends on nothing in the launch of {}, and they run {how}",
+            entry(1),
+            entry(0)
+        )
+    };
+    let span = span(cx, finding);
+    let stays = |why: &str| format!("{span} stays in memory: {why}");
+    match &finding.cause {
+        Cause::Unstated => String::new(),
+
+        Cause::SameItem => both("always in the same work-item"),
+        Cause::SameGroup => both("always in the same work-group"),
+        Cause::Independent => independent("on the same work-items"),
+        Cause::SideBySide => independent("side by side"),
+
+        Cause::AcrossGroups => both(
+            "perhaps the same bytes from another work-group, which only the end of a launch orders",
+        ),
+        Cause::OutputOrder => {
+            both("and all output of the first must come before that of the second")
+        }
+        Cause::ProofBudget => {
+            both("and the proof that they stay within one group ran out of its budget")
+        }
+        Cause::Isolated { entry, obstacle } => apart(&format!("{} {obstacle}", cx.title(*entry))),
+        Cause::Divergence { entry } => apart(&format!(
+            "only some items of a group may reach a barrier or sub-group operation of {}, and the others must end there",
+            cx.title(*entry)
+        )),
+        Cause::DifferentModes => {
+            apart("they are compiled for different modes, such as the handling of denormals")
+        }
+        Cause::DifferentSubGroups => apart("they need different sub-group sizes"),
+        Cause::DifferentGroups { sizes } => {
+            let [one, other] = sizes.map(|[x, y, z]| format!("{x}x{y}x{z}"));
+            apart(&format!(
+                "both work in groups, one of {one} and the other of {other}"
+            ))
+        }
+        Cause::Intervening { entry } => {
+            apart(&format!("{} must run between them", cx.title(*entry)))
+        }
+        cause @ (Cause::PassesLimit { .. } | Cause::RangeTooLarge) => apart(&passed_limit(cause)),
+        Cause::Slower => apart(
+            "one launch would be slower, by the cost model: its idle items, divisions and barriers outweigh the launch and the memory traffic saved",
+        ),
+
+        Cause::WithinGroup => both("perhaps the same bytes from another work-item of the group"),
+        Cause::LocalMemoryReuse => format!(
+            "{} takes over local memory from an earlier launch, since there is not enough for both",
+            entry(0)
+        ),
+
+        Cause::OwnedByItem { bytes } => format!(
+            "{span} takes {bytes} bytes of registers or private memory: each work-item reads only what it wrote"
+        ),
+        Cause::OwnedByGroup { bytes } => {
+            format!(
+                "{span} takes {bytes} bytes of local memory: each group reads only what it wrote"
+            )
+        }
+
+        Cause::ReadLater {
+            reader: Some(reader),
+        } => stays(&format!("launch {reader} may read it later")),
+        Cause::ReadLater { reader: None } => {
+            stays("some of it may be a result of the plan, or be read in the next round of a loop")
+        }
+        Cause::NotRewritable => stays(&format!(
+            "{} in a way that cannot be rewritten: atomically, in a builtin, or through a pointer that may lead elsewhere",
+            effect(0)
+        )),
+        Cause::SharedByItems => stays(&format!(
+            "{}, and {}, perhaps from another work-item",
+            effect(0),
+            effect(1)
+        )),
+        Cause::NotCovered => stays(&format!(
+            "{}, which may not have been written in this launch, so its earlier contents count",
+            effect(0)
+        )),
+        Cause::TooLarge => stays(
+            "what each item or group writes of it does not fit the target's private or local memory",
+        ),
+        Cause::StillUsed if finding.uses.iter().any(|each| each.reads) => {
+            format!(
+                "{span} stays allocated: {}, where its contents from before that launch count",
+                effect(0)
+            )
+        }
+        Cause::StillUsed => format!("{span} stays allocated: {}", effect(0)),
+        Cause::AddressKept => format!("{span} stays allocated: a launch may keep its address"),
+
+        Cause::Recomputed => format!(
+            "{}, and computes it there as {} does, whose inputs are unchanged",
+            effect(0),
+            entry(0)
+        ),
+
+        Cause::DeadLaunch => match finding.uses.first() {
+            Some(write) => format!(
+                "{} is left out: it {}, and nobody reads any of its results",
+                entry(0),
+                write.describe(cx)
+            ),
+            None => format!("{} is left out: it writes nothing", entry(0)),
+        },
+        Cause::DeadStore => format!(
+            "{}, which nobody reads, so that store is left out",
+            effect(0)
+        ),
+    }
+}
+
+/// The buffer that a finding is about, or the part of a pool.
+fn span(cx: &Compilation, finding: &Finding) -> String {
+    let Some((id, bytes, _)) = finding.span.as_deref() else {
+        return String::new();
+    };
+    let (buffer, size) = (&cx.plan.buffers[id.0], cx.plan.buffers[id.0].ty.size());
+    match buffer.temporary {
+        Temporary::Parts(_) => format!(
+            "`{}[{:?}]`",
+            buffer.name,
+            bytes.start / size..bytes.end.div_ceil(size)
+        ),
+        _ => format!("`{}`", buffer.name),
+    }
+}
+
+/// Why a launch does not fit the target.
+pub(crate) fn passed_limit(cause: &Cause) -> String {
+    let Cause::PassesLimit {
+        resource,
+        needed,
+        allowed,
+    } = cause
+    else {
+        return "the launch would be too large".to_owned();
+    };
+    let what = match resource {
+        Resource::Stages => {
+            return format!(
+                "one kernel holds at most {allowed} launches, to keep compile time low"
+            );
+        }
+        Resource::ParameterBytes => "bytes of parameters",
+        Resource::LocalBytes => "bytes of local memory",
+        Resource::GroupItems => "work-items in a group",
+        Resource::GroupSize => "work-items of a group along one dimension",
+        Resource::Groups => "groups along one dimension",
+        Resource::Items => "work-items along one dimension",
+    };
+    format!("the launch would take {needed} {what}, and the target allows {allowed}")
+}

@@ -1,0 +1,44 @@
+//! A decision as the search records it: a cause and what it is about, with no words yet.
+
+use std::ops::Range;
+
+use fusion_plan::BufferId;
+
+use crate::cause::Cause;
+use crate::entry::EntryId;
+use crate::uses::Use;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub cause: Cause,
+    /// The entries that it is about, in the order in which its sentence names them.
+    pub entries: Vec<EntryId>,
+    /// The accesses that its sentence names.
+    pub uses: Vec<Use>,
+    /// For a temporary's place: the bytes, and all their uses in the launch.
+    pub span: Option<Box<(BufferId, Range<u64>, Vec<Use>)>>,
+}
+
+impl Finding {
+    pub(crate) fn new(cause: Cause, entries: impl IntoIterator<Item = EntryId>) -> Self {
+        Self::about(cause, []).with_entries(entries)
+    }
+
+    /// One about some accesses, and the entries that make them.
+    pub(crate) fn about<'a>(cause: Cause, uses: impl IntoIterator<Item = &'a Use>) -> Self {
+        let uses: Vec<_> = uses.into_iter().cloned().collect();
+        Self {
+            cause,
+            entries: uses.iter().map(|each| each.entry).collect(),
+            uses,
+            span: None,
+        }
+    }
+
+    pub(crate) fn with_entries(self, entries: impl IntoIterator<Item = EntryId>) -> Self {
+        Self {
+            entries: entries.into_iter().collect(),
+            ..self
+        }
+    }
+}

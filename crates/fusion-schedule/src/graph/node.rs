@@ -1,0 +1,168 @@
+//! An entry of the plan as the search sees it: an instance, and the memory that it is given.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use fusion_core::Error;
+use fusion_plan::BufferId;
+use fusion_prove::{Scope, Var};
+use index_vec::IndexVec;
+
+use crate::compilation::Compilation;
+use crate::instance::{Binding, Instance};
+use crate::summary::Access;
+use crate::uses::{Use, UseId};
+use crate::{EntryId, Obstacle};
+
+pub(crate) struct Node<'ctx> {
+    pub entry: EntryId,
+    /// An external step has none.
+    instance: Option<Rc<Instance<'ctx>>>,
+    pub bindings: Vec<Binding>,
+    pub uses: IndexVec<UseId, Use>,
+    /// Whether the instance is no longer the one that the entry states.
+    #[cfg(feature = "faults")]
+    pub is_rewritten: bool,
+    /// If its items are the rounds of a loop to a run-time bound, the items that made those rounds.
+    pub loop_items: Option<u64>,
+    flat: OnceCell<Option<Rc<Self>>>,
+}
+
+impl<'ctx> Node<'ctx> {
+    /// A node with the uses that its instance's summary knows of.
+    pub(crate) fn new(
+        cx: &Compilation<'_, 'ctx>,
+        entry: EntryId,
+        instance: Option<Rc<Instance<'ctx>>>,
+        bindings: Vec<Binding>,
+    ) -> Self {
+        let accesses = instance
+            .iter()
+            .flat_map(|it| it.summary.accesses.iter_enumerated());
+        Self {
+            uses: accesses
+                .filter_map(|access| Use::new(cx, entry, access, &bindings))
+                .collect(),
+            entry,
+            instance,
+            bindings,
+            #[cfg(feature = "faults")]
+            is_rewritten: false,
+            loop_items: None,
+            flat: OnceCell::new(),
+        }
+    }
+
+    /// The same entry with another instance, which takes `extra` after this one's bindings.
+    pub(crate) fn with_instance(
+        &self,
+        cx: &Compilation<'_, 'ctx>,
+        instance: Rc<Instance<'ctx>>,
+        extra: &[Binding],
+    ) -> Option<Rc<Self>> {
+        instance.obstacle().is_none().then(|| {
+            Rc::new(Self {
+                #[cfg(feature = "faults")]
+                is_rewritten: true,
+                ..Self::new(
+                    cx,
+                    self.entry,
+                    Some(instance),
+                    [&self.bindings, extra].concat(),
+                )
+            })
+        })
+    }
+
+    pub(crate) fn is_external(&self) -> bool {
+        self.instance.is_none()
+    }
+
+    /// The instance of a node that is known not to be external.
+    pub(crate) fn instance(&self) -> &Instance<'ctx> {
+        self.instance
+            .as_ref()
+            .expect("external steps share no launch")
+    }
+
+    pub(crate) fn access(&self, each: &Use) -> Option<&Access<'ctx>> {
+        Some(&self.instance.as_ref()?.summary.accesses[each.access?])
+    }
+
+    /// Why it cannot share a launch.
+    pub(crate) fn obstacle(&self) -> Option<Obstacle> {
+        (self.instance.as_ref()).map_or(Some(Obstacle::External), |it| it.obstacle())
+    }
+
+    /// The node with one item for each round of its loop, if the rounds are proved independent.
+    pub(crate) fn flattened(&self, cx: &Compilation<'_, 'ctx>) -> Result<Option<Rc<Self>>, Error> {
+        if let Some(known) = self.flat.get() {
+            return Ok(known.clone());
+        }
+        let is_independent = |flat: &Rc<Self>| {
+            let apart = |left: &Use, right: &Use| {
+                !left.conflicts(right)
+                    || cx.prover.scope(left.footprint, right.footprint, None) <= Scope::Item
+            };
+            flat.uses.iter().enumerate().all(|(index, left)| {
+                flat.uses.raw[index..]
+                    .iter()
+                    .all(|right| apart(left, right))
+            })
+        };
+        let flat = self
+            .instance()
+            .flattened(cx)?
+            .and_then(|it| self.with_instance(cx, it, &[]))
+            .filter(is_independent)
+            .and_then(Rc::into_inner)
+            .map(|flat| {
+                let is_open = |each: &Use| {
+                    each.writes
+                        && cx
+                            .prover
+                            .footprint(each.footprint)
+                            .when
+                            .mentions(&|var| matches!(var, Var::Scalar(_)))
+                };
+                let loop_items = flat
+                    .uses
+                    .iter()
+                    .any(is_open)
+                    .then(|| self.instance().range.items());
+                Rc::new(Self { loop_items, ..flat })
+            });
+        Ok(self.flat.get_or_init(|| flat).clone())
+    }
+
+    /// The ranges that it surely overwrites.
+    pub(crate) fn overwritten(&self, cx: &Compilation) -> Vec<(BufferId, Range<u64>)> {
+        let mut stores: Vec<_> = self
+            .uses
+            .iter()
+            .filter(|each| each.is_plain && each.writes)
+            .filter_map(|each| Some((each.buffer()?, each.footprint)))
+            .collect();
+        stores.sort_unstable();
+        stores.dedup();
+        let mut filled = Vec::new();
+        for same_buffer in stores.chunk_by(|left, right| left.0 == right.0) {
+            let footprints: Vec<_> = same_buffer
+                .iter()
+                .map(|&(_, footprint)| footprint)
+                .collect();
+            let ranges = cx.prover.filled(&footprints).map_or_else(
+                || {
+                    footprints
+                        .iter()
+                        .filter_map(|&one| cx.prover.filled(&[one]))
+                        .collect()
+                },
+                |all| vec![all],
+            );
+            filled.extend(ranges.into_iter().map(|range| (same_buffer[0].0, range)));
+        }
+        filled
+    }
+}

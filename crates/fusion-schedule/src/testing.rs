@@ -1,0 +1,48 @@
+//! What only kfuse's own fuzzers need. An ordinary build has none of it.
+
+/// Whether a compilation is to make a mistake on purpose.
+#[cfg(feature = "faults")]
+macro_rules! planted {
+    ($cx:expr, $fault:ident) => {
+        $cx.fault == Some($crate::testing::Fault::$fault)
+    };
+}
+
+#[cfg(not(feature = "faults"))]
+macro_rules! planted {
+    ($cx:expr, $fault:ident) => {{
+        let _ = $cx;
+        false
+    }};
+}
+
+/// A mistake made on purpose, to show that tests find it.
+#[cfg(feature = "faults")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// A write does not depend on an earlier read.
+    IgnoreWriteAfterRead,
+    /// Barriers between stages are left out.
+    DropBarrier,
+    /// Integers never wrap.
+    IgnoreWrapAround,
+    /// Arithmetic keeps its poison and its undefined behaviour.
+    KeepPoison,
+    /// What one source claims of a declaration's values holds for all sources.
+    ShareDeclarationFacts,
+}
+
+/// Which items of a fused launch play an entry.
+#[cfg(feature = "faults")]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    /// The entry.
+    pub entry: crate::entry::EntryId,
+    /// Its source range has no offset.
+    pub remapper: fusion_core::Remapper,
+    /// The barriers between stages so far, with the one before this stage.
+    pub barriers_before: usize,
+    /// Whether its items or accesses are not the original's: a loop is flattened or added, a store
+    /// left out or a producer recomputed.
+    pub rewritten: bool,
+}

@@ -1,0 +1,196 @@
+//! A *use* is one access of an entry, to the memory that the plan gives it.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use fusion_llvm::SourceLine;
+use fusion_plan::BufferId;
+use fusion_prove::{Affine, Atom, Footprint, FootprintId, Var};
+
+use crate::compilation::{Compilation, VariableId};
+use crate::entry::EntryId;
+use crate::instance::Binding;
+use crate::summary::{Access, AccessId, Memory};
+
+index_vec::define_index_type! {
+    /// A place among the uses of one node.
+    pub(crate) struct UseId = u32;
+}
+
+/// Memory that launches share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Region {
+    Buffer(BufferId),
+    Variable(VariableId),
+    /// The world outside: printed text and external steps, which keep their order.
+    Output,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Use {
+    pub entry: EntryId,
+    pub region: Region,
+    pub footprint: FootprintId,
+    /// It touches nothing outside these.
+    pub bytes: Range<u64>,
+    pub reads: bool,
+    pub writes: bool,
+    /// See [`Access::is_plain`].
+    pub is_plain: bool,
+    /// Its place in the instance's summary, unless it stands for what is not known.
+    pub access: Option<AccessId>,
+    pub line: Option<Rc<SourceLine>>,
+}
+
+pub(crate) fn overlap(left: &Range<u64>, right: &Range<u64>) -> bool {
+    left.start.max(right.start) < left.end.min(right.end)
+}
+
+impl Use {
+    /// An instance's access under an entry's bindings. `None` if it is to local memory.
+    pub(crate) fn new<'ctx>(
+        cx: &Compilation<'_, 'ctx>,
+        entry: EntryId,
+        (id, access): (AccessId, &Access<'ctx>),
+        bindings: &[Binding],
+    ) -> Option<Self> {
+        let region = match access.memory {
+            Memory::Param(param) => match bindings[param] {
+                Binding::Buffer(buffer) => Region::Buffer(buffer),
+                _ => return None,
+            },
+            Memory::Variable(global) => Region::Variable(
+                (cx.variables.position(|&it| it == global))
+                    .expect("all that can change are listed"),
+            ),
+            Memory::Output => Region::Output,
+        };
+        let mut footprint = Footprint {
+            limit: size(cx, region),
+            ..access.footprint.clone()
+        };
+        if footprint.mentions(&Var::is_uniform) {
+            footprint = footprint.substituted(&|var, interval| match var {
+                Var::Param(param) if let Binding::Scalar(scalar) = bindings[param] => {
+                    Some(Affine::var(Var::Scalar(scalar.0), interval))
+                }
+                _ => None,
+            });
+        }
+        let footprint = cx.prover.intern(footprint);
+        Some(Self {
+            entry,
+            region,
+            footprint,
+            bytes: cx.prover.hull(footprint),
+            reads: access.reads,
+            writes: access.writes,
+            is_plain: access.is_plain,
+            access: Some(id),
+            line: access.line.clone(),
+        })
+    }
+
+    /// One that stands for what is not known.
+    pub(crate) fn anywhere(
+        cx: &Compilation,
+        entry: EntryId,
+        region: Region,
+        reads: bool,
+        writes: bool,
+    ) -> Self {
+        let limit = size(cx, region);
+        Self {
+            entry,
+            region,
+            footprint: cx.prover.intern(Footprint::anywhere([1; 3], limit)),
+            bytes: 0..limit,
+            reads,
+            writes,
+            is_plain: false,
+            access: None,
+            line: None,
+        }
+    }
+
+    pub(crate) fn buffer(&self) -> Option<BufferId> {
+        match self.region {
+            Region::Buffer(buffer) => Some(buffer),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.region == other.region && overlap(&self.bytes, &other.bytes)
+    }
+
+    /// Whether their order may matter.
+    pub(crate) fn conflicts(&self, other: &Self) -> bool {
+        (self.writes || other.writes) && self.overlaps(other)
+    }
+}
+
+/// In bytes. What is not a buffer is taken as a whole.
+fn size(cx: &Compilation, region: Region) -> u64 {
+    match region {
+        Region::Buffer(buffer) => cx.plan.buffers[buffer.0].bytes(),
+        _ => 1,
+    }
+}
+
+/// An index longer than this says nothing to a reader.
+const LONGEST_INDEX: usize = 60;
+
+impl Use {
+    /// Such as "reads `t[x + 1]`".
+    pub(crate) fn describe(&self, cx: &Compilation) -> String {
+        let verb = match (self.reads, self.writes) {
+            (true, true) => "updates",
+            (true, false) => "reads",
+            _ => "writes",
+        };
+        let buffer = match self.region {
+            Region::Buffer(buffer) => &cx.plan.buffers[buffer.0],
+            Region::Variable(id) => {
+                return format!("{verb} the variable `{}`", cx.variables[id].name());
+            }
+            Region::Output => return "prints or may trap".to_owned(),
+        };
+        let (name, size) = (&buffer.name, buffer.ty.size().into());
+        if self.access.is_none() {
+            return format!(
+                "may {} any of `{name}`",
+                if self.writes { "write" } else { "read" }
+            );
+        }
+        let offset = &cx.prover.footprint(self.footprint).offset;
+        let follows_id =
+            (offset.terms().iter()).any(|(atom, _)| matches!(atom, Atom::Var(Var::Id(_), _)));
+        let is_whole = offset.is_multiple_of(size);
+        let index = if is_whole {
+            offset.floor(size)
+        } else {
+            offset.clone()
+        }
+        .to_string();
+        if offset.has_opaque() && !follows_id {
+            format!("{verb} `{name}` at an index that is not known")
+        } else if index.len() > LONGEST_INDEX {
+            format!(
+                "{verb} bytes {} to {} of `{name}`",
+                self.bytes.start, self.bytes.end
+            )
+        } else if is_whole {
+            format!("{verb} `{name}[{index}]`")
+        } else {
+            format!("{verb} `{name}` at byte {index}")
+        }
+    }
+
+    /// `file:line`, if there is debug information.
+    pub(crate) fn place_in_source(&self) -> Option<String> {
+        self.line
+            .as_ref()
+            .map(|it| format!("{}:{}", it.file, it.line))
+    }
+}
