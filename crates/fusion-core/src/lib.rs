@@ -14,6 +14,7 @@ pub mod optimize;
 mod pass;
 #[doc(hidden)]
 pub mod poison;
+mod profile;
 mod promote;
 mod queries;
 mod range;
@@ -30,6 +31,7 @@ pub use error::Error;
 pub use fuse::fuse;
 pub use fusion_llvm as llvm;
 pub use pass::{Pass, PassFlag, PassOptions, PassOutput, PassRegistration, passes};
+pub use profile::Processor;
 pub use range::{Axis, NdRange, RangeError};
 pub use remap::{Arithmetic, Guard, Mapping, Remapper, WorkItem};
 pub use request::{
@@ -46,6 +48,7 @@ pub use tool::{Child, Tool};
 pub use {
     effect::effect_of,
     fuse::{Adapter, check_remappable, fuse_with},
+    profile::Profile,
     promote::{as_block_access, can_set_pointer, offset_from, set_pointer},
     queries::{Answer, IrArithmetic, remap_queries, rewrite_queries},
     requirements::{Requirements, Treatment},

@@ -59,6 +59,15 @@ pub trait Target: Sync {
         Tuning::None
     }
 
+    /// The device that an architecture is taken for, unless the caller or a real one says otherwise.
+    #[doc(hidden)]
+    fn profile(&self, _arch: &str) -> crate::Profile {
+        crate::Profile::of(match self.tuning() {
+            Tuning::SplitEdges => crate::Processor::Cpu,
+            _ => crate::Processor::Gpu,
+        })
+    }
+
     /// The arguments that make clang compile a language for this target, or `None` if it cannot.
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>>;
 

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use fusion_core::{Limits, Remapper, Target};
+use fusion_core::{Limits, Profile, Remapper, Target};
 use fusion_llvm::{Global, Machine, Module};
 use fusion_plan::{Plan, Step};
 use fusion_prove::{FootprintId, Memo, Prover};
@@ -31,6 +31,7 @@ pub(crate) struct Compilation<'a, 'ctx> {
     pub target: &'a dyn Target,
     pub machine: Machine,
     pub limits: Limits,
+    pub profile: Profile,
     /// In bytes.
     pub largest_buffer: u64,
     pub prover: Prover,

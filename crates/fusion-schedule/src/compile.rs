@@ -1,6 +1,6 @@
 //! From a plan and the code of its kernels to the fused plan and its code.
 
-use fusion_core::Target;
+use fusion_core::{Profile, Target};
 use fusion_llvm::{Function, Module};
 use fusion_plan::{Buffer, Launch, Plan};
 
@@ -17,6 +17,8 @@ pub struct Options<'a> {
     pub target: &'a dyn Target,
     /// Its architecture.
     pub arch: &'a str,
+    /// The device to schedule and tune for.
+    pub profile: Profile,
     /// With `false`, each entry is specialized just the same, and stays one launch.
     pub fuse: bool,
     /// Lets floating-point operations contract and reassociate across former kernel boundaries.
@@ -32,6 +34,7 @@ impl<'a> Options<'a> {
         Self {
             target,
             arch,
+            profile: target.profile(arch),
             fuse: true,
             fast_math: false,
             #[cfg(feature = "faults")]
@@ -69,6 +72,7 @@ pub fn compile<'ctx>(
         target: options.target,
         machine: options.target.machine(options.arch)?,
         limits: options.target.limits(options.arch),
+        profile: options.profile,
         largest_buffer: plan.buffers.iter().map(Buffer::bytes).max().unwrap_or(0),
         prover: Default::default(),
         remapped: Default::default(),
