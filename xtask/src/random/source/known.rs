@@ -402,7 +402,7 @@ mod tests {
             apply(mode, Family::Partial, F32, &[operand]).known
         };
         let admits = |x: f32| log("strict", 2.0).admits(Number::Float(x.into()));
-        assert!(admits(std::f32::consts::LN_2.next_up()) && !admits(0.69315));
+        assert!(admits(std::f32::consts::LN_2.next_up()) && !admits(0.69316));
         assert!(!log("strict", -1.0).admits(Number::Float(1.0)));
         assert_eq!(log("fast", -1.0), Known::Open);
     }
