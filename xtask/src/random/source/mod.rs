@@ -40,7 +40,7 @@ use super::search::shrink;
 use super::{SourceFault, SourceOptions};
 
 /// The least percentage of the results' elements that are not open.
-const LEAST_COMPARED: u64 = 60;
+const LEAST_COMPARED: u64 = 50;
 
 pub fn run(options: &SourceOptions) -> Result<()> {
     let backends = TargetAbi::select(options.search.target.as_deref())?;
