@@ -15,12 +15,33 @@ pub trait Device {
         None
     }
 
+    /// What to schedule and tune for. With `None`, code is made as if no device were known.
+    #[doc(hidden)]
+    fn hardware(&self) -> Option<Hardware> {
+        None
+    }
+
     /// Whether [`Device::load`] takes sources of this kind as they are.
     fn accepts(&self, kind: SourceKind) -> bool;
 
     /// Builds the plan's kernels and allocates its buffers. Their contents are unspecified until
     /// written.
     fn load(&self, plan: &Plan) -> Result<Box<dyn Session>, DeviceError>;
+}
+
+/// The kind and size of a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hardware {
+    /// A CPU.
+    Cpu {
+        /// The threads that it runs at once.
+        cores: u32,
+    },
+    /// A GPU.
+    Gpu {
+        /// Its parts that each hold whole groups.
+        multiprocessors: u32,
+    },
 }
 
 /// A plan on a device, ready to run.

@@ -29,4 +29,4 @@ pub use {opencl::OpenCl, opencl3};
 
 // Shared with kfuse's other crates, and no promise to anyone else.
 #[doc(hidden)]
-pub use {fusion_plan::args, memory::Disjoint, walk::walk};
+pub use {device::Hardware, fusion_plan::args, memory::Disjoint, walk::walk};

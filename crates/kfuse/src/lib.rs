@@ -34,7 +34,7 @@ mod pipeline;
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 pub mod queue;
 
-pub use fusion_core::Tool;
+pub use fusion_core::{Processor, Tool};
 #[cfg(feature = "host")]
 pub use fusion_host as host;
 pub use fusion_plan as plan;

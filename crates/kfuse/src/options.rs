@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use fusion_core::{Processor, Profile, Target};
 use fusion_frontend::Demands;
 use fusion_plan::{Plan, SourceKind};
-use fusion_runtime::Device;
+use fusion_runtime::{Device, Hardware};
 
 use crate::{Error, ErrorKind};
 
@@ -26,7 +27,11 @@ pub struct Options {
     pub fast_math: bool,
     /// Keeps one launch for each entry, specialized alike: the baseline to check and time against.
     pub unfused: bool,
+    /// The kind of device to schedule and tune for. By default that of the device which these
+    /// options are [suited to](Self::suited_to), or else a CPU for `spirv` and a GPU for the others.
+    pub profile: Option<Processor>,
     pub(crate) device: Option<DeviceArch>,
+    pub(crate) hardware: Option<Hardware>,
 }
 
 /// What [`Options::suited_to`] has learnt.
@@ -57,11 +62,13 @@ impl Options {
         }
     }
 
-    /// These options, changed so that the code is of a kind that `device` loads.
+    /// These options, changed so that the code is of a kind that `device` loads, and is scheduled
+    /// for its kind and size.
     ///
     /// An [`arch`](Self::arch) that was not set becomes the device's, but gives way to one that a
     /// source names. Compiling for an architecture that the device cannot run is then an error.
     pub fn suited_to(mut self, device: &dyn Device) -> Result<Self, Error> {
+        self.hardware = device.hardware();
         if device.accepts(SourceKind::LlvmText) {
             self.emit = Emit::Llvm;
             return Ok(self);
@@ -89,6 +96,21 @@ impl Options {
         self.arch = stated.or(own.filter(|arch| target.machine(arch).is_ok()));
         self.emit = Emit::Native;
         Ok(self)
+    }
+
+    /// What the scheduler takes the device for. A device's size counts only for its own kind.
+    #[doc(hidden)]
+    pub fn profile_for(&self, target: &dyn Target, arch: &str) -> Profile {
+        let device = self.hardware.map(|hardware| match hardware {
+            Hardware::Cpu { cores } => (Processor::Cpu, cores),
+            Hardware::Gpu { multiprocessors } => (Processor::Gpu, multiprocessors),
+        });
+        let usual = target.profile(arch);
+        let wanted = self.profile.or(device.map(|(processor, _)| processor));
+        let other = wanted.filter(|&processor| processor != usual.processor);
+        let profile = other.map_or(usual, Profile::of);
+        let device = device.filter(|&(processor, _)| processor == profile.processor);
+        device.map_or(profile, |(_, units)| profile.with_units(units.into()))
     }
 
     /// The architecture that the caller has set.

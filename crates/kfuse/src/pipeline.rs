@@ -25,6 +25,7 @@ pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings)
     let load = lap();
 
     let mut choices = fusion_schedule::Options::new(target, &arch);
+    choices.profile = options.profile_for(target, &arch);
     choices.fuse = !options.unfused;
     choices.fast_math = options.fast_math;
     let find_kernel = |launch: &Launch| program.kernel(launch).map_err(|error| error.to_string());

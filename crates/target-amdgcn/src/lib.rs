@@ -16,8 +16,8 @@ mod records;
 use std::ffi::OsString;
 
 use fusion_core::{
-    ArchChoice, ArchRequest, Effect, Error, Language, Limits, NdRange, Spaces, Target,
-    TargetRegistration, Tool, Treatment, Tuning, backend, opencl,
+    ArchChoice, ArchRequest, Effect, Error, Language, Limits, NdRange, Processor, Profile, Spaces,
+    Target, TargetRegistration, Tool, Treatment, Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Place, Value};
 
@@ -78,6 +78,14 @@ impl Target for Amdgcn {
 
     fn tuning(&self) -> Tuning {
         Tuning::WidenAccesses
+    }
+
+    fn profile(&self, arch: &str) -> Profile {
+        let (mut profile, limits) = (Profile::of(Processor::Gpu), self.limits(arch));
+        profile.lanes = limits.subgroup.map_or(profile.lanes, u64::from);
+        // One group may take all that a compute unit has.
+        profile.local_bytes = limits.local_bytes;
+        profile
     }
 
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>> {

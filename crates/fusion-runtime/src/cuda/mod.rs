@@ -11,7 +11,7 @@ use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DriverError, result, sy
 use fusion_plan::{Plan, SourceKind};
 
 use crate::driver::{Result, no_such_device};
-use crate::{Device, DeviceError, Memory, Session, session};
+use crate::{Device, DeviceError, Hardware, Memory, Session, session};
 
 /// An NVIDIA GPU with one stream. It loads PTX.
 #[derive(Clone)]
@@ -85,6 +85,13 @@ impl Device for Cuda {
 
     fn arch(&self) -> Option<String> {
         arch(self.stream.context().cu_device())
+    }
+
+    fn hardware(&self) -> Option<Hardware> {
+        let which = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+        let count = self.stream.context().attribute(which).ok()?;
+        let multiprocessors = count.try_into().ok()?;
+        Some(Hardware::Gpu { multiprocessors })
     }
 
     fn accepts(&self, kind: SourceKind) -> bool {

@@ -21,8 +21,8 @@ int cuDeviceGetCount(int *count) { *count = 1; return SUCCESS; }
 int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return SUCCESS; }
 int cuDeviceGetName(char *name, int size) { snprintf(name, size, "Mock"); return SUCCESS; }
 int cuDeviceGetAttribute(int *value, int attribute) {
-    enum { COMPUTE_CAPABILITY_MAJOR = 75 };
-    *value = attribute == COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+    enum { MULTIPROCESSOR_COUNT = 16, COMPUTE_CAPABILITY_MAJOR = 75 };
+    *value = attribute == COMPUTE_CAPABILITY_MAJOR ? 9 : attribute == MULTIPROCESSOR_COUNT ? 66 : 0;
     return SUCCESS;
 }
 int cuDevicePrimaryCtxRetain(void **context) { *context = allocations; return SUCCESS; }

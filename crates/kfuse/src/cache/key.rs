@@ -240,13 +240,14 @@ impl Text {
 #[cfg(test)]
 mod tests {
     use fusion_plan::{BufferId, ElementType, ScalarId, SourceId};
+    use fusion_runtime::Hardware;
     use proptest::prelude::*;
 
     use super::*;
-    use crate::Emit;
     use crate::options::DeviceArch;
+    use crate::{Emit, Processor};
 
-    const KNOBS: usize = 48;
+    const KNOBS: usize = 50;
 
     /// A request in which each knob sets one thing, and no two set the same.
     fn request(knobs: [bool; KNOBS]) -> (Plan, Options) {
@@ -264,6 +265,10 @@ mod tests {
             fast_math: either!(false, true),
             unfused: either!(false, true),
             code_object_version: either!(None, Some(5)),
+            profile: either!(None, Some(Processor::Gpu)),
+            hardware: Some(Hardware::Cpu {
+                cores: either!(2, 4),
+            }),
             device: Some(DeviceArch {
                 arch: either!("sm_80", "sm_90").into(),
                 is_filled_in: false,

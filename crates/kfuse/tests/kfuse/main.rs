@@ -39,6 +39,16 @@ mod front_ends;
 mod manual;
 #[cfg(all(feature = "cli", feature = "genx-bindless", feature = "igc-enqueue"))]
 mod opt;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "nvptx",
+    feature = "amdgcn",
+    feature = "host",
+    feature = "opencl",
+    feature = "cuda"
+))]
+mod profiles;
 #[cfg(all(feature = "spirv", feature = "opencl"))]
 mod queue;
 #[cfg(all(feature = "nvptx", feature = "cuda"))]

@@ -18,7 +18,7 @@ const SCALE: &str = "kernel void scale(global float *y, global const float *x, f
 }";
 
 /// Loads the mock under the driver's name, which is where cudarc then finds it.
-fn mock_driver() -> libloading::Library {
+pub fn mock_driver() -> libloading::Library {
     let folder = Folder::new();
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so", "-o"]);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kfuse::plan::{Content, Init, Override, SourceKind};
 use kfuse::runtime::DeviceError;
-use kfuse::{Compiler, DiskCache, Fused, Options, Plan, Step};
+use kfuse::{Compiler, DiskCache, Fused, Options, Plan, Processor, Step};
 
 use crate::failure::Failure;
 use crate::terminal;
@@ -43,6 +43,16 @@ pub struct CompileArgs {
     /// Let floating-point operations contract and reassociate across kernels
     #[arg(long)]
     fast_math: bool,
+    /// The kind of device to schedule and tune for [default: the device's; else cpu for spirv, and
+    /// gpu for the others]
+    #[arg(long)]
+    profile: Option<ProfileName>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ProfileName {
+    Cpu,
+    Gpu,
 }
 
 /// A plan, with the text that messages point into and the compiler to use on it.
@@ -88,6 +98,10 @@ impl CompileArgs {
     pub fn options(self) -> Options {
         let mut options = self.target.options();
         options.fast_math = self.fast_math;
+        options.profile = self.profile.map(|name| match name {
+            ProfileName::Cpu => Processor::Cpu,
+            ProfileName::Gpu => Processor::Gpu,
+        });
         options
     }
 }
