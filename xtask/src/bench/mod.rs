@@ -5,6 +5,8 @@ mod bundle;
 #[cfg(feature = "llvm")]
 mod chart;
 #[cfg(feature = "llvm")]
+mod generated;
+#[cfg(feature = "llvm")]
 mod latency;
 #[cfg(feature = "llvm")]
 mod peer;
@@ -36,7 +38,8 @@ use std::path::PathBuf;
 pub struct Args {
     /// What to measure. The default is everything.
     sections: Vec<Section>,
-    /// Only the workloads and the peer's cases whose names start with one of these.
+    /// Only the workloads and the peer's cases whose names start with one of these, and the
+    /// generated plans whose numbers do or whose shapes hold one.
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
     /// How often to time each thing, at least.
@@ -45,6 +48,12 @@ pub struct Args {
     /// Where to draw the chart. The default is docs/speed.svg if every kernel is timed.
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// Decides the generated plans.
+    #[arg(long, default_value = "1")]
+    seed: u64,
+    /// Measure nothing, but write each generated plan to DIR/NUMBER.
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["bundle", "chart", "rounds"])]
+    save: Option<PathBuf>,
     /// Measure nothing, but pack the NVIDIA benchmark into a new folder, to run on a GPU machine.
     #[arg(long, value_name = "DIR", conflicts_with_all = ["sections", "chart", "rounds"])]
     bundle: Option<PathBuf>,
@@ -65,6 +74,8 @@ enum Section {
     Workloads,
     /// The six cases of the comparison with Intel's fusion JIT.
     Peer,
+    /// 200 generated plans, none of which may run under 0.9 of its unfused speed.
+    Generated,
     /// Compile time of a short chain, and the caches.
     Latency,
     /// Compile time and memory for 100 and 1,000 launches.

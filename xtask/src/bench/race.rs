@@ -39,38 +39,67 @@ pub struct Wrong {
     index: usize,
 }
 
-/// The first plan is the reference. Buffers of one name are the same memory in all plans.
+/// How long to time, at least.
+#[derive(Clone, Copy)]
+pub struct Length {
+    pub rounds: usize,
+    pub time: Duration,
+}
+
+/// A whole [`Race`] of the usual length.
 pub fn run(rig: &Rig, plans: &[&Plan], rounds: usize) -> Result<Vec<Result<Laps, Wrong>>> {
-    let mut arena = Arena::new(rig, plans)?;
-    let mut expected = None;
-    let (mut outcomes, mut runners) = (Vec::new(), Vec::new());
-    for (index, &plan) in plans.iter().enumerate() {
-        let mut executable = Executable::new(&rig.device, plan)?;
-        arena.reset()?;
-        arena.time(plan, &mut executable)?;
-        let actual = arena.results(plans[0])?;
-        let expected = expected.get_or_insert_with(|| actual.clone());
-        let mut pairs = expected.iter().zip(&actual);
-        match pairs.find_map(|((buffer, expected), (_, actual))| differ(buffer, expected, actual)) {
-            Some(wrong) => outcomes.push(Err(wrong)),
-            None => {
-                outcomes.push(Ok(Laps(Vec::new())));
-                runners.push((index, executable));
-            }
+    let time = LEAST_TIME;
+    Race::new(rig, plans)?.time(Length { rounds, time })
+}
+
+/// Plans that are built and checked.
+pub struct Race<'a> {
+    arena: Arena<'a>,
+    runners: Vec<(&'a Plan, Result<Executable<OpenCl>, Wrong>)>,
+}
+
+impl<'a> Race<'a> {
+    /// The first plan is the reference. Buffers of one name are the same memory in all plans.
+    pub fn new(rig: &'a Rig, plans: &[&'a Plan]) -> Result<Self> {
+        let mut arena = Arena::new(rig, plans)?;
+        let (mut expected, mut runners) = (None, Vec::new());
+        for &plan in plans {
+            let mut executable = Executable::new(&rig.device, plan)?;
+            arena.reset()?;
+            arena.time(plan, &mut executable)?;
+            let actual = arena.results(plans[0])?;
+            let mut pairs = expected
+                .get_or_insert_with(|| actual.clone())
+                .iter()
+                .zip(&actual);
+            let wrong = pairs
+                .find_map(|((buffer, expected), (_, actual))| differ(buffer, expected, actual));
+            runners.push((plan, wrong.map_or(Ok(executable), Err)));
         }
+        Ok(Self { arena, runners })
     }
 
-    let (start, mut random) = (Instant::now(), fastrand::Rng::with_seed(1));
-    for _ in (0..).take_while(|&round| round < rounds || start.elapsed() < LEAST_TIME) {
-        // What runs before a plan decides what the caches hold.
-        random.shuffle(&mut runners);
-        for (index, executable) in &mut runners {
-            if let Ok(laps) = &mut outcomes[*index] {
-                laps.0.push(arena.time(plans[*index], executable)?);
+    /// The times of each plan whose results are right.
+    pub fn time(&mut self, Length { rounds, time }: Length) -> Result<Vec<Result<Laps, Wrong>>> {
+        let mut laps = vec![Laps(Vec::new()); self.runners.len()];
+        let mut order: Vec<_> = (0..laps.len()).collect();
+        let (start, mut random) = (Instant::now(), fastrand::Rng::with_seed(1));
+        for _ in (0..).take_while(|&round| round < rounds || start.elapsed() < time) {
+            // What runs before a plan decides what the caches hold.
+            random.shuffle(&mut order);
+            for &index in &order {
+                if let (plan, Ok(executable)) = &mut self.runners[index] {
+                    laps[index].0.push(self.arena.time(plan, executable)?);
+                }
             }
         }
+        let outcomes = self.runners.iter().zip(laps);
+        let outcomes = outcomes.map(|((_, runner), laps)| match runner {
+            Ok(_) => Ok(laps),
+            Err(wrong) => Err(wrong.clone()),
+        });
+        Ok(outcomes.collect())
     }
-    Ok(outcomes)
 }
 
 /// Each buffer by name, with its initial contents.

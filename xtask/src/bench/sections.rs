@@ -7,7 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::rig::Rig;
 use super::workload::Workload;
-use super::{Args, Section, bundle, chart, latency, peer, probe, resources, scaling, speed};
+use super::{
+    Args, Section, bundle, chart, generated, latency, peer, probe, resources, scaling, speed,
+};
 use crate::{setup, shell};
 
 pub fn run(args: &Args) -> Result<()> {
@@ -24,6 +26,17 @@ pub fn run(args: &Args) -> Result<()> {
 
     if let Some(folder) = &args.bundle {
         return bundle::pack(folder, &args.arch, |name| args.takes(name));
+    }
+
+    let mut plans = generated::all(args.seed);
+    plans.retain(|it| args.takes(&it.number) || args.has_word_of(&it.shape));
+    ensure!(
+        !plans.is_empty() || args.save.is_none() && !args.sections.contains(&Section::Generated),
+        "no generated plan has `{}` in its shape, or as the start of its three digits",
+        args.only.join("` or `")
+    );
+    if let Some(folder) = &args.save {
+        return plans.iter().try_for_each(|plan| plan.save(folder));
     }
 
     let workloads = args.chosen(Section::Workloads, Workload::all("workloads")?);
@@ -44,6 +57,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if args.wants(Section::Resources) {
         resources::report(&args.chosen(Section::Resources, Workload::all("workloads")?))?;
+    }
+    if args.wants(Section::Generated) && !plans.is_empty() {
+        generated::report(&plans, args.rounds.get())?;
     }
     Ok(())
 }
@@ -81,6 +97,12 @@ impl Args {
 
     fn takes(&self, name: &str) -> bool {
         self.only.is_empty() || self.only.iter().any(|start| name.starts_with(start))
+    }
+
+    /// Digits alone are a plan's number, and not a size in its shape.
+    fn has_word_of(&self, shape: &str) -> bool {
+        let mut words = self.only.iter().filter(|it| it.parse::<u64>().is_err());
+        words.any(|word| shape.contains(word))
     }
 
     fn chosen(&self, section: Section, mut workloads: Vec<Workload>) -> Vec<Workload> {

@@ -51,7 +51,8 @@ pub fn measure(rig: &Rig, workload: &Workload, peer: Option<&Peer>, rounds: usiz
     let unfused = builds(&workload.plan)?;
     let hand = workload.hand.as_ref().map(builds).transpose()?;
     let hand = hand.unwrap_or_default();
-    let fused = Compiler::with_disk(None).fuse(&workload.plan, &Options::for_target("spirv"))?;
+    let options = Options::for_target("spirv").suited_to(&rig.device)?;
+    let fused = Compiler::with_disk(None).fuse(&workload.plan, &options)?;
     let by_peer = peer.map(|peer| peer.fuse_every_way(workload)).transpose()?;
     let (choices, by_peer): (Vec<_>, Vec<_>) = by_peer.into_iter().flatten().unzip();
 

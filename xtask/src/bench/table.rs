@@ -3,9 +3,15 @@
 use std::fmt;
 
 pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    quantile(samples, 0.5)
+}
+
+/// The sample with this share of the others below it, or the middle of the two nearest.
+pub fn quantile(samples: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut samples: Vec<_> = samples.into_iter().collect();
     samples.sort_by(f64::total_cmp);
-    samples[(samples.len() - 1) / 2].midpoint(samples[samples.len() / 2])
+    let place = share * (samples.len() - 1) as f64;
+    samples[place.floor() as usize].midpoint(samples[place.ceil() as usize])
 }
 
 /// Seconds as milliseconds, to about three digits.
@@ -61,6 +67,12 @@ pub fn summary(figures: impl IntoIterator<Item = (String, f64)>) -> Table {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn quantiles_run_from_the_lowest_to_the_highest() {
+        let found = [0.0, 0.25, 1.0].map(|share| quantile([9.0, 1.0, 4.0, 2.0, 3.0], share));
+        assert_eq!(found, [1.0, 2.0, 9.0]);
+    }
 
     #[test]
     fn figures_come_out_as_markdown() {
