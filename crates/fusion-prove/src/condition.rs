@@ -1,26 +1,40 @@
 //! Conditions over [`Affine`] expressions, with negations pushed down to the comparisons.
+//!
+//! The constructors decide what the intervals decide, flatten and sort. For `x` from 0 to 99,
+//! `x < 100 and x != 0` is the one comparison `x - 1 >= 0`. With no negation above a comparison, making
+//! one true can only make the whole true more often, which `without` and `certain` rely on.
 
 use crate::{Affine, Interval, Var};
 
+/// Something that holds for some values of the variables.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Condition {
+    /// It always holds.
     True,
+    /// It never does.
     False,
+    /// The value is 0 or more.
     NotNegative(Affine),
+    /// The value is 0.
     Zero(Affine),
+    /// Every part holds.
     All(Vec<Condition>),
+    /// Some part holds.
     Any(Vec<Condition>),
 }
 
 impl Condition {
+    /// `left >= right`
     pub fn at_least(left: &Affine, right: &Affine) -> Self {
         Self::not_negative(left.minus(right))
     }
 
+    /// `left < right`
     pub fn less(left: &Affine, right: &Affine) -> Self {
         Self::not_negative(right.minus(left).shifted(-1))
     }
 
+    /// `left == right`
     pub fn equal(left: &Affine, right: &Affine) -> Self {
         Self::zero(left.minus(right))
     }
@@ -43,14 +57,17 @@ impl Condition {
         }
     }
 
+    /// That both hold.
     pub fn and(self, other: Self) -> Self {
         Self::all([self, other])
     }
 
+    /// That one or both hold.
     pub fn or(self, other: Self) -> Self {
         Self::any([self, other])
     }
 
+    /// That every part holds.
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
         let parts = parts.into_iter().flat_map(|part| {
             if let Self::All(inner) = part {
@@ -62,6 +79,7 @@ impl Condition {
         Self::join(parts, Self::True, Self::All)
     }
 
+    /// That some part holds.
     pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
         let parts = parts.into_iter().flat_map(|part| {
             if let Self::Any(inner) = part {
@@ -93,6 +111,7 @@ impl Condition {
         }
     }
 
+    /// Its negation.
     pub fn not(&self) -> Self {
         match self {
             Self::True => Self::False,
@@ -128,6 +147,7 @@ impl Condition {
         })
     }
 
+    /// See [`Affine::substituted`].
     pub fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
         self.map(&|inner, make| make(inner.substituted(value)))
     }
@@ -154,10 +174,12 @@ impl Condition {
         }
     }
 
+    /// Whether it uses a variable that `wanted` picks.
     pub fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
         !self.compares_only(&|value| !value.mentions(wanted))
     }
 
+    /// The number of atoms, at any depth.
     pub fn weight(&self) -> usize {
         match self {
             Self::True | Self::False => 0,

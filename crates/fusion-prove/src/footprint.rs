@@ -1,14 +1,22 @@
 //! The bytes that each work-item touches in one access.
+//!
+//! An opaque value gives a footprint two readings. `if (flags[x]) t[x] = 0` *may* write every `t[x]`,
+//! which is [`Footprint::possible`], and *must* write none, which is [`Footprint::certain`].
 
+use crate::isl::System;
 use crate::{Affine, Atom, Condition, Dim, Interval, OpaqueId, Var};
 
 /// Item `(x, y, z)` of `shape` touches `length` bytes from `offset`, for all values of the loop
 /// counters and some values of the opaque variables for which `when` holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Footprint {
+    /// The number of items along each dimension.
     pub shape: [u64; 3],
+    /// When the access is made.
     pub when: Condition,
+    /// Its first byte, from the start of the buffer.
     pub offset: Affine,
+    /// Its size in bytes.
     pub length: Affine,
     /// The size of the buffer. Launches are taken to stay in bounds, so nothing lies outside it.
     pub limit: u64,
@@ -29,6 +37,7 @@ impl Footprint {
         }
     }
 
+    /// An offset of which nothing is known.
     pub fn any_offset() -> Affine {
         Affine::var(
             Var::Opaque(OpaqueId(usize::MAX)),
@@ -36,6 +45,7 @@ impl Footprint {
         )
     }
 
+    /// Whether any part of it uses a variable that `wanted` picks.
     pub fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
         self.when.mentions(wanted) || self.offset.mentions(wanted) || self.length.mentions(wanted)
     }
@@ -47,9 +57,10 @@ impl Footprint {
         let is_free = self
             .offset
             .mentions(&|var| matches!(var, Var::Opaque(_) | Var::Param(_) | Var::Scalar(_)));
-        !is_free && crate::formula::System::new(self, false).hidden.len() <= MOST_HIDDEN
+        !is_free && System::new(self, false).hidden_count() <= MOST_HIDDEN
     }
 
+    /// See [`Affine::substituted`]. The shape stays.
     pub fn substituted(&self, value: &impl Fn(Var, Interval) -> Option<Affine>) -> Self {
         Self {
             when: self.when.substituted(value),
@@ -79,10 +90,15 @@ impl Footprint {
             when: if is_data {
                 self.when.clone()
             } else {
-                self.when.without(&|var| matches!(var, Var::Opaque(_)))
+                self.when.without(&Var::is_opaque)
             },
             ..self.clone()
         }
+    }
+
+    /// The bytes of the buffer.
+    pub(crate) fn buffer(&self) -> Interval {
+        Interval::new(0, i128::from(self.limit) - 1)
     }
 
     /// The id of any item of the shape.
@@ -146,59 +162,5 @@ impl Footprint {
         self.offset
             .interval()
             .plus(Interval::new(0, self.length.interval().high - 1))
-    }
-
-    /// Whether both have the same offset and length, and no two items or rounds touch one byte.
-    pub(crate) fn tiles_like(&self, other: &Self) -> bool {
-        self.offset == other.offset && self.length == other.length && self.tiling().is_some()
-    }
-
-    /// If no two items or rounds can touch one byte, by the strides alone: how many bytes they
-    /// touch together.
-    pub(crate) fn tiling(&self) -> Option<i128> {
-        let mut strides = self.strides()?;
-        strides.sort_unstable();
-        let length = self.length.as_constant()?;
-        let (mut covered, mut touched) = (length, length);
-        for (stride, steps) in strides {
-            if stride < covered {
-                return None;
-            }
-            touched = touched.checked_mul(steps + 1)?;
-            covered = covered.checked_add(stride.checked_mul(steps)?)?;
-        }
-        Some(touched)
-    }
-
-    /// The offset as a sum of independent counts: the stride and the last value of each. An id that
-    /// is divided, as into group and lane, counts as its digits.
-    fn strides(&self) -> Option<Vec<(i128, i128)>> {
-        let (mut strides, mut quotients) = (Vec::new(), <[Vec<(i128, i128)>; 3]>::default());
-        for (atom, factor) in self.offset.terms() {
-            match atom {
-                Atom::Var(Var::Counter(_), interval) => {
-                    strides.push((factor.abs(), interval.width()))
-                }
-                Atom::Var(Var::Id(_), _) => {}
-                Atom::Floor(inner, divisor, _)
-                    if let ([(Atom::Var(Var::Id(axis), _), 1)], 0) =
-                        (inner.terms(), inner.constant_term()) =>
-                {
-                    quotients[axis.index()].push((*divisor, *factor));
-                }
-                _ => return None,
-            }
-        }
-        for (axis, mut quotients) in Dim::ALL.into_iter().zip(quotients) {
-            quotients.sort_unstable();
-            quotients.push((self.shape[axis.index()].into(), 0));
-            let (mut place, mut stride) = (1, self.offset.coefficient(Var::Id(axis)));
-            for (next, factor) in quotients {
-                let radix = (next % place == 0).then_some(next / place)?;
-                strides.extend((radix > 1).then_some((stride.abs(), radix - 1)));
-                (place, stride) = (next, stride.checked_mul(radix)?.checked_add(factor)?);
-            }
-        }
-        Some(strides)
     }
 }

@@ -3,15 +3,19 @@
 /// The integers from `low` to `high`, both included. Arithmetic saturates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Interval {
+    /// The least.
     pub low: i128,
+    /// The greatest.
     pub high: i128,
 }
 
 impl Interval {
+    /// It is empty if `high` is below `low`.
     pub fn new(low: i128, high: i128) -> Self {
         Self { low, high }
     }
 
+    /// One integer.
     pub fn point(value: i128) -> Self {
         Self::new(value, value)
     }
@@ -22,6 +26,7 @@ impl Interval {
         Self::new(low, low + (1 << bits) - 1)
     }
 
+    /// Bounds on a sum.
     pub fn plus(self, other: Self) -> Self {
         Self::new(
             self.low.saturating_add(other.low),
@@ -29,6 +34,7 @@ impl Interval {
         )
     }
 
+    /// Bounds on a multiple.
     pub fn times(self, factor: i128) -> Self {
         let (left, right) = (
             self.low.saturating_mul(factor),
@@ -37,18 +43,22 @@ impl Interval {
         Self::new(left.min(right), left.max(right))
     }
 
+    /// The smallest interval that holds both.
     pub fn hull(self, other: Self) -> Self {
         Self::new(self.low.min(other.low), self.high.max(other.high))
     }
 
+    /// What lies in both.
     pub fn intersection(self, other: Self) -> Self {
         Self::new(self.low.max(other.low), self.high.min(other.high))
     }
 
+    /// Whether both ends of `other` lie within it.
     pub fn contains(self, other: Self) -> bool {
         self.low <= other.low && other.high <= self.high
     }
 
+    /// `high - low`: 0 for one integer, and negative for none.
     pub fn width(self) -> i128 {
         self.high.saturating_sub(self.low)
     }

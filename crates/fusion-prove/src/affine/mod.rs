@@ -1,4 +1,13 @@
 //! Sums of variables, rounded-down quotients and choices: what isl can reason about exactly.
+//!
+//! Every variable carries the interval that it stays in, and every operation simplifies by those. For
+//! `x` below 64, `x / 64` is 0 and `min(x, 100)` is `x`. Numbers are mathematical integers, and
+//! where a machine's wrap around, [`Affine::wrapped`] says so.
+
+mod bounds;
+mod choice;
+mod display;
+mod division;
 
 use std::rc::Rc;
 
@@ -7,6 +16,7 @@ use crate::{Condition, Interval, Var};
 /// What a coefficient multiplies. The intervals hold wherever the expression is used.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Atom {
+    /// A variable.
     Var(Var, Interval),
     /// A quotient by a number above 1, rounded down.
     Floor(Rc<Affine>, i128, Interval),
@@ -55,6 +65,7 @@ impl From<Atom> for Affine {
     }
 }
 
+/// The greatest common divisor, which is not negative. That of 0 and 0 is 0.
 pub fn gcd(left: i128, right: i128) -> i128 {
     if right == 0 {
         left.abs()
@@ -64,6 +75,7 @@ pub fn gcd(left: i128, right: i128) -> i128 {
 }
 
 impl Affine {
+    /// A variable that stays within `interval`, or its value if that leaves only one.
     pub fn var(var: Var, interval: Interval) -> Self {
         Atom::Var(var, interval).into()
     }
@@ -76,18 +88,22 @@ impl Affine {
         }
     }
 
+    /// The address in a pointer parameter.
     pub fn base(param: usize) -> Self {
         Self::var(Var::Base(param), Interval::point(0))
     }
 
+    /// The atoms with their coefficients.
     pub fn terms(&self) -> &[(Atom, i128)] {
         &self.terms
     }
 
+    /// What is added to the terms.
     pub fn constant_term(&self) -> i128 {
         self.constant
     }
 
+    /// Its value, if it has no terms.
     pub fn as_constant(&self) -> Option<i128> {
         self.terms.is_empty().then_some(self.constant)
     }
@@ -135,10 +151,12 @@ impl Affine {
             .fold(0, |step, &(_, factor)| gcd(step, factor))
     }
 
+    /// Whether its coefficients show that `divisor` divides all its values.
     pub fn is_multiple_of(&self, divisor: i128) -> bool {
         gcd(self.step(), self.constant) % divisor == 0
     }
 
+    /// Whether it uses a variable that `wanted` picks, at any depth.
     pub fn mentions(&self, wanted: &impl Fn(Var) -> bool) -> bool {
         self.terms.iter().any(|(atom, _)| match atom {
             Atom::Var(var, _) => wanted(*var),
@@ -149,12 +167,14 @@ impl Affine {
         })
     }
 
+    /// Whether it is an address, or is made from one.
     pub fn has_base(&self) -> bool {
         self.mentions(&|var| matches!(var, Var::Base(_)))
     }
 
+    /// Whether it uses a value that is not understood.
     pub fn has_opaque(&self) -> bool {
-        self.mentions(&|var| matches!(var, Var::Opaque(_)))
+        self.mentions(&Var::is_opaque)
     }
 
     /// The number of atoms, at any depth.
@@ -172,6 +192,7 @@ impl Affine {
     // Coefficients wrap at 2^128. That is exact modulo 2^64, which is all that machine integers
     // need, and values that are read as numbers are far smaller.
 
+    /// The sum.
     pub fn plus(&self, other: &Self) -> Self {
         let mut terms = self.terms.clone();
         for (atom, factor) in &other.terms {
@@ -187,10 +208,12 @@ impl Affine {
         }
     }
 
+    /// The difference.
     pub fn minus(&self, other: &Self) -> Self {
         self.plus(&other.times(-1))
     }
 
+    /// The sum with a constant.
     pub fn shifted(&self, by: i128) -> Self {
         Self {
             terms: self.terms.clone(),
@@ -198,6 +221,7 @@ impl Affine {
         }
     }
 
+    /// The product with a constant.
     pub fn times(&self, factor: i128) -> Self {
         self.map_numbers(|number| number.wrapping_mul(factor))
     }
@@ -221,173 +245,6 @@ impl Affine {
             terms: terms.collect(),
             constant: change(self.constant),
         }
-    }
-
-    /// The quotient by a positive number, rounded down.
-    pub fn floor(&self, divisor: i128) -> Self {
-        let (whole, rest): (Vec<_>, Vec<_>) = self
-            .terms
-            .iter()
-            .cloned()
-            .partition(|(_, factor)| factor % divisor == 0);
-        let whole = Self {
-            terms: whole,
-            constant: self.constant - self.constant.rem_euclid(divisor),
-        }
-        .map_numbers(|number| number / divisor);
-        let rest = Self {
-            terms: rest,
-            constant: self.constant.rem_euclid(divisor),
-        };
-        let quotient = |interval: Interval| {
-            Interval::new(
-                interval.low.div_euclid(divisor),
-                interval.high.div_euclid(divisor),
-            )
-        };
-        if let exact = quotient(self.interval())
-            && exact.width() == 0
-        {
-            return exact.low.into();
-        }
-        // One sign for the first term, so that `(255 - x) / 256` and `x / 256` share an atom.
-        if rest.terms.first().is_some_and(|(_, factor)| *factor < 0) {
-            return whole.minus(&rest.times(-1).shifted(divisor - 1).floor(divisor));
-        }
-        let (interval, common) = (quotient(rest.interval()), gcd(rest.step(), divisor));
-        let (rest, divisor) = (
-            rest.map_numbers(|number| number.div_euclid(common)),
-            divisor / common,
-        );
-        whole.plus(&match (&rest.terms[..], rest.constant) {
-            ([], _) => Self::default(),
-            ([(Atom::Floor(inner, first, _), 1)], 0) if first.checked_mul(divisor).is_some() => {
-                inner.floor(first * divisor)
-            }
-            _ => Atom::Floor(Rc::new(rest), divisor, interval).into(),
-        })
-    }
-
-    /// The remainder by a positive number, from 0.
-    pub fn modulo(&self, divisor: i128) -> Self {
-        self.minus(&self.floor(divisor).times(divisor))
-    }
-
-    /// The value within `range`, whose size is a power of two, that is equal modulo that size.
-    pub fn wrapped(&self, range: Interval) -> Self {
-        self.shifted(-range.low)
-            .modulo(range.width() + 1)
-            .shifted(range.low)
-    }
-
-    pub fn choice(condition: Condition, then: Self, otherwise: Self) -> Self {
-        let interval = then.interval().hull(otherwise.interval());
-        Self::bounded_choice(condition, then, otherwise, interval)
-    }
-
-    fn bounded_choice(
-        condition: Condition,
-        then: Self,
-        otherwise: Self,
-        interval: Interval,
-    ) -> Self {
-        match condition {
-            Condition::True => then,
-            Condition::False => otherwise,
-            _ if then == otherwise => then,
-            // Bases stay outside, where they can be taken off. Their interval would hide them.
-            _ if then.has_base() || otherwise.has_base() => {
-                let base = then.minus(&then.without(|var| matches!(var, Var::Base(_))));
-                let (left, right) = (then.minus(&base), otherwise.minus(&base));
-                if left.has_base() || right.has_base() {
-                    return Self::from_term(&Atom::Choice(
-                        Rc::new((condition, then, otherwise)),
-                        interval,
-                    ));
-                }
-                base.plus(&Self::choice(condition, left, right))
-            }
-            _ => {
-                let common = [&then, &otherwise].iter().fold(0, |common, side| {
-                    gcd(gcd(common, side.step()), side.constant)
-                });
-                let [then, otherwise] =
-                    [then, otherwise].map(|side| side.map_numbers(|number| number / common));
-                let interval = Interval::new(
-                    interval.low.div_euclid(common),
-                    interval.high.div_euclid(common),
-                );
-                Self::from(Atom::Choice(
-                    Rc::new((condition, then, otherwise)),
-                    interval,
-                ))
-                .times(common)
-            }
-        }
-    }
-
-    pub fn minimum(&self, other: &Self) -> Self {
-        let (left, right) = (self.interval(), other.interval());
-        let interval = Interval::new(left.low.min(right.low), left.high.min(right.high));
-        if left.low >= right.high {
-            return other.clone();
-        }
-        Self::bounded_choice(
-            Condition::at_least(other, self),
-            self.clone(),
-            other.clone(),
-            interval,
-        )
-    }
-
-    pub fn maximum(&self, other: &Self) -> Self {
-        self.times(-1).minimum(&other.times(-1)).times(-1)
-    }
-
-    /// Bounds on its values.
-    pub fn interval(&self) -> Interval {
-        let plain = |sum: &Self| {
-            sum.terms
-                .iter()
-                .fold(Interval::point(sum.constant), |total, (atom, factor)| {
-                    total.plus(atom.interval().times(*factor))
-                })
-        };
-        let mut best = plain(self);
-        // In `x - d * floor(x / d)` the parts vary widely and the sum does not. So try each
-        // `d * floor(x / d)` as `x` less a remainder.
-        let mut floors: Vec<_> = self
-            .terms
-            .iter()
-            .filter(|(atom, _)| matches!(atom, Atom::Floor(..)))
-            .collect();
-        floors.sort_by_key(|(atom, factor)| {
-            std::cmp::Reverse(atom.interval().times(*factor).width())
-        });
-        let (mut sum, mut slack) = (None, Interval::point(0));
-        for (atom, _) in floors {
-            let current: &Self = sum.as_ref().unwrap_or(self);
-            let (Atom::Floor(value, divisor, _), Some(&(_, factor))) =
-                (atom, current.terms.iter().find(|(each, _)| each == atom))
-            else {
-                continue;
-            };
-            if factor % divisor != 0 {
-                continue;
-            }
-            let quotient = Self::from_term(atom).times(factor);
-            let trial = current
-                .minus(&quotient)
-                .plus(&value.times(factor / divisor));
-            let trial_slack = slack.plus(Interval::new(0, divisor - 1).times(-factor / divisor));
-            let interval = plain(&trial).plus(trial_slack);
-            let is_better = interval.width() <= plain(current).plus(slack).width();
-            best = best.intersection(interval);
-            if is_better {
-                (sum, slack) = (Some(trial), trial_slack);
-            }
-        }
-        best
     }
 
     /// The expression with the variables for which `value` gives something replaced by that.

@@ -1,10 +1,18 @@
 //! Writes a footprint as linear constraints, with a hidden variable for each atom that isl lacks.
+//!
+//! ```text
+//! t[x / 8] on floats, for x below 100
+//! the quotient is a hidden q with     0 <= x - 8q <= 7
+//! and the bytes b are those with      0 <= x <= 99  and  4q <= b < 4q + 4
+//! ```
+
+#![deny(unsafe_code)]
 
 use crate::{Affine, Atom, Condition, Footprint, Var};
 
 /// An unknown of a relation from work-items to bytes.
 #[derive(Clone, Copy)]
-pub(crate) enum Column {
+pub(super) enum Column {
     /// By position in [`System::scalars`].
     Scalar(usize),
     Id(usize),
@@ -15,12 +23,12 @@ pub(crate) enum Column {
 
 /// A constant plus multiples of unknowns.
 #[derive(Clone, Default)]
-pub(crate) struct Row {
+pub(super) struct Row {
     pub constant: i128,
     pub terms: Vec<(Column, i128)>,
 }
 
-pub(crate) enum Formula {
+pub(super) enum Formula {
     NotNegative(Row),
     Zero(Row),
     All(Vec<Self>),
@@ -31,9 +39,9 @@ pub(crate) enum Formula {
 #[derive(Default)]
 pub(crate) struct System {
     /// The run-time scalars that it has as parameters.
-    pub scalars: Vec<Var>,
-    pub hidden: Vec<Atom>,
-    pub constraints: Vec<Formula>,
+    pub(super) scalars: Vec<Var>,
+    pub(super) hidden: Vec<Atom>,
+    pub(super) constraints: Vec<Formula>,
 }
 
 impl Row {
@@ -79,6 +87,11 @@ impl System {
             .constraints
             .extend([start.at_most(0), end.at_least(1), when]);
         system
+    }
+
+    /// The number of hidden variables. isl's work grows quickly with it.
+    pub(crate) fn hidden_count(&self) -> usize {
+        self.hidden.len()
     }
 
     fn bound(&mut self, row: Row, low: i128, high: i128) {
