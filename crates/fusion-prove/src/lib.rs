@@ -31,6 +31,8 @@ mod isl;
 mod memo;
 mod prover;
 mod strides;
+#[cfg(test)]
+mod tests;
 mod var;
 
 pub use affine::{Affine, Atom, gcd};

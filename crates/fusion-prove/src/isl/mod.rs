@@ -78,6 +78,9 @@ pub(crate) struct Isl {
     /// The queries that have spent a whole budget.
     spent: Cell<u32>,
     is_busy: Cell<bool>,
+    /// Whether any query has failed.
+    #[cfg(test)]
+    pub has_run_out: Cell<bool>,
 }
 
 impl Isl {
@@ -90,6 +93,8 @@ impl Isl {
             allowance,
             spent: Cell::new(0),
             is_busy: Cell::new(false),
+            #[cfg(test)]
+            has_run_out: Cell::new(false),
         }
     }
 
@@ -109,6 +114,9 @@ impl Isl {
         let result = work(&query);
         self.spent
             .update(|spent| spent + u32::from(is_whole && query.has_failed()));
+        #[cfg(test)]
+        self.has_run_out
+            .update(|before| before || query.has_failed());
         self.is_busy.set(false);
         result
     }

@@ -114,3 +114,23 @@ impl Prover {
         query.load(&self.parsed.get(text.clone(), || query.parse(&text).store()))
     }
 }
+
+#[cfg(test)]
+impl Prover {
+    /// A prover whose every query gets this many operations.
+    pub(crate) fn with_budget(operations: u32) -> Self {
+        let (whole, small) = (operations, operations);
+        Self {
+            allowance: Allowance { whole, small },
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn has_run_out(&self) -> bool {
+        self.isl.get().is_some_and(|isl| isl.has_run_out.get())
+    }
+
+    pub(crate) fn has_used_isl(&self) -> bool {
+        self.isl.get().is_some()
+    }
+}
