@@ -126,7 +126,7 @@ impl Condition {
     }
 
     /// A condition that implies this one whatever the opaque values are.
-    pub fn certain(&self) -> Self {
+    pub(crate) fn certain(&self) -> Self {
         self.map(&|value, make| {
             if value.has_opaque() {
                 Self::False

@@ -38,7 +38,7 @@ impl Footprint {
     }
 
     /// An offset of which nothing is known.
-    pub fn any_offset() -> Affine {
+    fn any_offset() -> Affine {
         Affine::var(
             Var::Opaque(OpaqueId(usize::MAX)),
             Interval::new(0, Self::NO_LIMIT.into()),
@@ -71,7 +71,7 @@ impl Footprint {
     }
 
     /// The part that is touched for sure, whatever the opaque values are.
-    pub fn certain(&self) -> Self {
+    pub(crate) fn certain(&self) -> Self {
         let known = !self.offset.has_opaque() && !self.length.has_opaque();
         Self {
             when: if known {
@@ -158,7 +158,7 @@ impl Footprint {
     }
 
     /// Bounds on the bytes, without regard to `when` or the limit.
-    pub fn rough_bounds(&self) -> Interval {
+    pub(crate) fn rough_bounds(&self) -> Interval {
         self.offset
             .interval()
             .plus(Interval::new(0, self.length.interval().high - 1))

@@ -16,7 +16,7 @@ impl Interval {
     }
 
     /// One integer.
-    pub fn point(value: i128) -> Self {
+    pub(crate) fn point(value: i128) -> Self {
         Self::new(value, value)
     }
 
@@ -49,7 +49,7 @@ impl Interval {
     }
 
     /// What lies in both.
-    pub fn intersection(self, other: Self) -> Self {
+    pub(crate) fn intersection(self, other: Self) -> Self {
         Self::new(self.low.max(other.low), self.high.min(other.high))
     }
 
