@@ -7,7 +7,7 @@ use fusion_core::NdRange;
 use fusion_llvm::{Function, Opcode, Value};
 use fusion_prove::{Affine, Condition, Interval, Var};
 
-use super::flow::Flow;
+use super::flow::{BlockId, Flow};
 use super::values::{HEAVIEST, Setting, Values, flag, width};
 use crate::compilation::Compilation;
 
@@ -41,7 +41,7 @@ impl<'ctx> Values<'ctx> {
             range,
             ids,
             known: HashMap::new(),
-            conditions: Vec::new(),
+            conditions: Default::default(),
             setting,
             opaques: 0,
             depth: 0,
@@ -56,7 +56,7 @@ impl<'ctx> Values<'ctx> {
                 );
             }
         }
-        for block in 0..values.flow.blocks.len() {
+        for block in values.flow.blocks.indices() {
             let condition = values.enter(block);
             let condition = if condition.weight() > HEAVIEST {
                 values.opaque_condition()
@@ -76,20 +76,20 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// When a block runs, by item and by the rounds of the loops around it.
-    pub(crate) fn condition(&self, block: usize) -> Condition {
-        self.between(0, block)
+    pub(crate) fn condition(&self, block: BlockId) -> Condition {
+        self.between(BlockId::ENTRY, block)
     }
 
     /// When `block` runs, given that `above`, one of its anchors, does.
-    fn between(&self, above: usize, block: usize) -> Condition {
+    fn between(&self, above: BlockId, block: BlockId) -> Condition {
         let chain = std::iter::successors(Some(block), |&block| Some(self.flow.anchor(block)))
             .take_while(|&block| block > above);
         Condition::all(chain.map(|block| self.conditions[block].clone()))
     }
 
     /// Defines a block's phis, and says when it runs, given that its anchor does.
-    fn enter(&mut self, block: usize) -> Condition {
-        if block == 0 {
+    fn enter(&mut self, block: BlockId) -> Condition {
+        if block == BlockId::ENTRY {
             return Condition::True;
         }
         if !self.flow.is_structured {
@@ -127,8 +127,8 @@ impl<'ctx> Values<'ctx> {
     fn merge(
         &mut self,
         phi: Value<'ctx>,
-        block: usize,
-        edges: &[(usize, Condition)],
+        block: BlockId,
+        edges: &[(BlockId, Condition)],
     ) -> Option<Affine> {
         let incoming = phi.incoming();
         let mut merged: Option<Affine> = None;
@@ -153,7 +153,7 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// When `from` goes on to `to`, given that it runs.
-    pub(super) fn edge(&mut self, from: usize, to: usize) -> Condition {
+    pub(super) fn edge(&mut self, from: BlockId, to: BlockId) -> Condition {
         let Some(end) = self.flow.blocks[from].terminator() else {
             return Condition::True;
         };

@@ -30,7 +30,6 @@ pub(super) fn may_diverge<'ctx>(
     team: Team,
 ) -> bool {
     let (Team::Group(together) | Team::SubGroup(together)) = team;
-    let count = values.flow.blocks.len();
     if !values.flow.is_structured {
         return true;
     }
@@ -39,7 +38,7 @@ pub(super) fn may_diverge<'ctx>(
         (HashSet::new(), HashSet::new(), HashSet::new());
     loop {
         let before = varying.len() + judged.len();
-        for block in 0..count {
+        for block in values.flow.blocks.indices() {
             for instruction in values.flow.blocks[block].instructions() {
                 if split_blocks.contains(&block)
                     || differs_by_item(target, instruction, team)
@@ -71,7 +70,7 @@ pub(super) fn may_diverge<'ctx>(
                 continue;
             }
             // Items are apart until a block that all of them come to, and differ in its phis.
-            let join = (block + 1..count).find(|&join| {
+            let join = values.flow.blocks_from(block + 1).find(|&join| {
                 values.flow.loop_of[join].is_none_or(|id| values.flow.contains(id, block))
                     && values.flow.always_reaches(block, join)
             });

@@ -3,6 +3,7 @@
 use fusion_llvm::{IntPredicate, Opcode, Value};
 use fusion_prove::{Affine, Condition, Interval, LoopId, Var};
 
+use super::flow::BlockId;
 use super::inductions::Induction;
 use super::values::{Values, width};
 
@@ -25,7 +26,7 @@ impl Ending {
 
 /// What is known before a loop's exits are looked at.
 #[derive(Clone, Copy)]
-struct Limits {
+struct Premises {
     /// It makes no more rounds than this.
     rounds: i128,
     /// Opaque values up to this number are from before the loop, so they stay the same in it.
@@ -85,7 +86,7 @@ impl<'ctx> Values<'ctx> {
         cap: i128,
     ) -> Ending {
         let (exits, is_exact) = self.on_trial(|this| {
-            let limits = Limits {
+            let premises = Premises {
                 rounds: cap,
                 opaques: this.opaques,
             };
@@ -93,7 +94,7 @@ impl<'ctx> Values<'ctx> {
                 inductions,
                 &Affine::var(Var::Counter(id), Interval::new(0, rounds)),
             );
-            this.exits(id, limits)
+            this.exits(id, premises)
         });
         let last = exits
             .iter()
@@ -115,9 +116,9 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// The ways out that are understood, and whether that is all of them.
-    fn exits(&mut self, id: LoopId, limits: Limits) -> (Vec<Exit>, bool) {
+    fn exits(&mut self, id: LoopId, premises: Premises) -> (Vec<Exit>, bool) {
         let (mut exits, mut is_exact) = (Vec::new(), true);
-        for block in self.flow.loops[id].header..self.flow.blocks.len() {
+        for block in self.flow.blocks_from(self.flow.loops[id].header) {
             let stays: Vec<_> = self.flow.successors[block]
                 .iter()
                 .map(|&next| self.flow.contains(id, next))
@@ -136,7 +137,7 @@ impl<'ctx> Values<'ctx> {
                 continue;
             };
             for comparison in conjuncts(test, stays[0]) {
-                let exit = self.exit(id, comparison, stays[0], block, limits);
+                let exit = self.exit(id, comparison, stays[0], block, premises);
                 is_exact &= exit.is_some();
                 exits.extend(exit);
             }
@@ -150,8 +151,8 @@ impl<'ctx> Values<'ctx> {
         id: LoopId,
         test: Value<'ctx>,
         wanted: bool,
-        at: usize,
-        limits: Limits,
+        at: BlockId,
+        premises: Premises,
     ) -> Option<Exit> {
         use IntPredicate::*;
         if !test.is_instruction() || !test.is(Opcode::ICmp) {
@@ -179,7 +180,7 @@ impl<'ctx> Values<'ctx> {
         );
         let varies = |var| {
             var == Var::Counter(id)
-                || matches!(var, Var::Opaque(number) if number.0 > limits.opaques)
+                || matches!(var, Var::Opaque(number) if number.0 > premises.opaques)
         };
         if step == 0 || start.mentions(&varies) || bound.mentions(&varies) {
             return None;
@@ -207,7 +208,7 @@ impl<'ctx> Values<'ctx> {
             start
                 .interval()
                 .high
-                .saturating_add(step.abs().saturating_mul(limits.rounds)),
+                .saturating_add(step.abs().saturating_mul(premises.rounds)),
         );
         let cannot_wrap = furthest <= Interval::of_width(bits, signed).times(sign).high
             || self.must_not_wrap(id, moving, signed, step);

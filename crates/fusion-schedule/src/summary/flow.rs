@@ -4,40 +4,48 @@ use std::collections::{HashMap, HashSet};
 
 use fusion_llvm::{Block, Function, Opcode};
 use fusion_prove::LoopId;
-use index_vec::IndexVec;
+use index_vec::{IndexVec, index_vec};
 
-/// A natural loop. Blocks are given by their position in [`Flow::blocks`].
+index_vec::define_index_type! {
+    /// A place in [`Flow::blocks`].
+    pub(crate) struct BlockId = u32;
+}
+
+impl BlockId {
+    pub(crate) const ENTRY: Self = Self::from_raw_unchecked(0);
+}
+
+/// A loop with one way in and one way back.
 pub(crate) struct NaturalLoop {
-    pub header: usize,
-    pub latch: usize,
-    pub preheader: usize,
+    pub header: BlockId,
+    pub latch: BlockId,
+    pub preheader: BlockId,
     pub parent: Option<LoopId>,
 }
 
 pub(crate) struct Flow<'ctx> {
     /// The reachable blocks, each after those that lead to it, but for the ways back in loops.
-    pub blocks: Vec<Block<'ctx>>,
-    pub successors: Vec<Vec<usize>>,
-    pub predecessors: Vec<Vec<usize>>,
+    pub blocks: IndexVec<BlockId, Block<'ctx>>,
+    pub successors: IndexVec<BlockId, Vec<BlockId>>,
+    pub predecessors: IndexVec<BlockId, Vec<BlockId>>,
     /// Outer loops come before their inner ones.
     pub loops: IndexVec<LoopId, NaturalLoop>,
     /// The innermost loop of each block.
-    pub loop_of: Vec<Option<LoopId>>,
+    pub loop_of: IndexVec<BlockId, Option<LoopId>>,
     /// Whether each cycle is one of `loops`. If not, `loops` is empty and no branch is understood.
     pub is_structured: bool,
-    positions: HashMap<Block<'ctx>, usize>,
-    dominators: Vec<usize>,
+    positions: HashMap<Block<'ctx>, BlockId>,
+    dominators: IndexVec<BlockId, BlockId>,
 }
 
 impl<'ctx> Flow<'ctx> {
     pub(crate) fn new(function: Function<'ctx>) -> Self {
-        let blocks = reverse_postorder(function);
+        let blocks = IndexVec::<BlockId, _>::from_vec(reverse_postorder(function));
         let positions: HashMap<_, _> = blocks
-            .iter()
-            .enumerate()
+            .iter_enumerated()
             .map(|(position, &block)| (block, position))
             .collect();
-        let successors: Vec<Vec<_>> = blocks
+        let successors: IndexVec<BlockId, Vec<BlockId>> = blocks
             .iter()
             .map(|block| {
                 block
@@ -47,8 +55,8 @@ impl<'ctx> Flow<'ctx> {
                     .collect()
             })
             .collect();
-        let mut predecessors = vec![Vec::new(); blocks.len()];
-        for (from, all) in successors.iter().enumerate() {
+        let mut predecessors = index_vec![Vec::new(); blocks.len()];
+        for (from, all) in successors.iter_enumerated() {
             for &to in all {
                 if predecessors[to].last() != Some(&from) {
                     predecessors[to].push(from);
@@ -56,8 +64,8 @@ impl<'ctx> Flow<'ctx> {
             }
         }
         let mut flow = Self {
-            loop_of: vec![None; blocks.len()],
-            dominators: vec![0; blocks.len()],
+            loop_of: index_vec![None; blocks.len()],
+            dominators: index_vec![BlockId::ENTRY; blocks.len()],
             blocks,
             successors,
             predecessors,
@@ -74,15 +82,15 @@ impl<'ctx> Flow<'ctx> {
         };
         if !flow.blocks.iter().all(plain) || flow.find_loops().is_none() {
             (flow.is_structured, flow.loops) = (false, IndexVec::new());
-            flow.loop_of.fill(None);
+            flow.loop_of.raw.fill(None);
         }
         flow
     }
 
     /// One pass is exact when every way back leads to a dominator, which `find_loops` checks.
     fn find_dominators(&mut self) {
-        for block in 1..self.blocks.len() {
-            let common = |mut left: usize, mut right: usize| {
+        for block in self.blocks.indices().skip(1) {
+            let common = |mut left: BlockId, mut right: BlockId| {
                 while left != right {
                     (left, right) = (left.min(right), self.dominators[left.max(right)]);
                 }
@@ -93,12 +101,12 @@ impl<'ctx> Flow<'ctx> {
                 .copied()
                 .filter(|&from| from < block)
                 .reduce(common)
-                .unwrap_or(0);
+                .unwrap_or(BlockId::ENTRY);
         }
     }
 
     fn find_loops(&mut self) -> Option<()> {
-        for header in 0..self.blocks.len() {
+        for header in self.blocks.indices() {
             let (latches, entries): (Vec<_>, Vec<_>) = self.predecessors[header]
                 .iter()
                 .partition(|&&from| from >= header);
@@ -132,11 +140,16 @@ impl<'ctx> Flow<'ctx> {
         Some(())
     }
 
-    pub(crate) fn position(&self, block: Block<'ctx>) -> Option<usize> {
+    pub(crate) fn position(&self, block: Block<'ctx>) -> Option<BlockId> {
         self.positions.get(&block).copied()
     }
 
-    pub(crate) fn dominates(&self, above: usize, mut block: usize) -> bool {
+    /// `first` and the blocks after it.
+    pub(crate) fn blocks_from(&self, first: BlockId) -> impl Iterator<Item = BlockId> + use<> {
+        (first.index()..self.blocks.len()).map(BlockId::new)
+    }
+
+    pub(crate) fn dominates(&self, above: BlockId, mut block: BlockId) -> bool {
         while block > above {
             block = self.dominators[block];
         }
@@ -144,21 +157,21 @@ impl<'ctx> Flow<'ctx> {
     }
 
     /// The loops around a block, innermost first.
-    pub(crate) fn loops_around(&self, block: usize) -> impl Iterator<Item = LoopId> {
+    pub(crate) fn loops_around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
         std::iter::successors(self.loop_of[block], |&inner| self.loops[inner].parent)
     }
 
-    pub(crate) fn contains(&self, id: LoopId, block: usize) -> bool {
+    pub(crate) fn contains(&self, id: LoopId, block: BlockId) -> bool {
         self.loops_around(block).any(|each| each == id)
     }
 
     /// The loop that a block starts.
-    pub(crate) fn headed_by(&self, block: usize) -> Option<LoopId> {
+    pub(crate) fn headed_by(&self, block: BlockId) -> Option<LoopId> {
         self.loop_of[block].filter(|&id| self.loops[id].header == block)
     }
 
     /// `block`, or if it is in loops that `from` is not in, the block just before those.
-    pub(crate) fn seen_from(&self, block: usize, from: usize) -> usize {
+    pub(crate) fn seen_from(&self, block: BlockId, from: BlockId) -> BlockId {
         self.loops_around(block)
             .take_while(|&id| !self.contains(id, from))
             .last()
@@ -166,16 +179,16 @@ impl<'ctx> Flow<'ctx> {
     }
 
     /// The nearest block that every way to this one passes, in no loop that this one is not in.
-    pub(crate) fn anchor(&self, block: usize) -> usize {
+    pub(crate) fn anchor(&self, block: BlockId) -> BlockId {
         self.seen_from(self.dominators[block], block)
     }
 
     /// Whether every way from `from` comes to `goal` within the same round of `goal`'s loop.
     /// Loops on the way are taken to end.
-    pub(crate) fn always_reaches(&self, from: usize, goal: usize) -> bool {
+    pub(crate) fn always_reaches(&self, from: BlockId, goal: BlockId) -> bool {
         let (mut seen, mut work) = (HashSet::from([goal, from]), vec![from]);
         while let Some(block) = work.pop() {
-            let leaves = |&next: &usize| {
+            let leaves = |&next: &BlockId| {
                 self.loop_of[goal]
                     .is_some_and(|id| next == self.loops[id].header || !self.contains(id, next))
             };

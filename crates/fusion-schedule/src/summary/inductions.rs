@@ -3,6 +3,7 @@
 use fusion_llvm::{Opcode, Value};
 use fusion_prove::{Affine, Interval, LoopId, Var};
 
+use super::flow::BlockId;
 use super::rounds::MOST_ROUNDS;
 use super::values::{Values, width};
 
@@ -17,7 +18,7 @@ pub(super) struct Induction<'ctx> {
 }
 
 impl<'ctx> Values<'ctx> {
-    pub(super) fn incoming(&self, phi: Value<'ctx>, from: usize) -> Option<Value<'ctx>> {
+    pub(super) fn incoming(&self, phi: Value<'ctx>, from: BlockId) -> Option<Value<'ctx>> {
         let from = self.flow.blocks[from];
         let (value, _) = phi.incoming().into_iter().find(|edge| edge.1 == from)?;
         // A choice by the condition that leads here is already made. SYCL's wrappers step so.

@@ -19,7 +19,7 @@ use fusion_prove::{Footprint, LoopId};
 use index_vec::IndexVec;
 
 use divergence::Team;
-pub(crate) use flow::Flow;
+pub(crate) use flow::{BlockId, Flow};
 use reader::Reader;
 pub(crate) use values::Values;
 pub(crate) use work::work;
@@ -144,7 +144,7 @@ impl<'ctx> Summary<'ctx> {
             barriers: Vec::new(),
             warp_operations: Vec::new(),
         };
-        for block in 0..reader.values.flow.blocks.len() {
+        for block in reader.values.flow.blocks.indices() {
             let rounds = reader
                 .values
                 .flow

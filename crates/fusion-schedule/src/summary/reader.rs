@@ -6,6 +6,7 @@ use fusion_core::{Effect, Touch, can_set_pointer, effect_of, neutral};
 use fusion_llvm::{Opcode, Value};
 use fusion_prove::{Affine, Atom, Condition, Footprint, Interval, Var};
 
+use super::flow::BlockId;
 use super::provenance::{self, Root};
 use super::{Access, GroupUse, Memory, Summary, Values};
 use crate::Obstacle;
@@ -21,7 +22,7 @@ pub(super) struct Reader<'a, 's, 'ctx> {
 }
 
 impl<'ctx> Reader<'_, '_, 'ctx> {
-    pub(super) fn read(&mut self, instruction: Value<'ctx>, block: usize) {
+    pub(super) fn read(&mut self, instruction: Value<'ctx>, block: BlockId) {
         self.summary.synchronizes |= instruction.is_atomic() || instruction.is_volatile();
         if let Some((argument, ty)) = instruction.memory_operand() {
             let bytes = Some(self.cx.module.layout().store_size(ty));
@@ -112,7 +113,7 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
         self.summary.unknown.get_or_insert(obstacle);
     }
 
-    fn touch(&mut self, instruction: Value<'ctx>, block: usize, touch: Touch) {
+    fn touch(&mut self, instruction: Value<'ctx>, block: BlockId, touch: Touch) {
         let pointer = instruction.operand(touch.argument);
         let roots = provenance::roots(pointer, self.cx.target.spaces());
         let address = self.values.at(pointer, block);
@@ -199,7 +200,7 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
     fn record(
         &mut self,
         instruction: Value<'ctx>,
-        block: usize,
+        block: BlockId,
         touch: Touch,
         memory: Memory<'ctx>,
         footprint: Footprint,

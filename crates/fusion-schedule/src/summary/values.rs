@@ -11,7 +11,7 @@ use fusion_llvm::{IntPredicate, Layout, Opcode, Value};
 use fusion_prove::{Affine, Atom, Condition, Dim, Interval, LoopId, OpaqueId, Var};
 use index_vec::IndexVec;
 
-use super::flow::Flow;
+use super::flow::{BlockId, Flow};
 use super::rounds::Rounds;
 use crate::item::AnyItem;
 
@@ -40,7 +40,7 @@ pub(crate) struct Values<'ctx> {
     pub(super) ids: Interval,
     pub(super) known: HashMap<Value<'ctx>, Affine>,
     /// When each block runs, given that its anchor does.
-    pub(super) conditions: Vec<Condition>,
+    pub(super) conditions: IndexVec<BlockId, Condition>,
     pub(super) setting: Setting<'ctx>,
     pub(super) opaques: usize,
     pub(super) depth: usize,
@@ -57,8 +57,8 @@ pub(super) fn width(value: Value) -> Option<u32> {
 impl<'ctx> Values<'ctx> {
     /// The instructions that can be reached, with their blocks, each after its operands but for
     /// the phis of loops.
-    pub(crate) fn instructions(&self) -> Vec<(usize, Value<'ctx>)> {
-        let blocks = self.flow.blocks.iter().enumerate();
+    pub(crate) fn instructions(&self) -> Vec<(BlockId, Value<'ctx>)> {
+        let blocks = self.flow.blocks.iter_enumerated();
         blocks
             .flat_map(|(position, block)| {
                 block
@@ -83,7 +83,7 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// The expression for an operand of something in block `at`.
-    pub(crate) fn at(&mut self, value: Value<'ctx>, at: usize) -> Affine {
+    pub(crate) fn at(&mut self, value: Value<'ctx>, at: BlockId) -> Affine {
         let mut expression = self.of(value);
         let home = value
             .is_instruction()
@@ -157,7 +157,7 @@ impl<'ctx> Values<'ctx> {
     pub(crate) fn number_at(
         &mut self,
         value: Value<'ctx>,
-        at: usize,
+        at: BlockId,
         signed: bool,
     ) -> Option<Affine> {
         let (bits, expression) = (width(value)?, self.at(value, at));
@@ -165,7 +165,7 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// When an `i1` is true.
-    pub(crate) fn truth(&mut self, value: Value<'ctx>, at: usize) -> Condition {
+    pub(crate) fn truth(&mut self, value: Value<'ctx>, at: BlockId) -> Condition {
         let expression = self.at(value, at);
         if let ([(Atom::Choice(choice, _), 1 | -1)], 0) =
             (expression.terms(), expression.constant_term())
@@ -395,7 +395,7 @@ impl<'ctx> Values<'ctx> {
             .then_some((offset, other, true))
     }
 
-    fn compare(&mut self, value: Value<'ctx>, at: usize) -> Option<Condition> {
+    fn compare(&mut self, value: Value<'ctx>, at: BlockId) -> Option<Condition> {
         use IntPredicate::*;
         let (bits, predicate) = (width(value.operand(0))?, value.int_predicate());
         let (left, right) = (self.at(value.operand(0), at), self.at(value.operand(1), at));
@@ -428,7 +428,7 @@ impl<'ctx> Values<'ctx> {
         })
     }
 
-    fn call(&mut self, call: Value<'ctx>, at: usize) -> Option<Affine> {
+    fn call(&mut self, call: Value<'ctx>, at: BlockId) -> Option<Affine> {
         if let Some((query, axis)) = neutral::as_query(call) {
             let same = Remapper::new(self.range, self.range, Mapping::Items, 0)?;
             let narrow = |answer: Affine| {

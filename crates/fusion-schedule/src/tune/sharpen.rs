@@ -11,7 +11,7 @@ use fusion_prove::{Affine, Atom, Dim, Var};
 use crate::compilation::Compilation;
 use crate::instance::Writer;
 use crate::item::id_along;
-use crate::summary::Values;
+use crate::summary::{BlockId, Values};
 
 /// Returns whether it changed anything, after which `values` is out of date.
 pub(super) fn sharpen<'ctx>(cx: &Compilation<'_, 'ctx>, values: &mut Values<'ctx>) -> bool {
@@ -46,7 +46,7 @@ fn split<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     values: &mut Values<'ctx>,
     pointer: Value<'ctx>,
-    block: usize,
+    block: BlockId,
 ) -> Option<(Value<'ctx>, Affine)> {
     if !pointer.is_instruction() || is_direct(pointer) {
         return None;
