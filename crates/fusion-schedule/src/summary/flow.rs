@@ -25,6 +25,7 @@ pub(crate) struct NaturalLoop {
 
 pub(crate) struct Flow<'ctx> {
     /// The reachable blocks, each after those that lead to it, but for the ways back in loops.
+    /// A loop's blocks stand together, so all that runs after the loop comes after them.
     pub blocks: IndexVec<BlockId, Block<'ctx>>,
     pub successors: IndexVec<BlockId, Vec<BlockId>>,
     pub predecessors: IndexVec<BlockId, Vec<BlockId>>,
@@ -40,7 +41,23 @@ pub(crate) struct Flow<'ctx> {
 
 impl<'ctx> Flow<'ctx> {
     pub(crate) fn new(function: Function<'ctx>) -> Self {
-        let blocks = IndexVec::<BlockId, _>::from_vec(reverse_postorder(function));
+        // Reverse postorder is enough to find the loops, but it may put a way out of one before
+        // the rest of its body. So each block then moves up to the headers of its loops.
+        let flow = Self::in_order(reverse_postorder(function).into());
+        let mut order: Vec<_> = flow.blocks.indices().collect();
+        order.sort_by_cached_key(|&block| {
+            let headers = flow.loops_around(block).map(|id| flow.loops[id].header);
+            let mut path: Vec<_> = std::iter::once(block).chain(headers).collect();
+            path.reverse();
+            path
+        });
+        if order.is_sorted() {
+            return flow;
+        }
+        Self::in_order(order.into_iter().map(|block| flow.blocks[block]).collect())
+    }
+
+    fn in_order(blocks: IndexVec<BlockId, Block<'ctx>>) -> Self {
         let positions: HashMap<_, _> = blocks
             .iter_enumerated()
             .map(|(position, &block)| (block, position))
