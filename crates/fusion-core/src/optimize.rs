@@ -88,6 +88,23 @@ pub fn unroll<'ctx>(
     Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
 }
 
+/// Unrolls loops as `clang -O3` does: as their pragmas ask, and as far as the target likes. No code
+/// generator makes up for that, and SPIR-V's forgets the pragmas.
+#[doc(hidden)]
+pub fn loops<'ctx>(
+    module: &Module<'ctx>,
+    function: Function<'ctx>,
+    machine: &Machine,
+) -> Result<(), Error> {
+    if !has_loop(function) {
+        return Ok(());
+    }
+    let pipeline = format!(
+        "loop-unroll<O3;no-peeling>,sroa<preserve-cfg>,{COMBINE},simplifycfg,early-cse<memssa>,loop-mssa(licm)"
+    );
+    Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
+}
+
 /// Removes the code that newly constant conditions skip, and what is computed twice.
 #[doc(hidden)]
 pub fn fold<'ctx>(

@@ -13,6 +13,7 @@ mod indices;
 mod locals;
 mod overflow;
 mod recompute;
+mod restrict;
 mod roll;
 mod sources;
 mod specialize;

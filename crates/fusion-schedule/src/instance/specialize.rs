@@ -11,7 +11,7 @@ use fusion_llvm::{Function, Opcode, Value};
 use fusion_plan::{ElementType, Launch, Step};
 
 use super::arguments::{self, Filling, Given};
-use super::{Binding, Instance, Modes, locals, overflow, sources, subgroups, wrapper};
+use super::{Binding, Instance, Modes, locals, overflow, restrict, sources, subgroups, wrapper};
 use crate::compilation::Compilation;
 use crate::{EntryId, Error};
 
@@ -74,13 +74,22 @@ pub(crate) fn specialize<'ctx>(
             return Err(blame(index, problem));
         }
         let modes = modes(cx, order).map_err(|error| blame_core(index, error))?;
-        checked.push((index, order, modes));
+        let restricted = match &order.code {
+            Code::Kernel {
+                kernel,
+                given,
+                firsts,
+                ..
+            } => restrict::find(*kernel, given, firsts),
+            Code::Elementwise(..) => Vec::new(),
+        };
+        checked.push((index, order, modes, restricted));
     }
     let distinct = checked;
     sources::prepare(cx, &launched)?;
     let wrappers: Vec<_> = distinct
         .iter()
-        .map(|(_, order, modes)| wrap(cx, order, modes))
+        .map(|(_, order, modes, _)| wrap(cx, order, modes))
         .collect();
     optimize::inline(cx.module, &cx.machine)?;
     for function in cx.module.definitions() {
@@ -88,9 +97,12 @@ pub(crate) fn specialize<'ctx>(
     }
 
     let mut instances = HashMap::new();
-    for ((index, order, modes), function) in distinct.into_iter().zip(wrappers) {
+    for ((index, order, modes, restricted), function) in distinct.into_iter().zip(wrappers) {
         let instance =
             finish(cx, function, order, modes).map_err(|error| blame_core(index, error))?;
+        if instance.0.summary.unknown.is_some() {
+            restrict::state(instance.0.function, &restricted);
+        }
         instances.insert(order, instance);
     }
     let entries = orders.iter().map(|order| {

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use fusion_core::neutral::Fences;
-use fusion_core::{Argument, Error, NdRange, Promotion, Remapper, Scratch, optimize, poison};
+use fusion_core::{
+    Argument, Error, NdRange, Promotion, Remapper, Scratch, Stage, optimize, poison,
+};
 use fusion_llvm::{Function, Global, Linkage, Place};
 use fusion_plan::{ElementType, Launch};
 
@@ -12,7 +14,7 @@ use crate::EntryId;
 use crate::compilation::Compilation;
 use crate::instance::Catalog;
 use crate::schedule::{Aliasing, FusedKernel};
-use crate::tune::tune;
+use crate::tune::{match_vendors, tune};
 
 /// Launches with equal keys share a kernel.
 #[derive(PartialEq, Eq, Hash)]
@@ -123,6 +125,9 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
                 .iter()
                 .for_each(|flag| function.attributes(Place::Param(index)).set_flag(flag));
         }
+        if let [stage] = &request.stages[..] {
+            keep_restrict(stage, function);
+        }
         let instances = || {
             kernel
                 .stages
@@ -176,12 +181,16 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         }
         let before = helpers().count();
         for built in &mut self.kernels {
+            match_vendors(self.cx, built.function, built.range)?;
             if self.cx.fuses && built.is_understood {
                 built.range = tune(self.cx, built.function, built.range, built.loop_items)?;
             }
         }
         if helpers().count() > before {
             optimize::inline(module, machine)?;
+        }
+        for function in module.definitions() {
+            optimize::loops(module, function, machine)?;
         }
         for built in &self.kernels {
             target.mark_kernel(module, built.function, &built.range, built.subgroup)?;
@@ -203,6 +212,18 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
             .iter()
             .map(|built| (built.function.name(), built.range))
             .collect())
+    }
+}
+
+/// Gives a kernel what its only stage says about aliasing, as one that is not understood may.
+fn keep_restrict<'ctx>(stage: &Stage<'ctx>, kernel: Function<'ctx>) {
+    for (index, argument) in stage.arguments.iter().enumerate() {
+        let stated = stage.kernel.attributes(Place::Param(index));
+        for flag in ["noalias", "readonly"] {
+            if let (Argument::Param(own), true) = (argument, stated.has(flag)) {
+                kernel.attributes(Place::Param(own.0)).set_flag(flag);
+            }
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Makes a fused kernel faster with what its exact range says about its indices.
 
+mod cpu;
 mod cuts;
 mod edges;
 mod sharpen;
@@ -7,11 +8,27 @@ mod stride;
 mod unroll;
 mod widen;
 
-use fusion_core::{Effect, Error, NdRange, Tuning, effect_of, optimize};
+use fusion_core::{Effect, Error, NdRange, Processor, Tuning, effect_of, optimize};
 use fusion_llvm::{Function, Opcode};
 
 use crate::compilation::Compilation;
 use crate::summary::Values;
+
+/// Does for an optimized kernel what a vendor's compiler or driver would, whether it is fused,
+/// understood or neither. Its range stays.
+pub(crate) fn match_vendors<'ctx>(
+    cx: &Compilation<'_, 'ctx>,
+    kernel: Function<'ctx>,
+    range: NdRange,
+) -> Result<(), Error> {
+    if unroll::may_help(kernel) && unroll::mark(cx, &mut Values::new(cx, kernel, range)) {
+        optimize::unroll(cx.module, kernel, &cx.machine)?;
+    }
+    if cx.profile.processor == Processor::Cpu {
+        cpu::conflicts::avoid(cx, kernel, range);
+    }
+    Ok(())
+}
 
 /// Tunes an optimized kernel whose every effect is known, and gives the range to launch it over
 /// instead. It may leave calls that are marked for inlining. `loop_items` is the size of the launch
@@ -22,11 +39,11 @@ pub(crate) fn tune<'ctx>(
     range: NdRange,
     loop_items: Option<u64>,
 ) -> Result<NdRange, Error> {
+    let range = match (cx.profile.processor, loop_items) {
+        (Processor::Cpu, None) => cpu::rows::restore(cx, kernel, range)?.unwrap_or(range),
+        _ => range,
+    };
     let mut values = Values::new(cx, kernel, range);
-    if unroll::mark(cx, &values) {
-        optimize::unroll(cx.module, kernel, &cx.machine)?;
-        values = Values::new(cx, kernel, range);
-    }
     if sharpen::sharpen(cx, &mut values) {
         optimize::fold(cx.module, kernel, &cx.machine)?;
         values = Values::new(cx, kernel, range);

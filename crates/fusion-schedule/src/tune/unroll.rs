@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use fusion_llvm::{IntPredicate, Opcode, Value};
-use fusion_prove::LoopId;
+use fusion_llvm::{Function, IntPredicate, Opcode, Value};
+use fusion_prove::{LoopId, Var};
 
 use crate::compilation::Compilation;
 use crate::summary::Values;
@@ -11,25 +11,29 @@ use crate::summary::Values;
 /// The most instructions that a loop may have once it is unrolled, with its inner loops.
 const MOST_INSTRUCTIONS: i128 = 8192;
 
+/// A quick test for whether [`mark`] can find any.
+pub(super) fn may_help(kernel: Function) -> bool {
+    (kernel.instructions().into_iter()).any(|it| private_access(it).is_some())
+}
+
 /// Marks those loops. Returns whether there is one.
-pub(super) fn mark<'ctx>(cx: &Compilation<'_, 'ctx>, values: &Values<'ctx>) -> bool {
-    let flow = &values.flow;
-    if flow.loops.is_empty() {
-        return false;
-    }
+pub(super) fn mark<'ctx>(cx: &Compilation<'_, 'ctx>, values: &mut Values<'ctx>) -> bool {
     let (mut sizes, mut wanted) = (
-        index_vec::index_vec![0i128; flow.loops.len()],
+        index_vec::index_vec![0i128; values.flow.loops.len()],
         BTreeSet::new(),
     );
     for (block, instruction) in values.instructions() {
         let mut copies = 1i128;
-        for id in flow.loops_around(block) {
+        for id in values.flow.loops_around(block) {
             copies = copies.saturating_mul(values.rounds[id].highest + 1);
             sizes[id] = sizes[id].saturating_add(copies);
         }
-        let pointer = instruction.memory_operand();
-        if pointer.is_some_and(|(operand, _)| indexes_private(instruction.operand(operand))) {
-            wanted.extend(flow.loops_around(block));
+        if let Some((pointer, array)) = private_access(instruction) {
+            // Unrolling a loop that the index ignores would only take registers.
+            let offset = values.at(pointer, block).minus(&values.of(array));
+            let may_step =
+                |&id: &LoopId| offset.has_opaque() || offset.mentions(&|it| it == Var::Counter(id));
+            wanted.extend(values.flow.loops_around(block).filter(may_step));
         }
     }
     wanted.retain(|&id| sizes[id] <= MOST_INSTRUCTIONS);
@@ -37,13 +41,15 @@ pub(super) fn mark<'ctx>(cx: &Compilation<'_, 'ctx>, values: &Values<'ctx>) -> b
     !wanted.is_empty()
 }
 
-fn indexes_private(mut pointer: Value) -> bool {
-    let mut varies = false;
-    while pointer.is(Opcode::GetElementPtr) || pointer.is(Opcode::AddrSpaceCast) {
-        varies |= !pointer.operands()[1..].iter().all(|it| it.is_constant());
-        pointer = pointer.operand(0);
+/// The pointer of an access to a private array by an index that varies, and the array.
+fn private_access(instruction: Value) -> Option<(Value, Value)> {
+    let pointer = instruction.operand(instruction.memory_operand()?.0);
+    let (mut array, mut varies) = (pointer, false);
+    while array.is(Opcode::GetElementPtr) || array.is(Opcode::AddrSpaceCast) {
+        varies |= !array.operands()[1..].iter().all(|it| it.is_constant());
+        array = array.operand(0);
     }
-    varies && pointer.is(Opcode::Alloca)
+    (varies && array.is(Opcode::Alloca)).then_some((pointer, array))
 }
 
 /// LLVM unrolls in full only where some exit has a constant count. So this adds one, which the

@@ -41,6 +41,7 @@ struct Case {
     /// If stated, the case is for these targets only.
     targets: Vec<String>,
     fast_math: bool,
+    unfused: bool,
     /// `false` where the results may differ, or `host` cannot run the plan as written.
     runs: Option<bool>,
     /// The launches of the fused plan.
@@ -70,7 +71,7 @@ macro_rules! topics {
 }
 
 topics!(
-    indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning
+    indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning, baseline, lanes
 );
 
 /// Item `i` adds to what item `i - 1` has written, so only forward order gives the written result.
@@ -139,6 +140,7 @@ fn judge(case: &Case, mut plan: Plan, target: &str) -> Outcome {
     let compiler = Compiler::with_disk(None);
     let mut options = Options::for_target(target);
     (options.emit, options.fast_math) = (Emit::Llvm, case.fast_math);
+    options.unfused = case.unfused;
     let mut fused = match compiler.fuse(&plan, &options) {
         Err(error) if !case.error.is_empty() => return has_all(&error.to_string(), &case.error),
         Ok(_) if !case.error.is_empty() => return Err("it was not refused".into()),
