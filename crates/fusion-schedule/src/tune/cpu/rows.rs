@@ -2,7 +2,7 @@
 //!
 //! A driver cannot see that `a[id / 128]` is the same in all lanes, or that `b[id % 128]` steps by
 //! one, and gathers both lane by lane. Over a range that is 128 wide they are `a[y]` and `b[x]`.
-//! Each item keeps its linear id and its group.
+//! Each item keeps its linear id, and its group if that is stated.
 
 use fusion_core::neutral::{self, Query};
 use fusion_core::{
@@ -37,7 +37,7 @@ pub(crate) fn restore<'ctx>(
         .min();
     let Some(range) = narrowest
         .filter(|&width| flat.group_items() != Some(width))
-        .and_then(|width| in_rows(flat, width))
+        .and_then(|width| in_rows(flat, width, cx.limits.usual_group))
         .filter(|&range| passed_limit(range, &cx.limits).is_none())
     else {
         return Ok(None);
@@ -103,15 +103,22 @@ fn widths(values: &mut Values) -> Vec<u64> {
 }
 
 /// The same items and groups in rows of `width`, if each group is whole rows or a part of one.
-fn in_rows(flat: NdRange, width: u64) -> Option<NdRange> {
+fn in_rows(flat: NdRange, width: u64, usual_group: u64) -> Option<NdRange> {
+    let rows = flat.items() / width;
     let local = match flat.group_items() {
         _ if !flat.items().is_multiple_of(width) => return None,
         Some(group) if group.is_multiple_of(width) => Some([width, group / width]),
         Some(group) if width.is_multiple_of(group) => Some([group, 1]),
         Some(_) => return None,
-        None => None,
+        None if width > usual_group / 2 => None,
+        // Left free, each short row would be a group, and cost more to start than to run.
+        None => {
+            let most = usual_group / width;
+            let height = (most.div_ceil(2)..=most).rfind(|&it| rows.is_multiple_of(it))?;
+            Some([width, height])
+        }
     };
-    let global = [width, flat.items() / width];
+    let global = [width, rows];
     NdRange::new(&global, local.as_ref().map(|it| &it[..]), &[]).ok()
 }
 
