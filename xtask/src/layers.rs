@@ -13,7 +13,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use crate::shell;
 
 /// The folders of `crates` that are held to this.
-const CRATES: &[&str] = &["fusion-host"];
+const CRATES: &[&str] = &["fusion-host", "fusion-schedule"];
 
 /// The segments of a path, from the crate's root.
 type ItemPath = Vec<String>;

@@ -59,7 +59,7 @@ impl Profile {
         line_bytes: 64,
         cache_bytes: 4 << 20,
         megahertz: 3000,
-        issue_width: 2,
+        issue_width: 4,
         resident_items: 8,
         registers: 16 * 8,
         local_bytes: 1 << 20,

@@ -21,6 +21,12 @@ pub enum Cause {
     Independent,
     /// Neither entry depends on the other, and each has items of its own.
     SideBySide,
+    /// An entry whose items are independent runs each where its partner touches that item's element.
+    #[non_exhaustive]
+    IndexMap {
+        /// That entry.
+        guest: EntryId,
+    },
 
     /// Two accesses may meet in different work-groups.
     AcrossGroups,
@@ -71,7 +77,15 @@ pub enum Cause {
     /// No range holds the items of both.
     RangeTooLarge,
     /// The cost model expects one launch to take longer.
-    Slower,
+    #[non_exhaustive]
+    Slower {
+        /// Its time for the one launch, in nanoseconds.
+        together: u64,
+        /// Its time for the two.
+        apart: u64,
+    },
+    /// A barrier would save one launch, and packing independent entries saves more.
+    PackedInstead,
 
     /// Two accesses may meet in different items of one group.
     WithinGroup,
@@ -84,6 +98,8 @@ pub enum Cause {
         /// How much each keeps.
         bytes: u64,
     },
+    /// A value goes from its producer to its consumer under one index map, and is not stored.
+    Forwarded,
     /// Each group reads only what it wrote.
     #[non_exhaustive]
     OwnedByGroup {
@@ -112,6 +128,12 @@ pub enum Cause {
 
     /// A value is computed again where it is read.
     Recomputed,
+    /// A value goes through memory from one launch to another.
+    #[non_exhaustive]
+    NotRecomputed {
+        /// Why it is not computed again instead.
+        hindrance: Hindrance,
+    },
 
     /// Nobody reads any result of an entry.
     DeadLaunch,
@@ -162,6 +184,29 @@ pub enum Obstacle {
     IndirectCall,
     /// It uses a pointer whose buffer is not known.
     UnknownPointer,
+}
+
+/// Why a value is not computed again where it is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Hindrance {
+    /// The producer's items work together, or one of the two kernels is not understood.
+    NotPure,
+    /// No single store gives each element from one known item.
+    NotOneStore,
+    /// The consumer does not load the elements one by one.
+    NotWholeElements,
+    /// The consumer may read an element that the producer has not written.
+    NotAllWritten,
+    /// What the producer reads is changed before the consumer is done.
+    InputsChange,
+    /// The kernels are compiled for different modes.
+    DifferentModes,
+    /// Too many launches would take part.
+    TooManyLaunches,
+    /// The cost model finds no gain.
+    Slower,
 }
 
 /// Something of which one launch has only so much.

@@ -16,8 +16,10 @@ pub(crate) struct Finding {
     /// The accesses that its sentence names.
     pub uses: Vec<Use>,
     /// For a temporary's place: the bytes, and all their uses in the launch.
-    pub span: Option<Box<(BufferId, Range<u64>, Vec<Use>)>>,
+    pub span: Option<Box<SpanUses>>,
 }
+
+pub(crate) type SpanUses = (BufferId, Range<u64>, Vec<Use>);
 
 impl Finding {
     pub(crate) fn new(cause: Cause, entries: impl IntoIterator<Item = EntryId>) -> Self {

@@ -18,6 +18,7 @@ mod testing;
 mod cause;
 mod compilation;
 mod compile;
+mod cost;
 mod entry;
 mod error;
 mod explain;
@@ -36,7 +37,7 @@ mod summary;
 mod tune;
 mod uses;
 
-pub use cause::{Cause, Obstacle, Resource};
+pub use cause::{Cause, Hindrance, Obstacle, Resource};
 pub use compile::{Compiled, Options, compile};
 pub use entry::EntryId;
 pub use error::Error;

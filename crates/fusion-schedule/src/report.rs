@@ -85,6 +85,8 @@ pub enum DecisionKind {
     Recomputed,
     /// A store or a whole entry is left out, since nobody reads what it writes.
     Dropped,
+    /// A value goes through memory, though it might have been computed again.
+    NotRecomputed,
 }
 
 /// The cost of one run of a plan, with loops multiplied out.
@@ -103,7 +105,9 @@ impl Cause {
     pub(crate) fn kind(&self) -> DecisionKind {
         use Cause::*;
         match self {
-            SameItem | SameGroup | Independent | SideBySide => DecisionKind::Fused,
+            SameItem | SameGroup | Independent | SideBySide | IndexMap { .. } => {
+                DecisionKind::Fused
+            }
             Unstated
             | AcrossGroups
             | OutputOrder
@@ -116,9 +120,10 @@ impl Cause {
             | Intervening { .. }
             | PassesLimit { .. }
             | RangeTooLarge
-            | Slower => DecisionKind::Split,
+            | Slower { .. }
+            | PackedInstead => DecisionKind::Split,
             WithinGroup | LocalMemoryReuse => DecisionKind::Barrier,
-            OwnedByItem { .. } => DecisionKind::Private,
+            OwnedByItem { .. } | Forwarded => DecisionKind::Private,
             OwnedByGroup { .. } => DecisionKind::Local,
             ReadLater { .. }
             | NotRewritable
@@ -128,6 +133,7 @@ impl Cause {
             | StillUsed
             | AddressKept => DecisionKind::InMemory,
             Recomputed => DecisionKind::Recomputed,
+            NotRecomputed { .. } => DecisionKind::NotRecomputed,
             DeadLaunch | DeadStore => DecisionKind::Dropped,
         }
     }

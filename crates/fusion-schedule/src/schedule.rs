@@ -55,6 +55,8 @@ pub(crate) enum Aliasing {
 #[derive(Clone, Debug)]
 pub(crate) struct FusedStage {
     pub entry: EntryId,
+    /// That and the guests that run inside it.
+    pub entries: Vec<EntryId>,
     pub instance: InstanceId,
     /// One for each of the instance's parameters.
     pub bindings: Vec<Binding>,
@@ -112,7 +114,10 @@ impl Schedule {
 impl FusedKernel {
     /// The entries that it runs, in order.
     pub(crate) fn entries(&self) -> Vec<EntryId> {
-        self.stages.iter().map(|stage| stage.entry).collect()
+        self.stages
+            .iter()
+            .flat_map(|stage| stage.entries.clone())
+            .collect()
     }
 
     #[cfg(feature = "faults")]

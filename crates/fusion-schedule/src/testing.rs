@@ -30,6 +30,10 @@ pub enum Fault {
     KeepPoison,
     /// What one source claims of a declaration's values holds for all sources.
     ShareDeclarationFacts,
+    /// Under its partner's index map, a launch runs the item after the right one.
+    ShiftIndexMap,
+    /// A launch adopts an index map that may leave some of its items out.
+    SkipCoverage,
 }
 
 /// Which items of a fused launch play an entry.

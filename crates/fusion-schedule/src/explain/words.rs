@@ -1,8 +1,10 @@
 //! The one place where a [`Cause`] is put into words.
 
+use std::time::Duration;
+
 use fusion_plan::Temporary;
 
-use crate::cause::{Cause, Resource};
+use crate::cause::{Cause, Hindrance, Resource};
 use crate::compilation::Compilation;
 use crate::finding::Finding;
 
@@ -38,6 +40,10 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
         Cause::SameGroup => both("always in the same work-group"),
         Cause::Independent => independent("on the same work-items"),
         Cause::SideBySide => independent("side by side"),
+        Cause::IndexMap { guest } => both(&format!(
+            "and each item of {} runs where its partner touches that item's element",
+            cx.title(*guest)
+        )),
 
         Cause::AcrossGroups => both(
             "perhaps the same bytes from another work-group, which only the end of a launch orders",
@@ -67,9 +73,17 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
             apart(&format!("{} must run between them", cx.title(*entry)))
         }
         cause @ (Cause::PassesLimit { .. } | Cause::RangeTooLarge) => apart(&passed_limit(cause)),
-        Cause::Slower => apart(
-            "one launch would be slower, by the cost model: its idle items, divisions and barriers outweigh the launch and the memory traffic saved",
-        ),
+        Cause::Slower {
+            together,
+            apart: separately,
+        } => apart(&format!(
+            "one launch would be slower, by the cost model: {:.1?} against {:.1?}",
+            Duration::from_nanos(*together),
+            Duration::from_nanos(*separately)
+        )),
+        Cause::PackedInstead => {
+            apart("a barrier would save one launch, and packing each with others saves more")
+        }
 
         Cause::WithinGroup => both("perhaps the same bytes from another work-item of the group"),
         Cause::LocalMemoryReuse => format!(
@@ -79,6 +93,10 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
 
         Cause::OwnedByItem { bytes } => format!(
             "{span} takes {bytes} bytes of registers or private memory: each work-item reads only what it wrote"
+        ),
+        Cause::Forwarded => format!(
+            "{}, which is handed on in a register and never stored",
+            effect(0)
         ),
         Cause::OwnedByGroup { bytes } => {
             format!(
@@ -123,6 +141,13 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
             entry(0)
         ),
 
+        Cause::NotRecomputed { hindrance } => format!(
+            "{}, and {} does not compute that again: {}",
+            effect(0),
+            entry(1),
+            hindered(*hindrance)
+        ),
+
         Cause::DeadLaunch => match finding.uses.first() {
             Some(write) => format!(
                 "{} is left out: it {}, and nobody reads any of its results",
@@ -135,6 +160,27 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
             "{}, which nobody reads, so that store is left out",
             effect(0)
         ),
+    }
+}
+
+fn hindered(hindrance: Hindrance) -> &'static str {
+    match hindrance {
+        Hindrance::NotPure => {
+            "the producer's items work together, or one of the two is not understood"
+        }
+        Hindrance::NotOneStore => {
+            "no single store gives each element from an item that can be worked out"
+        }
+        Hindrance::NotWholeElements => {
+            "it does not load the elements one by one, as they are stored"
+        }
+        Hindrance::NotAllWritten => "it may read elements that the producer does not write",
+        Hindrance::InputsChange => "the producer's inputs are overwritten meanwhile",
+        Hindrance::DifferentModes => "they are compiled for different modes",
+        Hindrance::TooManyLaunches => {
+            "too many launches would take part, which takes long to compile"
+        }
+        Hindrance::Slower => "the cost model finds no gain in it",
     }
 }
 

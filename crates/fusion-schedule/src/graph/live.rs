@@ -37,7 +37,7 @@ impl Live {
         {
             if let Some(buffer) = each.buffer() {
                 self.bytes.insert(buffer, each.bytes.clone());
-                self.readers.insert(buffer, node.entry);
+                self.readers.insert(buffer, each.entry);
             }
         }
     }

@@ -10,17 +10,25 @@ use fusion_prove::{Scope, Var};
 use index_vec::IndexVec;
 
 use crate::compilation::Compilation;
+use crate::finding::Finding;
 use crate::instance::{Binding, Instance};
-use crate::summary::Access;
+use crate::summary::{Access, Memory};
 use crate::uses::{Use, UseId};
 use crate::{EntryId, Obstacle};
 
 pub(crate) struct Node<'ctx> {
+    /// The entry whose range and code it started from.
     pub entry: EntryId,
+    /// That and the guests that it runs, in order.
+    pub entries: Vec<EntryId>,
     /// An external step has none.
     instance: Option<Rc<Instance<'ctx>>>,
     pub bindings: Vec<Binding>,
+    /// For each binding, the entry that gave it.
+    owners: Vec<EntryId>,
     pub uses: IndexVec<UseId, Use>,
+    /// The moves that made it.
+    pub findings: Vec<Finding>,
     /// Whether the instance is no longer the one that the entry states.
     #[cfg(feature = "faults")]
     pub is_rewritten: bool,
@@ -37,16 +45,36 @@ impl<'ctx> Node<'ctx> {
         instance: Option<Rc<Instance<'ctx>>>,
         bindings: Vec<Binding>,
     ) -> Self {
+        let owners = vec![entry; bindings.len()];
+        Self::with_owners(cx, entry, instance, bindings, owners)
+    }
+
+    fn with_owners(
+        cx: &Compilation<'_, 'ctx>,
+        entry: EntryId,
+        instance: Option<Rc<Instance<'ctx>>>,
+        bindings: Vec<Binding>,
+        owners: Vec<EntryId>,
+    ) -> Self {
         let accesses = instance
             .iter()
             .flat_map(|it| it.summary.accesses.iter_enumerated());
+        let uses = accesses.filter_map(|(id, access)| {
+            let owner = if let Memory::Param(param) = access.memory {
+                owners[param]
+            } else {
+                entry
+            };
+            Use::new(cx, owner, (id, access), &bindings)
+        });
         Self {
-            uses: accesses
-                .filter_map(|access| Use::new(cx, entry, access, &bindings))
-                .collect(),
+            uses: uses.collect(),
             entry,
+            entries: vec![entry],
             instance,
             bindings,
+            owners,
+            findings: Vec::new(),
             #[cfg(feature = "faults")]
             is_rewritten: false,
             loop_items: None,
@@ -54,25 +82,65 @@ impl<'ctx> Node<'ctx> {
         }
     }
 
-    /// The same entry with another instance, which takes `extra` after this one's bindings.
+    /// The same entries with another form of the instance, unless that is not understood. It takes
+    /// more bindings after this one's, from their owners.
+    fn rewritten(
+        &self,
+        cx: &Compilation<'_, 'ctx>,
+        instance: Rc<Instance<'ctx>>,
+        (bindings, owners): (&[Binding], &[EntryId]),
+    ) -> Option<Self> {
+        let (bindings, owners) = (
+            [&self.bindings, bindings].concat(),
+            [&self.owners, owners].concat(),
+        );
+        instance.obstacle().is_none().then(|| Self {
+            entries: self.entries.clone(),
+            findings: self.findings.clone(),
+            #[cfg(feature = "faults")]
+            is_rewritten: true,
+            ..Self::with_owners(cx, self.entry, Some(instance), bindings, owners)
+        })
+    }
+
+    /// With a form that takes the same parameters.
     pub(crate) fn with_instance(
         &self,
         cx: &Compilation<'_, 'ctx>,
         instance: Rc<Instance<'ctx>>,
-        extra: &[Binding],
     ) -> Option<Rc<Self>> {
-        instance.obstacle().is_none().then(|| {
-            Rc::new(Self {
-                #[cfg(feature = "faults")]
-                is_rewritten: true,
-                ..Self::new(
-                    cx,
-                    self.entry,
-                    Some(instance),
-                    [&self.bindings, extra].concat(),
-                )
-            })
-        })
+        self.rewritten(cx, instance, (&[], &[])).map(Rc::new)
+    }
+
+    /// With a form that computes a producer's values too.
+    pub(crate) fn recomputing(
+        &self,
+        cx: &Compilation<'_, 'ctx>,
+        instance: Rc<Instance<'ctx>>,
+        producer: &Self,
+        finding: Finding,
+    ) -> Option<Rc<Self>> {
+        let owners = vec![self.entry; producer.bindings.len()];
+        let mut node = self.rewritten(cx, instance, (&producer.bindings, &owners))?;
+        node.findings
+            .extend(producer.findings.iter().cloned().chain([finding]));
+        Some(Rc::new(node))
+    }
+
+    /// With a form that runs a guest's items too.
+    pub(crate) fn hosting(
+        &self,
+        cx: &Compilation<'_, 'ctx>,
+        instance: Rc<Instance<'ctx>>,
+        guest: &Self,
+        finding: Finding,
+    ) -> Option<Rc<Self>> {
+        let mut node = self.rewritten(cx, instance, (&guest.bindings, &guest.owners))?;
+        node.findings
+            .extend(guest.findings.iter().cloned().chain([finding]));
+        node.entries.extend(&guest.entries);
+        node.entries.sort_unstable();
+        Some(Rc::new(node))
     }
 
     pub(crate) fn is_external(&self) -> bool {
@@ -114,7 +182,7 @@ impl<'ctx> Node<'ctx> {
         let flat = self
             .instance()
             .flattened(cx)?
-            .and_then(|it| self.with_instance(cx, it, &[]))
+            .and_then(|it| self.with_instance(cx, it))
             .filter(is_independent)
             .and_then(Rc::into_inner)
             .map(|flat| {

@@ -8,7 +8,7 @@ use fusion_core::{Axis, Error, NdRange};
 use fusion_prove::{Affine, Condition, Dim, Interval, LoopId, Var};
 
 use super::indices::{self, Writer};
-use super::{Derived, Instance, Recipe};
+use super::{Derived, Instance, Recipe, guards};
 use crate::compilation::Compilation;
 use crate::item::AnyItem;
 use crate::summary::{Access, Values, work};
@@ -31,6 +31,7 @@ impl<'ctx> Instance<'ctx> {
                 copy.erase();
                 return Ok(None);
             }
+            guards::settle(cx, copy, numbering.range);
             indices::simplify(cx, copy, numbering.range);
             Instance::new(cx, copy, numbering.range, self.modes.clone()).map(Some)
         })

@@ -7,11 +7,15 @@
 //! as one with its loop flattened. Each is a new function with a summary of its own, so a proof is
 //! always about the code that will run, and no instance ever changes.
 
+mod adopt;
 mod arguments;
 mod flatten;
+mod guards;
 mod indices;
 mod locals;
 mod overflow;
+mod player;
+mod quotients;
 mod recompute;
 mod restrict;
 mod roll;
@@ -28,7 +32,9 @@ use fusion_core::{Error, NdRange, Requirements, optimize, poison};
 use fusion_llvm::{Function, FunctionCopy, Linkage, Type};
 use fusion_plan::{BufferId, ScalarId};
 
+pub(crate) use adopt::{Adoption, Side};
 pub(crate) use indices::Writer;
+pub(crate) use recompute::Recomputation;
 pub(crate) use roll::{Rolling, make_round};
 pub(crate) use specialize::{Specialized, specialize};
 pub(crate) use wrapper::ir_type;
@@ -91,11 +97,8 @@ enum Recipe {
     WithoutStores(Vec<AccessId>),
     Flattened,
     Rolled(Rolling),
-    Recomputing {
-        loads: Vec<AccessId>,
-        producer: InstanceId,
-        store: AccessId,
-    },
+    Recomputing(Recomputation),
+    Adopting(Adoption),
 }
 
 /// Another form of an instance, if it has that form.
@@ -112,7 +115,11 @@ impl<'ctx> Instance<'ctx> {
         // It has no caller until it is fused, and must outlast the inlining of others.
         function.set_linkage(Linkage::External);
         optimize::canonicalize(cx.module, function, &cx.machine)?;
-        while poison::fold_conversions(cx.module, function) {
+        // What is left of guards that were known to hold would only count as work.
+        let size = function.instructions().len();
+        poison::forget_assumptions(cx.module, function, &cx.machine)?;
+        let mut has_changed = function.instructions().len() != size;
+        while poison::fold_conversions(cx.module, function) | std::mem::take(&mut has_changed) {
             optimize::canonicalize(cx.module, function, &cx.machine)?;
         }
         if indices::asks_about_groups(function) && indices::simplify(cx, function, range) {

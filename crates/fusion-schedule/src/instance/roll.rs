@@ -16,6 +16,8 @@ use crate::summary::GroupUse;
 pub(crate) struct Rolling {
     pub lanes: u64,
     pub block: u64,
+    /// Whether those new items are a group.
+    pub in_groups: bool,
 }
 
 impl<'ctx> Instance<'ctx> {
@@ -25,9 +27,13 @@ impl<'ctx> Instance<'ctx> {
         rolling: Rolling,
     ) -> Result<Derived<'ctx>, Error> {
         self.derive(Recipe::Rolled(rolling), || {
-            let Rolling { lanes, block } = rolling;
+            let Rolling {
+                lanes,
+                block,
+                in_groups,
+            } = rolling;
             let items = self.range.items();
-            let local = (lanes > 1).then_some([lanes]);
+            let local = in_groups.then_some([lanes]);
             let range = NdRange::new(
                 &[items.div_ceil(block) * lanes],
                 local.as_ref().map(|it| &it[..]),
@@ -55,7 +61,7 @@ impl<'ctx> Instance<'ctx> {
     }
 
     /// Whether its items need nothing of each other, and no memory of their own.
-    pub(super) fn is_self_contained(&self) -> bool {
+    pub(crate) fn is_self_contained(&self) -> bool {
         self.summary.group_use <= GroupUse::Ids
             && !self.summary.synchronizes
             && self.obstacle().is_none()
@@ -83,9 +89,11 @@ impl Rolling {
         let builder = &cx.module.build_at_end(entry);
         let math = IrArithmetic { builder, range };
         let is_below = |value, end| builder.compare(IntPredicate::ULT, value, math.constant(end));
-        let [block, lane] = match self.lanes {
-            1 => [math.fused_id(Query::GlobalId, Axis::X), math.constant(0)],
-            _ => [Query::GroupId, Query::LocalId].map(|query| math.fused_id(query, Axis::X)),
+        let [block, lane] = if self.in_groups {
+            [Query::GroupId, Query::LocalId].map(|query| math.fused_id(query, Axis::X))
+        } else {
+            let id = math.fused_id(Query::GlobalId, Axis::X);
+            [math.divide(id, self.lanes), math.remainder(id, self.lanes)]
         };
         builder.jump(header);
 

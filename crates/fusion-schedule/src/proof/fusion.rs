@@ -232,10 +232,14 @@ impl<'ctx> Fusion<'ctx> {
         Finding::about(cause, [self.used(link.earlier), self.used(link.later)])
     }
 
-    /// Why each stage but the first is in the launch.
+    /// How each stage was rewritten, and why each but the first is in the launch.
     pub(crate) fn findings(&self) -> impl Iterator<Item = Finding> {
+        let moves = self
+            .stages
+            .iter()
+            .flat_map(|stage| stage.node.findings.clone());
         let pairs = self.stages.iter().zip(&self.stages[1..]);
-        pairs.map(|(before, stage)| {
+        let joins = pairs.map(|(before, stage)| {
             let entries = [before.node.entry, stage.node.entry];
             match stage.link {
                 Some(link) if link.scope == Scope::Item => self.about(Cause::SameItem, link),
@@ -245,6 +249,7 @@ impl<'ctx> Fusion<'ctx> {
                 }
                 None => Finding::new(Cause::SideBySide, entries),
             }
-        })
+        });
+        moves.chain(joins)
     }
 }

@@ -1,107 +1,211 @@
-//! Finds the best way for some members to share a launch: their shapes, and the frame.
+//! Finds the quickest way for some nodes to share a launch: their shapes, and the frame.
 
 use std::rc::Rc;
 
 use fusion_core::Error;
 
-use super::{cost, reshape};
+use super::{adopt, reshape};
 use crate::compilation::Compilation;
+use crate::cost::{Estimate, Model};
 use crate::finding::Finding;
+use crate::graph::Readers;
+use crate::instance::Side;
 use crate::proof::{self, Frame, Fusion, Member};
-use crate::{Cause, ranges};
+use crate::{Cause, ranges, storage};
 
-/// A proved fusion, and its [`cost::overhead`].
+/// A way that comes later is less natural, and is chosen only if it takes less than this share of
+/// the time. The model is not finer than that.
+pub(super) const CLEARLY_LESS: f64 = 0.99;
+
+/// A launch on its own gives up its loop only for this share of its time, or less.
+const WORTH_FLATTENING: f64 = 0.7;
+
+/// A proved way for members to share a launch.
+#[derive(Clone)]
 pub(super) struct Arrangement<'ctx> {
-    pub fusion: Fusion<'ctx>,
-    pub overhead: u64,
+    /// In the shapes in which they came, from which a later join starts again.
+    pub members: Vec<Member<'ctx>>,
+    pub fusion: Rc<Fusion<'ctx>>,
+    pub estimate: Estimate,
 }
 
 pub(super) type Verdict<'ctx> = Result<Arrangement<'ctx>, Finding>;
 
-pub(super) fn arrange<'ctx>(
-    cx: &Compilation<'_, 'ctx>,
-    members: &[Member<'ctx>],
-) -> Result<Verdict<'ctx>, Error> {
-    if let [only] = members
-        && only.node.obstacle().is_some()
-    {
-        let fusion = Fusion::prove(cx, members, &Frame::identity(only.node.instance().range));
-        return Ok(fusion.map(|fusion| Arrangement {
-            fusion,
-            overhead: 0,
-        }));
-    }
-    if let Err(refusal) = proof::check_compatible(cx, members) {
-        return Ok(Err(refusal));
-    }
-    let flat = reshape::flattened(cx, members)?;
-    let is_flattened = flat
-        .iter()
-        .zip(members)
-        .any(|(flat, plain)| !Rc::ptr_eq(&flat.node, &plain.node));
-    // Flattening is for handing values on. Beside a loop that stays, it would only idle.
-    let pays = |Arrangement { fusion, overhead }: &Arrangement| {
-        fusion.stages().iter().any(|stage| stage.link.is_some())
-            && fusion.stages().iter().all(|stage| stage.barrier.is_empty())
-            && *overhead <= fusion.frame().items() / 4 + cost::LAUNCH
-    };
-    let flat_layout = match is_flattened.then(|| best_frame(cx, &flat).ok()).flatten() {
-        Some(layout) if pays(&layout) => return Ok(Ok(layout)),
-        other => other,
-    };
-    let refusal = match best_frame(cx, members).or_else(|refusal| flat_layout.ok_or(refusal)) {
-        Err(refusal) if refusal.cause.is_dependence() => refusal,
-        verdict => return Ok(verdict),
-    };
-    let ways = reshape::rolled(cx, members, &flat)?;
-    Ok(ways
-        .iter()
-        .find_map(|way| best_frame(cx, way).ok())
-        .ok_or(refusal))
+/// Arranges the nodes of one run.
+#[derive(Clone, Copy)]
+pub(super) struct Arranger<'s, 'a, 'ctx> {
+    pub cx: &'s Compilation<'a, 'ctx>,
+    pub model: &'s Model<'s, 'a, 'ctx>,
+    pub readers: &'s Readers,
 }
 
-fn best_frame<'ctx>(cx: &Compilation<'_, 'ctx>, members: &[Member<'ctx>]) -> Verdict<'ctx> {
-    let mut frames: Vec<_> = (proof::frames(members, &cx.limits).into_iter())
-        .map(|frame| (cost::overhead(members, &frame), frame))
-        .collect();
-    // A little rounding up is no reason to leave the natural order.
-    frames.sort_by_key(|(overhead, _)| overhead / 256);
-    let refuse = |cause| {
-        Finding::new(
-            cause,
-            [0, members.len() - 1].map(|it| members[it].node.entry),
-        )
-    };
-    let mut refusal: Option<Finding> = None;
-    for (overhead, frame) in frames {
-        let passed = ranges::launch_range(frame.range, &cx.limits)
-            .map_or(Some(Cause::RangeTooLarge), |range| {
-                ranges::passed_limit(range, &cx.limits)
-            });
-        match passed.map_or_else(
-            || Fusion::prove(cx, members, &frame),
-            |cause| Err(refuse(cause)),
-        ) {
-            Ok(fusion) => {
-                let barriers = fusion
+impl<'ctx> Arranger<'_, '_, 'ctx> {
+    /// One launch for the members of two, in the same items, or one set inside the other.
+    pub(super) fn join(
+        &self,
+        first: &[Member<'ctx>],
+        second: &[Member<'ctx>],
+    ) -> Result<Verdict<'ctx>, Error> {
+        let mut best = self.arrange(&[first, second].concat())?;
+        let has_loop = |members: &[Member]| {
+            members
+                .iter()
+                .any(|it| !it.node.instance().summary.loops.is_empty())
+        };
+        let may_gain = match &best {
+            Ok(it) => {
+                let is_direct = it
+                    .fusion
                     .stages()
                     .iter()
-                    .filter(|it| !it.barrier.is_empty())
-                    .count();
-                let waits = frame
-                    .range
-                    .items()
-                    .saturating_mul(cost::BARRIER * barriers as u64);
-                return Ok(Arrangement {
-                    fusion,
-                    overhead: overhead.saturating_add(waits),
-                });
+                    .all(|stage| stage.barrier.is_empty());
+                it.estimate.has_spill || (!is_direct && has_loop(first) != has_loop(second))
             }
-            Err(new) => {
-                let keeps = |old: &Finding| old.cause.is_dependence() || !new.cause.is_dependence();
-                refusal = refusal.filter(keeps).or(Some(new));
+            Err(refusal) => !matches!(
+                refusal.cause,
+                Cause::Isolated { .. } | Cause::PassesLimit { .. }
+            ),
+        };
+        if may_gain {
+            for (hosts, guests, side) in
+                [(second, first, Side::Before), (first, second, Side::After)]
+            {
+                if let Some(members) = adopt::adopt(self.cx, hosts, guests, side)? {
+                    best = better(best, self.arrange(&members)?);
+                }
             }
         }
+        Ok(best)
     }
-    Err(refusal.unwrap_or_else(|| refuse(Cause::RangeTooLarge)))
+
+    /// One launch in which the members run in their order.
+    pub(super) fn arrange(&self, members: &[Member<'ctx>]) -> Result<Verdict<'ctx>, Error> {
+        let cx = self.cx;
+        if let Err(refusal) = proof::check_compatible(cx, members) {
+            return Ok(Err(refusal));
+        }
+        let mut best = self.in_best_frame(members, members);
+        let flat = reshape::flattened(cx, members)?;
+        if let Some(flat) = &flat {
+            // Merged loops hand a value on in a register, so they win a tie.
+            best = match (self.in_best_frame(members, flat), best) {
+                (Ok(flat), plain) if flat.hands_on_directly() => better(Ok(flat), plain),
+                (Ok(flat), Ok(plain))
+                    if members.len() == 1 && flat.share_of(&plain) > WORTH_FLATTENING =>
+                {
+                    Ok(plain)
+                }
+                (flat, plain) => better(plain, flat),
+            };
+        }
+        if best
+            .as_ref()
+            .is_err_and(|refusal| refusal.cause.is_dependence())
+        {
+            for way in reshape::rolled(cx, members, flat.as_deref().unwrap_or(members))? {
+                best = better(best, self.in_best_frame(members, &way));
+            }
+        }
+        Ok(best)
+    }
+
+    fn in_best_frame(&self, members: &[Member<'ctx>], shaped: &[Member<'ctx>]) -> Verdict<'ctx> {
+        let refuse =
+            |cause| Finding::new(cause, [0, shaped.len() - 1].map(|it| shaped[it].node.entry));
+        let mut best = None::<Verdict>;
+        for (frame, estimate) in self.frames(shaped) {
+            let time = |it: &Arrangement| it.estimate.nanoseconds;
+            if let Some(Ok(known)) = &best
+                && estimate.nanoseconds >= CLEARLY_LESS * time(known)
+            {
+                break;
+            }
+            let verdict = self
+                .check_limits(shaped, &frame)
+                .map_err(refuse)
+                .and_then(|()| {
+                    let fusion = Fusion::prove(self.cx, shaped, &frame)?;
+                    if shaped.len() > 1 {
+                        storage::check_results(self.cx, &fusion).map_err(refuse)?;
+                    }
+                    let has_barrier = fusion.stages().iter().any(|it| !it.barrier.is_empty());
+                    Ok(Arrangement {
+                        members: members.to_vec(),
+                        estimate: if has_barrier {
+                            self.model.fusion(&fusion, self.readers)
+                        } else {
+                            estimate
+                        },
+                        fusion: Rc::new(fusion),
+                    })
+                });
+            best = Some(match best {
+                Some(old) => better(old, verdict),
+                None => verdict,
+            });
+        }
+        best.unwrap_or_else(|| Err(refuse(Cause::RangeTooLarge)))
+    }
+
+    /// The frames to try, the quickest first, and among nearly equal ones the most natural.
+    fn frames(&self, members: &[Member<'ctx>]) -> Vec<(Frame, Estimate)> {
+        let mut frames = Vec::new();
+        if let [only] = members {
+            // A launch that gains nothing stays as it came.
+            let own = Frame::identity(only.node.instance().range);
+            let must_stay = only.node.obstacle().is_some();
+            if must_stay || (!self.cx.fuses && self.check_limits(members, &own).is_ok()) {
+                let estimate = self.model.frame(members, &own, self.readers);
+                return vec![(own, estimate)];
+            }
+            frames.push(own);
+        }
+        frames.extend(proof::frames(members, &self.cx.limits));
+        let mut left: Vec<_> = (frames.into_iter())
+            .map(|frame| {
+                let estimate = self.model.frame(members, &frame, self.readers);
+                (frame, estimate)
+            })
+            .collect();
+        let mut sorted = Vec::new();
+        while let Some(least) = left.iter().map(|it| it.1.nanoseconds).reduce(f64::min) {
+            let first = left
+                .iter()
+                .position(|it| CLEARLY_LESS * it.1.nanoseconds <= least);
+            sorted.push(left.remove(first.unwrap_or(0)));
+        }
+        sorted
+    }
+
+    fn check_limits(&self, members: &[Member], frame: &Frame) -> Result<(), Cause> {
+        if members[0].node.obstacle().is_some() {
+            return Ok(());
+        }
+        let range =
+            ranges::launch_range(frame.range, &self.cx.limits).ok_or(Cause::RangeTooLarge)?;
+        ranges::passed_limit(range, &self.cx.limits).map_or(Ok(()), Err)
+    }
+}
+
+impl Arrangement<'_> {
+    fn share_of(&self, other: &Arrangement) -> f64 {
+        self.estimate.nanoseconds / other.estimate.nanoseconds
+    }
+
+    fn hands_on_directly(&self) -> bool {
+        let mut stages = self.fusion.stages().iter();
+        stages.clone().any(|stage| stage.link.is_some())
+            && stages.all(|stage| stage.barrier.is_empty())
+    }
+}
+
+/// The first, unless the second is clearly quicker. Of two refusals, one that names a dependence.
+pub(super) fn better<'ctx>(first: Verdict<'ctx>, second: Verdict<'ctx>) -> Verdict<'ctx> {
+    let takes_second = match (&first, &second) {
+        (Ok(one), Ok(other)) => other.share_of(one) < CLEARLY_LESS,
+        (Ok(_), Err(_)) => false,
+        (Err(_), Ok(_)) => true,
+        (Err(one), Err(other)) => !one.cause.is_dependence() && other.cause.is_dependence(),
+    };
+    if takes_second { second } else { first }
 }

@@ -39,7 +39,7 @@ pub(super) fn drop_dead<'ctx>(
             let instance = node
                 .instance()
                 .without_stores(cx, dead.iter().filter_map(|each| each.access).collect())?;
-            lean = instance.and_then(|it| node.with_instance(cx, it, &[]));
+            lean = instance.and_then(|it| node.with_instance(cx, it));
             findings.extend(
                 dead.iter()
                     .filter(|_| lean.is_some())

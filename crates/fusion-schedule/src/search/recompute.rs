@@ -1,248 +1,345 @@
-//! Chooses the loads to replace by their producers' computation.
+//! The move that computes a value again where it is read, weighed edge by edge.
 //!
-//! That lifts the split before a stencil, and merges a loop into the one that reads its results.
+//! It lifts the split before a stencil, and merges a loop into the one that reads its results. Its
+//! gain shows only in the joins that it allows. So each candidate is tried on a window, which is the
+//! launches of its producer and its consumers, by grouping that with and without the move.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use fusion_core::Error;
 use fusion_plan::BufferId;
 
-use crate::compilation::Compilation;
+use super::arrange::Arranger;
+use super::clusters::ClusterId;
+use super::dead::drop_dead;
+use super::grouping::{Grouping, Joined, group};
 use crate::finding::Finding;
-use crate::graph::Node;
+use crate::graph::{Live, Node, Readers};
+use crate::proof::prove_recomputation;
 use crate::uses::Use;
-use crate::{Cause, EntryId};
+use crate::{Cause, EntryId, Hindrance};
 
-/// What computing an element for all its readers may cost, in simple operations.
-const BUDGET: u64 = 256;
-
-/// What each load in a producer adds to that, for the pressure on caches.
-const LOAD: u64 = 5;
-
-/// The longest chain of producers.
+/// The longest chain of producers that one move takes along.
 const DEEPEST: usize = 16;
 
-/// What a first schedule left to be desired.
-#[derive(Default)]
-pub(super) struct Candidates {
-    /// The launch that each entry is in.
-    pub launch_of: HashMap<EntryId, usize>,
-    /// The entries that a dependence kept out of an earlier launch.
-    pub blocked: HashSet<EntryId>,
-    /// The buffers that would have been promoted, had they fitted.
-    pub oversized: HashSet<BufferId>,
+/// The most nodes in a window.
+const WIDEST: usize = 96;
+
+/// Computing again must promise this share of the time or less, since it surely adds work.
+const WORTH_IT: f64 = 0.95;
+
+/// Arithmetic that takes this many times the producer's launch will not pay, even once LLVM has
+/// merged what neighbouring elements have in common.
+const HOPELESS: f64 = 8.0;
+
+/// The nodes with the best moves made that do not affect each other, and why others were declined.
+pub(super) struct Outcome<'ctx> {
+    /// `None` if no move pays.
+    pub nodes: Option<Vec<Rc<Node<'ctx>>>>,
+    pub declined: Vec<Finding>,
 }
 
-struct Recomputer<'r, 's, 'a, 'ctx> {
-    cx: &'s Compilation<'a, 'ctx>,
-    /// The nodes before the consumer.
-    earlier: &'r [Rc<Node<'ctx>>],
-    candidates: &'r Candidates,
+/// A value that goes through memory: the positions of the node that writes it and of its readers.
+struct Edge<'n> {
+    producer: usize,
+    write: &'n Use,
+    buffer: BufferId,
+    consumers: Vec<usize>,
 }
 
-/// A consumer with some of its loads recomputed.
-struct Attempt<'ctx> {
-    node: Rc<Node<'ctx>>,
-    cost: u64,
-    findings: Vec<Finding>,
+struct Move<'ctx> {
+    gain: f64,
+    clusters: BTreeSet<ClusterId>,
+    replaced: Vec<(usize, Rc<Node<'ctx>>)>,
 }
 
-pub(super) fn recompute<'a, 'ctx>(
-    cx: &Compilation<'a, 'ctx>,
+struct Recomputer<'r, 'a, 'ctx> {
+    arranger: Arranger<'r, 'a, 'ctx>,
+    nodes: &'r [Rc<Node<'ctx>>],
+    grouping: &'r Grouping<'ctx>,
+    /// The positions of the nodes in each cluster.
+    members: HashMap<ClusterId, Vec<usize>>,
+}
+
+pub(super) fn recompute<'ctx>(
+    arranger: Arranger<'_, '_, 'ctx>,
     nodes: &[Rc<Node<'ctx>>],
-    candidates: &Candidates,
-    findings: &mut Vec<Finding>,
-) -> Result<Vec<Rc<Node<'ctx>>>, Error> {
-    let mut done: Vec<Rc<Node>> = Vec::new();
-    for original in nodes {
-        let mut node = original.clone();
-        let recomputer = Recomputer {
-            cx,
-            earlier: &done,
-            candidates,
-        };
-        for buffer in buffers_read(original)
-            .into_iter()
-            .filter(|_| original.obstacle().is_none())
+    grouping: &Grouping<'ctx>,
+) -> Result<Outcome<'ctx>, Error> {
+    let mut recomputer = Recomputer {
+        arranger,
+        nodes,
+        grouping,
+        members: HashMap::new(),
+    };
+    for position in 0..nodes.len() {
+        let cluster = recomputer.cluster(position);
+        recomputer
+            .members
+            .entry(cluster)
+            .or_default()
+            .push(position);
+    }
+    let (mut moves, mut declined) = (Vec::new(), Vec::new());
+    for edge in recomputer.edges() {
+        moves.extend(recomputer.weigh(&edge, &mut declined)?);
+    }
+    moves.sort_by(|one, other| other.gain.total_cmp(&one.gain));
+    let (mut rewritten, mut affected) = (nodes.to_vec(), BTreeSet::new());
+    for each in moves {
+        if each.clusters.is_disjoint(&affected) {
+            affected.extend(each.clusters);
+            each.replaced
+                .into_iter()
+                .for_each(|(position, node)| rewritten[position] = node);
+        }
+    }
+    Ok(Outcome {
+        nodes: (!affected.is_empty()).then_some(rewritten),
+        declined,
+    })
+}
+
+impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
+    fn cluster(&self, position: usize) -> ClusterId {
+        self.grouping.joined[&self.nodes[position].entry].cluster
+    }
+
+    /// The values that pass from one launch to another, or through memory within one.
+    fn edges(&self) -> Vec<Edge<'r>> {
+        let positions: HashMap<_, _> = self.nodes.iter().map(|node| node.entry).zip(0..).collect();
+        let mut edges = Vec::new();
+        for (producer, node) in self
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|it| !it.1.is_external())
         {
-            let is_oversized = candidates.oversized.contains(&buffer);
-            let Some(producer) = (is_oversized || candidates.blocked.contains(&node.entry))
-                .then(|| recomputer.last_writer(&node, buffer))
-                .flatten()
-            else {
-                continue;
-            };
-            if is_oversized
-                == (candidates.launch_of.get(&done[producer].entry)
-                    == candidates.launch_of.get(&node.entry))
-                && let Some(attempt) = recomputer.inline(
-                    Attempt {
-                        node: node.clone(),
-                        cost: 0,
-                        findings: Vec::new(),
-                    },
-                    buffer,
+            let (
+                Joined {
+                    cluster: own,
+                    estimate,
+                },
+                mut seen,
+            ) = (self.grouping.joined[&node.entry], HashSet::new());
+            let spills = estimate.is_some_and(|it| it.has_spill);
+            for write in node.uses.iter().filter(|each| each.writes) {
+                let Some(buffer) = write.buffer().filter(|&it| seen.insert(it)) else {
+                    continue;
+                };
+                let readers = self
+                    .arranger
+                    .readers
+                    .of(write)
+                    .map(|entry| positions[&entry]);
+                let consumers: Vec<_> = readers
+                    .filter(|&it| spills || self.cluster(it) != own)
+                    .collect();
+                edges.extend((!consumers.is_empty()).then_some(Edge {
                     producer,
-                    is_oversized,
-                    0,
-                )?
-            {
-                node = attempt.node;
-                findings.extend(attempt.findings);
+                    write,
+                    buffer,
+                    consumers,
+                }));
             }
         }
-        done.push(node);
-    }
-    Ok(done)
-}
-
-fn buffers_read(node: &Node) -> Vec<BufferId> {
-    let mut buffers: Vec<_> = node
-        .uses
-        .iter()
-        .filter(|each| each.reads)
-        .filter_map(Use::buffer)
-        .collect();
-    buffers.sort_unstable();
-    buffers.dedup();
-    buffers
-}
-
-fn reads_of<'n, 'ctx>(
-    node: &'n Node<'ctx>,
-    buffer: BufferId,
-) -> impl Iterator<Item = &'n Use> + Clone {
-    node.uses
-        .iter()
-        .filter(move |each| each.reads && each.buffer() == Some(buffer))
-}
-
-/// How often all items together may make some accesses.
-fn times<'u, 'ctx>(node: &Node<'ctx>, uses: impl Iterator<Item = &'u Use>) -> u64 {
-    let stage = node.instance();
-    uses.filter_map(|each| node.access(each))
-        .fold(0, |all, access| {
-            all.saturating_add(
-                stage
-                    .summary
-                    .repeats(access)
-                    .saturating_mul(stage.range.items()),
-            )
-        })
-}
-
-impl<'a, 'ctx> Recomputer<'_, '_, 'a, 'ctx> {
-    fn last_writer(&self, consumer: &Node<'ctx>, buffer: BufferId) -> Option<usize> {
-        self.earlier.iter().rposition(|node| {
-            node.uses.iter().any(|each| {
-                each.writes && reads_of(consumer, buffer).any(|read| read.overlaps(each))
-            })
-        })
+        edges
     }
 
-    /// Recomputes what the consumer reads from the last writer of `buffer`, and then the values
-    /// that were handed to that writer within its launch. With `once`, the point is to merge loops,
-    /// so the cost does not matter, as long as each element is computed once.
+    /// The move for all consumers together, which may free the buffer, or else the best for one.
+    fn weigh(&self, edge: &Edge, declined: &mut Vec<Finding>) -> Result<Option<Move<'ctx>>, Error> {
+        let mut decline = |consumer: usize, hindrance| {
+            let entries = [edge.producer, consumer].map(|it| self.nodes[it].entry);
+            declined.push(
+                Finding::about(Cause::NotRecomputed { hindrance }, [edge.write])
+                    .with_entries(entries),
+            );
+        };
+        if self
+            .window(edge.producer, edge.consumers.iter().copied())
+            .1
+            .len()
+            > WIDEST
+        {
+            decline(edge.consumers[0], Hindrance::TooManyLaunches);
+            return Ok(None);
+        }
+        let mut replaced = Vec::new();
+        for &consumer in &edge.consumers {
+            match self.inline(
+                self.nodes[consumer].clone(),
+                consumer,
+                edge.producer,
+                edge.buffer,
+                0,
+            )? {
+                Ok(node) => replaced.push((consumer, node)),
+                Err(hindrance) => decline(consumer, hindrance),
+            }
+        }
+        let singles = replaced
+            .chunks(1)
+            .filter(|_| (2..=4).contains(&replaced.len()));
+        for choice in [&replaced[..]]
+            .into_iter()
+            .chain(singles)
+            .filter(|it| !it.is_empty())
+        {
+            if let Some(found) = self.try_on_window(edge.producer, choice)? {
+                return Ok(Some(found));
+            }
+        }
+        replaced
+            .iter()
+            .take(1)
+            .for_each(|it| decline(it.0, Hindrance::Slower));
+        Ok(None)
+    }
+
+    /// The node at `position`, which is now `consumer`, with what it reads from a producer computed
+    /// again. So are the values that were handed to that producer within its launch, or they would
+    /// have to be stored instead.
     fn inline(
         &self,
-        mut attempt: Attempt<'ctx>,
-        buffer: BufferId,
+        consumer: Rc<Node<'ctx>>,
         position: usize,
-        once: bool,
+        producer: usize,
+        buffer: BufferId,
         depth: usize,
-    ) -> Result<Option<Attempt<'ctx>>, Error> {
-        let (cx, consumer, written) = (self.cx, attempt.node.clone(), &self.earlier[position]);
-        if depth > DEEPEST || written.obstacle().is_some() {
-            return Ok(None);
+    ) -> Result<Result<Rc<Node<'ctx>>, Hindrance>, Error> {
+        let (cx, written) = (self.arranger.cx, &self.nodes[producer]);
+        if depth > DEEPEST {
+            return Ok(Err(Hindrance::TooManyLaunches));
         }
-        let producer = written.flattened(cx)?.unwrap_or_else(|| written.clone());
-        let mut stores = producer.uses.iter().filter(|each| {
-            each.writes && reads_of(&consumer, buffer).any(|read| read.overlaps(each))
-        });
-        let (Some(store), None) = (stores.next(), stores.next()) else {
-            return Ok(None);
-        };
-        let loads: Vec<_> = reads_of(&consumer, buffer)
-            .filter(|read| read.overlaps(store))
-            .collect();
-        let inputs: Vec<_> = producer.uses.iter().filter(|each| each.reads).collect();
-
-        let stage = producer.instance();
-        let (computed, elements) = (times(&consumer, loads.iter().copied()), stage.range.items());
-        let each_time = stage
-            .summary
-            .work
-            .saturating_add(LOAD * inputs.len() as u64);
-        attempt.cost = attempt
-            .cost
-            .saturating_add(each_time.saturating_mul(computed) / elements);
-        let is_gather = loads
-            .iter()
-            .any(|load| cx.prover.footprint(load.footprint).offset.has_opaque());
-        let pays = if once {
-            computed <= elements + elements / 4
+        let flat = if written.obstacle().is_none() {
+            written.flattened(cx)?
         } else {
-            attempt.cost <= BUDGET && (!is_gather || inputs.len() <= 1)
+            None
         };
-
-        let modes = (stage.modes.attributes()).zip(consumer.instance().modes.attributes());
-        let is_written_by = |node: &Node<'ctx>, read: &Use| {
-            node.uses
-                .iter()
-                .any(|each| each.writes && each.overlaps(read))
+        let source = flat.unwrap_or_else(|| written.clone());
+        let between = &self.nodes[producer + 1..position];
+        let (how, load) = match prove_recomputation(cx, &source, between, &consumer, buffer) {
+            Ok(proved) => proved,
+            Err(hindrance) => return Ok(Err(hindrance)),
         };
-        let is_sound = || {
-            modes.is_none_or(|(needed, given)| needed == given)
-                && producer
-                    .uses
-                    .iter()
-                    .all(|each| each.is_plain || !each.writes)
-                && inputs.iter().all(|input| {
-                    !self.earlier[position..]
-                        .iter()
-                        .chain([&consumer])
-                        .any(|node| is_written_by(node, input))
-                })
-                && loads.iter().all(|load| {
-                    load.is_plain
-                        && !is_written_by(&consumer, load)
-                        && cx.prover.is_written(load.footprint, store.footprint)
-                })
-        };
-        let (true, Some(store_index)) = (pays && is_sound(), store.access) else {
-            return Ok(None);
-        };
-        let indices: Vec<_> = loads.iter().filter_map(|load| load.access).collect();
-        let recomputed = consumer
-            .instance()
-            .recomputing(cx, &indices, stage, store_index)?;
-        let Some(node) =
-            recomputed.and_then(|stage| consumer.with_instance(cx, stage, &producer.bindings))
-        else {
-            return Ok(None);
-        };
-        attempt.findings.push(
-            Finding::about(Cause::Recomputed, [loads[0]])
-                .with_entries([producer.entry, consumer.entry]),
+        // Building the code takes long, and is of no use if its arithmetic alone outweighs the gain.
+        let (summary, items) = (
+            &consumer.instance().summary,
+            consumer.instance().range.items(),
         );
-        attempt.node = node;
-
-        for input in buffers_read(&producer) {
-            let in_same_launch = |&before: &usize| {
-                self.candidates.launch_of.get(&self.earlier[before].entry)
-                    == self.candidates.launch_of.get(&written.entry)
+        let repeats = how
+            .loads
+            .iter()
+            .map(|&id| summary.usual_repeats(&summary.accesses[id]) as f64);
+        let added = repeats.sum::<f64>() * items as f64 * source.instance().summary.work as f64;
+        let saved = self.grouping.joined[&written.entry]
+            .estimate
+            .map_or(0.0, |it| it.nanoseconds);
+        if self.arranger.model.computing(added) > HOPELESS * saved {
+            return Ok(Err(Hindrance::Slower));
+        }
+        let finding =
+            Finding::about(Cause::Recomputed, [load]).with_entries([source.entry, consumer.entry]);
+        let instance = consumer
+            .instance()
+            .recomputing(cx, source.instance(), &how)?;
+        let Some(mut node) = instance.and_then(|it| consumer.recomputing(cx, it, &source, finding))
+        else {
+            return Ok(Err(Hindrance::NotOneStore));
+        };
+        let inputs: BTreeSet<_> = source
+            .uses
+            .iter()
+            .filter(|it| it.reads)
+            .filter_map(Use::buffer)
+            .collect();
+        for input in inputs {
+            let feeds = |&&before: &&usize| {
+                let reads = || {
+                    node.uses
+                        .iter()
+                        .filter(|it| it.reads && it.buffer() == Some(input))
+                };
+                let mut writes = self.nodes[before].uses.iter().filter(|it| it.writes);
+                before < producer && writes.any(|write| reads().any(|read| read.overlaps(write)))
             };
-            if let Some(before) = self
-                .last_writer(&attempt.node, input)
-                .filter(in_same_launch)
+            if let Some(&before) = self.members[&self.cluster(producer)].iter().rfind(feeds)
+                && let Ok(deeper) = self.inline(node.clone(), position, before, input, depth + 1)?
             {
-                match self.inline(attempt, input, before, once, depth + 1)? {
-                    Some(deeper) => attempt = deeper,
-                    None => return Ok(None),
-                }
+                node = deeper;
             }
         }
-        Ok(Some(attempt))
+        Ok(Ok(node))
+    }
+
+    /// The clusters of a producer and some consumers, and the positions of all their nodes.
+    fn window(
+        &self,
+        producer: usize,
+        consumers: impl Iterator<Item = usize>,
+    ) -> (BTreeSet<ClusterId>, Vec<usize>) {
+        let clusters: BTreeSet<_> = consumers
+            .chain([producer])
+            .map(|it| self.cluster(it))
+            .collect();
+        let mut positions: Vec<_> = clusters
+            .iter()
+            .flat_map(|id| &self.members[id])
+            .copied()
+            .collect();
+        positions.sort_unstable();
+        (clusters, positions)
+    }
+
+    fn try_on_window(
+        &self,
+        producer: usize,
+        replaced: &[(usize, Rc<Node<'ctx>>)],
+    ) -> Result<Option<Move<'ctx>>, Error> {
+        let (clusters, positions) = self.window(producer, replaced.iter().map(|it| it.0));
+        let old: Vec<_> = positions.iter().map(|&it| self.nodes[it].clone()).collect();
+        let new = positions.iter().zip(&old).map(|(position, node)| {
+            replaced
+                .iter()
+                .find(|it| it.0 == *position)
+                .map_or(node, |it| &it.1)
+                .clone()
+        });
+        let entries: HashSet<EntryId> = old.iter().map(|node| node.entry).collect();
+        let mut after = Live::default();
+        for write in old
+            .iter()
+            .flat_map(|node| &node.uses)
+            .filter(|each| each.writes)
+        {
+            if let Some(buffer) = write
+                .buffer()
+                .filter(|_| !self.arranger.readers.are_among(write, &entries))
+            {
+                after.bytes.insert(buffer, write.bytes.clone());
+            }
+        }
+        let time = |nodes: &[Rc<Node<'ctx>>]| {
+            let cx = self.arranger.cx;
+            let nodes = drop_dead(cx, nodes, &after, &mut Vec::new())?;
+            let readers = &Readers::new(cx, &nodes, &after);
+            Ok::<_, Error>(
+                group(
+                    Arranger {
+                        readers,
+                        ..self.arranger
+                    },
+                    &nodes,
+                )?
+                .nanoseconds,
+            )
+        };
+        let (before, with_move) = (time(&old)?, time(&new.collect::<Vec<_>>())?);
+        Ok((with_move < WORTH_IT * before).then(|| Move {
+            gain: before - with_move,
+            clusters,
+            replaced: replaced.to_vec(),
+        }))
     }
 }

@@ -1,91 +1,142 @@
 //! Other shapes for the members of a launch, in which their items may line up.
+//!
+//! *Flattening* makes an item of each round of a loop. *Rolling* does the opposite, so that an
+//! element-wise launch meets a partner that takes a vector, a row or a column in each item or group.
+
+use std::rc::Rc;
 
 use fusion_core::Error;
+use fusion_prove::Var;
 
-use super::cost;
 use crate::compilation::Compilation;
-use crate::graph::traffic;
+use crate::graph::Node;
 use crate::instance::Rolling;
 use crate::proof::Member;
 use crate::summary::GroupUse;
 
-/// The items that it takes to use a fair share of a device's bandwidth.
-const ENOUGH_ITEMS: u64 = 4096;
-
-/// The most items that one takes over where it is not a lane of a group: a vector's worth. More
-/// would scatter the accesses of neighbours.
-const MOST_IN_A_ROW: u64 = 16;
-
 type Members<'ctx> = Vec<Member<'ctx>>;
 
-/// The members with their loops flattened, where they have company and that is proved.
+/// The members with their loops flattened where that is proved, or `None` if that changes none.
 pub(super) fn flattened<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     members: &[Member<'ctx>],
-) -> Result<Members<'ctx>, Error> {
-    let mut flat = members.to_vec();
-    let lanes = flat.chunk_by_mut(|left, right| left.partition == right.partition);
-    for member in lanes.filter(|lane| lane.len() > 1).flatten() {
+) -> Result<Option<Members<'ctx>>, Error> {
+    let (mut flat, mut changed) = (members.to_vec(), false);
+    for member in flat
+        .iter_mut()
+        .filter(|it| cx.fuses && it.node.obstacle().is_none())
+    {
         if let Some(node) = member.node.flattened(cx)? {
-            member.node = node;
+            (member.node, changed) = (node, true);
         }
     }
-    Ok(flat)
+    Ok(changed.then_some(flat))
 }
 
-/// Ways to roll the members up to the range of the one that works in groups, or else of the
-/// shortest. `flat` is what [`flattened`] gave.
+/// Ways to roll the members up to the range of a leader: the one that works in groups, or else the
+/// shortest. `flat` are the same members, flattened.
 pub(super) fn rolled<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     members: &[Member<'ctx>],
     flat: &[Member<'ctx>],
 ) -> Result<Vec<Members<'ctx>>, Error> {
-    let stages = flat.iter().map(|member| member.node.instance());
-    let leader = stages.min_by_key(|stage| {
+    let leader = flat.iter().map(|member| &member.node).min_by_key(|node| {
+        let instance = node.instance();
         (
-            stage.summary.group_use < GroupUse::Together,
-            stage.range.items(),
+            instance.summary.group_use < GroupUse::Together,
+            instance.range.items(),
         )
     });
     let Some(leader) = leader.filter(|_| members.iter().all(|member| member.partition == 0)) else {
         return Ok(Vec::new());
     };
-    let (items, group) = (leader.range.items(), leader.range.group_items());
-    let in_groups = group.filter(|&lanes| lanes > 1 && leader.summary.group_use > GroupUse::None);
     let mut ways = Vec::new();
-    'ways: for lanes in in_groups.into_iter().chain([1]) {
-        let (mut way, mut moved) = (Vec::new(), Vec::new());
+    for (lanes, in_groups) in interleavings(leader) {
+        let mut way = Vec::new();
         for (plain, flat) in members.iter().zip(flat) {
-            let own = flat.node.instance().range.items();
-            if plain.node.instance().range == leader.range {
-                way.push(plain.clone());
-                continue;
-            }
-            // Either range may be rounded up a little.
-            let block = if lanes == 1 {
-                (own + items / 2) / items
-            } else {
-                own / (items / lanes)
-            };
-            if block <= lanes && (lanes == 1 || block == lanes || block == 0) {
-                way.push(flat.clone());
-                continue;
-            }
-            if lanes == 1 && block > MOST_IN_A_ROW {
-                continue 'ways;
-            }
-            let stage = flat.node.instance().rolled(cx, Rolling { lanes, block })?;
-            let Some(node) = stage.and_then(|stage| flat.node.with_instance(cx, stage, &[])) else {
-                continue 'ways;
-            };
-            moved.extend(&plain.node.uses);
-            way.push(Member { node, partition: 0 });
+            way.push(roll(cx, &plain.node, &flat.node, leader, lanes, in_groups)?);
         }
-        // Few items take longer over the same bytes.
-        let bytes = traffic(moved.iter().copied());
-        if !moved.is_empty() && bytes.saturating_mul(ENOUGH_ITEMS / items) <= cost::LAUNCH + bytes {
-            ways.push(way);
-        }
+        let is_new = |node: &Rc<Node<'ctx>>| {
+            !members
+                .iter()
+                .chain(flat)
+                .any(|it| Rc::ptr_eq(&it.node, node))
+        };
+        let way = way.into_iter().collect::<Option<Vec<_>>>();
+        ways.extend(
+            way.filter(|way| way.iter().any(is_new))
+                .map(|way| way.into_iter().map(Member::new).collect()),
+        );
     }
     Ok(ways)
+}
+
+/// How many of the leader's neighbouring items may share a block of elements, and whether those are
+/// its groups.
+fn interleavings(leader: &Node) -> Vec<(u64, bool)> {
+    let instance = leader.instance();
+    let group = instance
+        .range
+        .group_items()
+        .filter(|_| instance.summary.group_use > GroupUse::None);
+    let mut found: Vec<_> = group
+        .filter(|&it| it > 1)
+        .map(|it| (it, true))
+        .into_iter()
+        .collect();
+    found.push((1, false));
+    // A loop that steps over several elements walks down a column, between its neighbours'.
+    for access in &instance.summary.accesses {
+        let step = access
+            .loops
+            .first()
+            .map(|&id| access.footprint.offset.coefficient(Var::Counter(id)));
+        let lanes = step
+            .zip(access.footprint.length.as_constant())
+            .and_then(|(step, length)| u64::try_from(step.checked_div(length)?).ok());
+        let suits = |lanes: &u64| {
+            instance.range.items().is_multiple_of(*lanes) && found.iter().all(|it| it.0 != *lanes)
+        };
+        found.extend(
+            lanes
+                .filter(suits)
+                .filter(|_| found.len() < 4)
+                .map(|it| (it, false)),
+        );
+    }
+    found
+}
+
+/// One member over about as many items as the leader.
+fn roll<'ctx>(
+    cx: &Compilation<'_, 'ctx>,
+    plain: &Rc<Node<'ctx>>,
+    flat: &Rc<Node<'ctx>>,
+    leader: &Node<'ctx>,
+    lanes: u64,
+    in_groups: bool,
+) -> Result<Option<Rc<Node<'ctx>>>, Error> {
+    let range = leader.instance().range;
+    if plain.instance().range == range {
+        return Ok(Some(plain.clone()));
+    }
+    let (own, items) = (flat.instance().range.items(), range.items());
+    // Either range may be rounded up a little.
+    let block = if lanes == 1 {
+        (own + items / 2) / items
+    } else {
+        own / (items / lanes)
+    };
+    if block <= lanes && (lanes == 1 || block == lanes || block == 0) {
+        return Ok(Some(flat.clone()));
+    }
+    let instance = flat.instance().rolled(
+        cx,
+        Rolling {
+            lanes,
+            block,
+            in_groups,
+        },
+    )?;
+    Ok(instance.and_then(|it| flat.with_instance(cx, it)))
 }

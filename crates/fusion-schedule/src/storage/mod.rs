@@ -12,7 +12,6 @@ use std::collections::HashSet;
 
 use fusion_core::neutral::Fences;
 use fusion_core::{Owner, Scratch, ScratchId};
-use fusion_plan::BufferId;
 
 use locals::{Locals, Need};
 pub(crate) use parameters::check_results;
@@ -31,8 +30,6 @@ pub(crate) struct Completed {
     pub kernel: FusedKernel,
     /// The uses that no longer go to global memory.
     pub promoted: HashSet<FusedUse>,
-    /// The buffers that are not promoted only because they do not fit.
-    pub oversized: Vec<BufferId>,
     pub findings: Vec<Finding>,
 }
 
@@ -116,6 +113,7 @@ impl Completed {
     fn new(fusion: &Fusion) -> Self {
         let stages = fusion.stages().iter().map(|placed| FusedStage {
             entry: placed.node.entry,
+            entries: placed.node.entries.clone(),
             instance: placed.node.instance().id,
             bindings: placed.node.bindings.clone(),
             remapper: placed.remapper,
@@ -135,7 +133,6 @@ impl Completed {
                 traffic: 0,
             },
             promoted: HashSet::new(),
-            oversized: Vec::new(),
             findings: fusion.findings().collect(),
         }
     }
@@ -173,10 +170,10 @@ impl Completed {
                 }
             };
             let home = homes::homes(cx, fusion, &span, after).and_then(|homes| {
-                homes.into_iter().find(fits).ok_or_else(|| {
-                    self.oversized.push(span.buffer);
-                    Finding::new(Cause::TooLarge, [])
-                })
+                homes
+                    .into_iter()
+                    .find(fits)
+                    .ok_or_else(|| Finding::new(Cause::TooLarge, []))
             });
             let mut finding = match home {
                 Ok(Home {

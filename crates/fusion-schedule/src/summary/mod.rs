@@ -50,8 +50,13 @@ pub(crate) struct Summary<'ctx> {
     pub synchronizes: bool,
     /// Whether it calls a work-group function, which takes local memory of its own.
     pub has_collective: bool,
-    /// A rough count of the operations of one item.
+    /// A rough count of the instructions of one item.
     pub work: u64,
+    /// The same for the rounds of its loops, and for the barriers that it passes.
+    pub rounds: u64,
+    pub barriers: u64,
+    /// What an item holds throughout: its arrays, and the values that its loops carry.
+    pub private_bytes: u64,
 }
 
 /// How much an instance depends on the way its range is cut into groups.
@@ -94,10 +99,9 @@ pub(crate) struct Access<'ctx> {
 pub(crate) struct LoopSummary<'ctx> {
     pub blocks: Loop<'ctx>,
     pub most_rounds: u64,
+    /// What the cost model takes for its rounds.
+    pub usual_rounds: u64,
 }
-
-/// What stands for the rounds of a loop that has no useful bound, when work is estimated.
-const MANY_ROUNDS: u64 = 1 << 16;
 
 impl<'ctx> Summary<'ctx> {
     pub(crate) fn new(
@@ -118,6 +122,7 @@ impl<'ctx> Summary<'ctx> {
                     latch: values.flow.blocks[each.latch],
                 },
                 most_rounds: rounds.highest as u64 + 1,
+                usual_rounds: work::usual_rounds(cx, range, rounds),
             });
         let params = function.params();
         let escaping = (0..params.len()).filter(|&index| {
@@ -135,6 +140,9 @@ impl<'ctx> Summary<'ctx> {
             synchronizes: false,
             has_collective: false,
             work: 0,
+            rounds: 0,
+            barriers: 0,
+            private_bytes: 0,
         };
         let mut reader = Reader {
             cx,
@@ -145,19 +153,8 @@ impl<'ctx> Summary<'ctx> {
             warp_operations: Vec::new(),
         };
         for block in reader.values.flow.blocks.indices() {
-            let rounds = reader
-                .values
-                .flow
-                .loops_around(block)
-                .fold(1u64, |all, id| {
-                    all.saturating_mul(reader.summary.loops[id].most_rounds.min(MANY_ROUNDS))
-                });
             for instruction in reader.values.flow.blocks[block].instructions() {
                 reader.read(instruction, block);
-                reader.summary.work = reader
-                    .summary
-                    .work
-                    .saturating_add(work(instruction).saturating_mul(rounds));
             }
         }
         let Reader {
@@ -167,6 +164,7 @@ impl<'ctx> Summary<'ctx> {
             warp_operations,
             ..
         } = reader;
+        work::count(cx, &values.flow, &barriers, &mut summary);
         let group = range.group_items().unwrap_or(1);
         let warp = subgroup.or(cx.limits.subgroup).map_or(group, u64::from);
         summary.may_diverge = [
@@ -181,11 +179,12 @@ impl<'ctx> Summary<'ctx> {
         summary
     }
 
-    /// How often one item may make an access.
-    pub(crate) fn repeats(&self, access: &Access) -> u64 {
-        access
-            .loops
-            .iter()
-            .fold(1, |all, &id| all.saturating_mul(self.loops[id].most_rounds))
+    /// How often one item usually makes an access.
+    pub(crate) fn usual_repeats(&self, access: &Access) -> u64 {
+        self.usual_rounds(access.loops.iter().copied())
+    }
+
+    fn usual_rounds(&self, nest: impl Iterator<Item = LoopId>) -> u64 {
+        nest.fold(1, |all, id| all.saturating_mul(self.loops[id].usual_rounds))
     }
 }

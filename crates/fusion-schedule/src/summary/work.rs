@@ -1,7 +1,78 @@
-//! A rough measure of computation.
+//! A rough measure of what an item computes, for the cost model.
 
-use fusion_core::{neutral, poison};
+use fusion_core::{NdRange, neutral, poison};
 use fusion_llvm::{Function, Opcode, Value};
+use fusion_prove::Var;
+
+use super::Summary;
+use super::flow::Flow;
+use super::rounds::Rounds;
+use crate::compilation::Compilation;
+
+/// What stands for the rounds of a loop that ends on data.
+const SOME_ROUNDS: u64 = 16;
+
+/// Words in the names of functions that are about one instruction.
+const CHEAP: [&str; 18] = [
+    "fma", "min", "max", "abs", "clamp", "floor", "ceil", "trunc", "rint", "copysign", "convert_",
+    "select", "ctpop", "ctlz", "cttz", "fsh", ".sat.", "barrier",
+];
+
+pub(super) fn usual_rounds(cx: &Compilation, range: NdRange, rounds: &Rounds) -> u64 {
+    let most = rounds.highest as u64 + 1;
+    if rounds.started.mentions(&Var::is_opaque) {
+        most.min(SOME_ROUNDS)
+    } else if rounds.started.mentions(&Var::is_uniform) {
+        // A run-time bound is usually the length of a buffer, which the items share out.
+        most.min(
+            (cx.largest_buffer / 4)
+                .div_ceil(range.items())
+                .max(SOME_ROUNDS),
+        )
+    } else if rounds.last.as_constant().is_some() {
+        most
+    } else {
+        // The bound of one that differs from item to item may be far too high.
+        most.min(cx.largest_buffer.max(SOME_ROUNDS))
+    }
+}
+
+/// Fills in a summary's counts.
+pub(super) fn count<'ctx>(
+    cx: &Compilation,
+    flow: &Flow<'ctx>,
+    barriers: &[Value<'ctx>],
+    summary: &mut Summary,
+) {
+    let size = |ty| cx.module.layout().size(ty);
+    for (position, block) in flow.blocks.iter_enumerated() {
+        let times = summary.usual_rounds(flow.loops_around(position));
+        let is_header = flow.headed_by(position).is_some();
+        summary.rounds = summary
+            .rounds
+            .saturating_add(if is_header { times } else { 0 });
+        for instruction in block.instructions() {
+            summary.work = summary
+                .work
+                .saturating_add(work(instruction).saturating_mul(times));
+            summary.private_bytes =
+                summary
+                    .private_bytes
+                    .saturating_add(match instruction.opcode() {
+                        Some(Opcode::Alloca) => size(instruction.allocated_type()),
+                        Some(Opcode::Phi) if is_header && instruction.ty().is_sized() => {
+                            size(instruction.ty())
+                        }
+                        _ => 0,
+                    });
+        }
+    }
+    for position in barriers.iter().filter_map(|it| flow.position(it.block())) {
+        summary.barriers = summary
+            .barriers
+            .saturating_add(summary.usual_rounds(flow.loops_around(position)));
+    }
+}
 
 /// What an instruction costs, in simple operations.
 pub(crate) fn work(instruction: Value) -> u64 {
@@ -17,7 +88,7 @@ pub(crate) fn work(instruction: Value) -> u64 {
             | Opcode::Freeze
             | Opcode::AddrSpaceCast,
         ) => 0,
-        Some(Opcode::Load | Opcode::Store) => 3,
+        Some(Opcode::Load | Opcode::Store) => 2,
         Some(
             Opcode::FDiv | Opcode::FRem | Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem,
         ) => 8,
@@ -25,11 +96,10 @@ pub(crate) fn work(instruction: Value) -> u64 {
         Some(Opcode::Call) if poison::is_conversion(instruction) => 1,
         Some(Opcode::Call) => {
             let name = instruction.callee().map(Function::name).unwrap_or_default();
-            if ["fma", "min", "max", "abs", "clamp"]
-                .iter()
-                .any(|cheap| name.contains(cheap))
-            {
+            if CHEAP.iter().any(|cheap| name.contains(cheap)) {
                 1
+            } else if name.contains("sqrt") || name.contains("native_") || name.contains("approx") {
+                8
             } else {
                 48
             }

@@ -8,7 +8,7 @@ use super::results;
 
 const KERNELS: &str = "
 kernel void inc(global int *out, global int *in) { out[get_global_id(0)] = in[get_global_id(0)] + 1; }
-kernel void turn(global int *out, global int *in) { out[get_global_id(0)] += in[511 - get_global_id(0)]; }";
+kernel void turn(global int *out, global int *in) { out[get_global_id(0)] += in[511 - get_global_id(0)] | in[get_global_id(0)]; }";
 
 fn start() -> Plan {
     let mut plan = Plan::default();
@@ -42,7 +42,9 @@ fn a_launch_is_split_before_its_parameters_pass_the_limit() {
         let most = target.limits(target.default_arch()).parameter_bytes as usize / 8;
         let fused = fuse(&plan, target.name());
         let launches: Vec<_> = fused.plan.launches().collect();
-        assert_eq!(launches.len(), 200usize.div_ceil(most), "{}", target.name());
+        // Joins are made by gain, not from one end, so the launches need not be full.
+        let fewest = 200usize.div_ceil(most);
+        assert!((fewest..2 * fewest).contains(&launches.len()));
         assert!(launches.iter().all(|launch| launch.args.len() <= most));
         let says_why =
             (fused.report.decisions.iter()).any(|it| it.reason.contains("bytes of parameters"));

@@ -57,7 +57,7 @@ fn remark(index: usize, decision: &Decision) -> Vec<String> {
     let color = match decision.kind {
         DecisionKind::Fused => return Vec::new(),
         DecisionKind::Split => "red",
-        DecisionKind::Barrier | DecisionKind::InMemory => "orange",
+        DecisionKind::Barrier | DecisionKind::InMemory | DecisionKind::NotRecomputed => "orange",
         _ => "darkgreen",
     };
     let mut text = textwrap::fill(&decision.reason, LABEL_WIDTH);

@@ -47,12 +47,13 @@ fn heading(kind: DecisionKind) -> (u8, &'static str) {
     match kind {
         DecisionKind::Split => (0, "Split"),
         DecisionKind::InMemory => (1, "Left in memory"),
-        DecisionKind::Barrier => (2, "Barriers"),
-        DecisionKind::Fused => (3, "Fused"),
-        DecisionKind::Private => (4, "Kept in registers"),
-        DecisionKind::Local => (5, "Kept in local memory"),
-        DecisionKind::Recomputed => (6, "Recomputed"),
-        DecisionKind::Dropped => (7, "Dropped"),
-        _ => (8, "Other decisions"),
+        DecisionKind::NotRecomputed => (2, "Not recomputed"),
+        DecisionKind::Barrier => (3, "Barriers"),
+        DecisionKind::Fused => (4, "Fused"),
+        DecisionKind::Private => (5, "Kept in registers"),
+        DecisionKind::Local => (6, "Kept in local memory"),
+        DecisionKind::Recomputed => (7, "Recomputed"),
+        DecisionKind::Dropped => (8, "Dropped"),
+        _ => (9, "Other decisions"),
     }
 }

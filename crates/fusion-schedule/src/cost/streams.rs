@@ -1,0 +1,200 @@
+//! The bytes that a launch really moves to and from memory.
+//!
+//! Accesses that walk a buffer together, such as a stencil's, are one *stream*, and pay once. A
+//! store that only this launch reads is taken to stay in registers or local memory, if it fits.
+
+use std::collections::{HashMap, HashSet};
+
+use fusion_core::{Processor, Profile};
+
+use super::pattern::Pattern;
+use crate::EntryId;
+use crate::compilation::Compilation;
+use crate::graph::Readers;
+use crate::uses::{Region, Use};
+
+/// How many times its bytes a dense access moves if neighbours touch different lines. Caches keep
+/// it from being the whole line for each element.
+const SCATTERED: f64 = 4.0;
+
+/// The same on a CPU for a loop with a stride of a page or more, which defeats its prefetcher.
+const PAGE_STRIDED: f64 = 3.0;
+const PAGE: i128 = 4096;
+
+/// How much faster a buffer is that fits the cache.
+const CACHED: f64 = 2.0;
+
+/// The part of the cache through which one access can follow another.
+const NEAR: u64 = 8;
+
+/// What one use costs, given those before it.
+#[derive(Clone, Copy)]
+pub(super) enum Charge {
+    /// It becomes a register, or an array of this many bytes for each item.
+    Promoted(f64),
+    /// It is made, and moves this many bytes. None if a cache has them.
+    Moves(f64),
+}
+
+struct Stream<'u> {
+    stage: usize,
+    each: &'u Use,
+    pattern: Pattern,
+    charge: Charge,
+}
+
+pub(super) struct Streams<'u> {
+    profile: Profile,
+    private_bytes: f64,
+    local_bytes: f64,
+    /// The items of a group, if the frame has groups.
+    group: Option<f64>,
+    /// The items that are under way at one time.
+    concurrent: f64,
+    readers: &'u Readers,
+    entries: &'u HashSet<EntryId>,
+    /// The regions that the launch reads.
+    read: HashSet<Region>,
+    /// The regions through which items hand values to others of their group.
+    pub shared: HashSet<Region>,
+    earlier: HashMap<Region, Vec<Stream<'u>>>,
+    /// Whether one stage gets a value from another through memory, only because their loops are long.
+    pub has_spill: bool,
+}
+
+impl<'u> Streams<'u> {
+    pub(super) fn new(
+        cx: &Compilation,
+        (readers, entries): (&'u Readers, &'u HashSet<EntryId>),
+        uses: impl Iterator<Item = &'u Use>,
+        group: Option<f64>,
+        concurrent: f64,
+    ) -> Self {
+        Self {
+            profile: cx.profile,
+            private_bytes: cx.limits.private_bytes as f64,
+            local_bytes: cx.limits.local_bytes as f64,
+            group,
+            concurrent,
+            readers,
+            entries,
+            read: uses
+                .filter(|each| each.reads)
+                .map(|each| each.region)
+                .collect(),
+            shared: HashSet::new(),
+            earlier: HashMap::new(),
+            has_spill: false,
+        }
+    }
+
+    /// Adds a use of a stage that `items` items play.
+    pub(super) fn add(
+        &mut self,
+        stage: usize,
+        each: &'u Use,
+        pattern: Pattern,
+        items: f64,
+    ) -> Charge {
+        let charge = self.promoted(each, &pattern).unwrap_or_else(|| {
+            let paid = self.paid(stage, each, &pattern);
+            Charge::Moves((self.bytes(each, &pattern, items) - paid).max(0.0))
+        });
+        let earlier = self.earlier.entry(each.region).or_default();
+        // Only the latest few can still be in a cache, and looking at all would be quadratic.
+        earlier.drain(..earlier.len().saturating_sub(15));
+        earlier.push(Stream {
+            stage,
+            each,
+            pattern,
+            charge,
+        });
+        charge
+    }
+
+    fn promoted(&mut self, each: &Use, pattern: &Pattern) -> Option<Charge> {
+        if !each.writes {
+            let earlier = self.earlier.get(&each.region)?.iter();
+            let mut writes = earlier.filter(|it| it.each.writes && it.each.overlaps(each));
+            return matches!(writes.next_back()?.charge, Charge::Promoted(_))
+                .then_some(Charge::Promoted(0.0));
+        }
+        if !each.is_plain || !self.readers.are_among(each, self.entries) {
+            return None;
+        }
+        if !self.read.contains(&each.region) {
+            return Some(Charge::Promoted(0.0));
+        }
+        let own = pattern.repeats * pattern.length as f64;
+        let fits = (own <= self.private_bytes && !self.shared.contains(&each.region))
+            || self.group.is_some_and(|it| own * it <= self.local_bytes);
+        self.has_spill |= !fits;
+        fits.then_some(Charge::Promoted(own))
+    }
+
+    /// The bytes that an earlier access has brought near, or is about to write.
+    fn paid(&mut self, stage: usize, each: &Use, pattern: &Pattern) -> f64 {
+        let cache = self.profile.cache_bytes as f64;
+        let is_small = (each.bytes.end - each.bytes.start) as f64 <= cache / NEAR as f64;
+        let is_kept = pattern.repeats * pattern.length as f64 * self.concurrent <= cache;
+        for old in self.earlier.get(&each.region).into_iter().flatten().rev() {
+            if !old.each.overlaps(each) || (each.writes && !old.each.writes) {
+                continue;
+            }
+            let distance = old.pattern.start.abs_diff(pattern.start);
+            let follows = pattern.across.is_some()
+                && old.pattern.across == pattern.across
+                && distance <= u128::from(self.profile.cache_bytes / NEAR);
+            if is_small || (follows && (old.stage == stage || is_kept)) {
+                let shared = old.each.bytes.end.min(each.bytes.end)
+                    - old.each.bytes.start.max(each.bytes.start);
+                return shared as f64 * self.factor(each, pattern);
+            }
+            self.has_spill |= follows;
+        }
+        0.0
+    }
+
+    /// What a use moves on its own.
+    fn bytes(&self, each: &Use, pattern: &Pattern, items: f64) -> f64 {
+        let (hull, line) = (
+            (each.bytes.end - each.bytes.start) as f64,
+            self.profile.line_bytes,
+        );
+        let touched = items * pattern.repeats * pattern.length as f64;
+        let directions = if each.reads && each.writes { 2.0 } else { 1.0 };
+        // An access that leaves gaps in its range pays for the lines that it touches.
+        let is_dense = pattern.is_coalesced() || pattern.is_sequential();
+        let (factor, lines) = (
+            self.factor(each, pattern),
+            items * pattern.repeats * line as f64,
+        );
+        let sparse = if is_dense {
+            touched * factor
+        } else {
+            touched.max(lines) * factor.min(1.0)
+        };
+        (hull * factor).min(sparse) * directions
+    }
+
+    /// The cost of each byte in a use's range, against that of streaming it from memory.
+    fn factor(&self, each: &Use, pattern: &Pattern) -> f64 {
+        let line = i128::from(self.profile.line_bytes);
+        if each.bytes.end - each.bytes.start <= self.profile.cache_bytes {
+            1.0 / CACHED
+        } else if pattern.is_sequential()
+            || pattern.across.is_some_and(|it| it != 0 && it.abs() <= line)
+        {
+            let is_strided = pattern.along.abs() >= PAGE && pattern.repeats >= 4.0;
+            if is_strided && self.profile.processor == Processor::Cpu {
+                PAGE_STRIDED
+            } else {
+                1.0
+            }
+        } else if pattern.across == Some(0) {
+            1.0
+        } else {
+            SCATTERED
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Which nodes must keep their order, by the ranges of bytes that they touch.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::node::Node;
+use crate::uses::{Region, overlap};
+
+/// For each node, the positions of enough earlier ones that following them reaches all that it may
+/// depend on.
+pub(crate) fn dependences(nodes: &[Rc<Node>]) -> Vec<BTreeSet<usize>> {
+    // For each region, what is left of the writes and of the reads once later writes are taken off.
+    type Frontier = Vec<(usize, Range<u64>)>;
+    let mut frontiers: HashMap<Region, [Frontier; 2]> = HashMap::new();
+    let each_node = nodes.iter().enumerate().map(|(id, node)| {
+        let mut before = BTreeSet::new();
+        for each in &node.uses {
+            let lists = frontiers.entry(each.region).or_default();
+            let earlier = lists[..if each.writes { 2 } else { 1 }].iter().flatten();
+            before.extend(
+                earlier
+                    .filter(|old| overlap(&old.1, &each.bytes))
+                    .map(|old| old.0),
+            );
+        }
+        for each in node.uses.iter().filter(|each| !each.bytes.is_empty()) {
+            let (lists, new) = (frontiers.entry(each.region).or_default(), &each.bytes);
+            for list in lists.iter_mut().filter(|_| each.writes) {
+                let hit: Vec<_> = list.extract_if(.., |old| overlap(&old.1, new)).collect();
+                let rests = hit.into_iter().flat_map(|(old, bytes)| {
+                    [(old, bytes.start..new.start), (old, new.end..bytes.end)]
+                });
+                list.extend(rests.filter(|rest| !rest.1.is_empty()));
+            }
+            lists[usize::from(!each.writes)].push((id, new.clone()));
+        }
+        before
+    });
+    each_node.collect()
+}

@@ -1,0 +1,169 @@
+//! Joins producers with their consumers, the move with the greatest gain first.
+//!
+//! Each edge of the graph waits in a queue under a hope: the time to stream the bytes that its two
+//! ends share. When its turn comes it is proved and estimated, and goes back under its real gain. It
+//! is made when it comes up again. So a move is made only if no other can gain more, and only the
+//! edges of a new cluster are proved again.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use fusion_core::Error;
+
+use super::arrange::{Arrangement, Arranger};
+use super::clusters::{ClusterId, Clusters};
+use crate::Cause;
+use crate::finding::Finding;
+
+/// A join that gains less than this many launches has saved next to nothing but the launch.
+const THIN: f64 = 1.5;
+
+/// Whether to make joins that save little but a launch, and cost a barrier. One of them can stand
+/// in the way of packing, which might have saved more launches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ThinJoins {
+    Make,
+    Skip,
+}
+
+/// The greater comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// Rounded, so that the equal links of a chain tie.
+    gain: u64,
+    /// Joining the small ones first keeps the work on a long chain near linear.
+    size: Reverse<usize>,
+    position: Reverse<[usize; 2]>,
+    pair: [ClusterId; 2],
+    /// The place of its arrangement, once it is proved.
+    proved: Option<usize>,
+}
+
+struct Joiner<'j, 'a, 'ctx> {
+    arranger: Arranger<'j, 'a, 'ctx>,
+    clusters: &'j mut Clusters<'ctx>,
+    queue: BinaryHeap<Rank>,
+    proved: Vec<Option<Arrangement<'ctx>>>,
+}
+
+/// Returns whether it made a thin join.
+pub(super) fn join<'ctx>(
+    arranger: Arranger<'_, '_, 'ctx>,
+    clusters: &mut Clusters<'ctx>,
+    thin_joins: ThinJoins,
+) -> Result<bool, Error> {
+    let mut joiner = Joiner {
+        arranger,
+        clusters,
+        queue: BinaryHeap::new(),
+        proved: Vec::new(),
+    };
+    for second in joiner.clusters.ids().collect::<Vec<_>>() {
+        for first in joiner.clusters[second].predecessors.clone() {
+            joiner.hope([first, second]);
+        }
+    }
+    let mut made_thin = false;
+    while let Some(Rank { pair, proved, .. }) = joiner.queue.pop() {
+        let arrangement = proved.and_then(|place| joiner.proved[place].take());
+        if !joiner.is_open(pair) {
+            continue;
+        }
+        let Some(arrangement) = arrangement else {
+            joiner.weigh(pair)?;
+            continue;
+        };
+        if joiner.is_thin(pair, &arrangement) {
+            if thin_joins == ThinJoins::Skip {
+                joiner.refuse(pair, Cause::PackedInstead);
+                continue;
+            }
+            made_thin = true;
+        }
+        let whole = joiner.clusters.merge(pair, arrangement);
+        for first in joiner.clusters[whole].predecessors.clone() {
+            joiner.hope([first, whole]);
+        }
+        for second in joiner.clusters[whole].successors.clone() {
+            joiner.hope([whole, second]);
+        }
+    }
+    Ok(made_thin)
+}
+
+impl<'ctx> Joiner<'_, '_, 'ctx> {
+    fn hope(&mut self, pair: [ClusterId; 2]) {
+        let ([first, second], model) = (pair.map(|id| &self.clusters[id]), self.arranger.model);
+        // What one writes, the other need not read, and it may never be stored.
+        let saved = model.streaming(2 * first.bytes.count_shared(&second.bytes));
+        self.enqueue(pair, 2.0 * (model.launch() + saved), None);
+    }
+
+    fn enqueue(&mut self, pair: [ClusterId; 2], gain: f64, proved: Option<usize>) {
+        let clusters = pair.map(|id| &self.clusters[id]);
+        self.queue.push(Rank {
+            // The exponent and the first bit after the point.
+            gain: gain.to_bits() >> (f64::MANTISSA_DIGITS - 2),
+            size: Reverse(clusters.iter().map(|it| it.members.len()).sum()),
+            position: Reverse([clusters[1].position, clusters[0].position]),
+            pair,
+            proved,
+        });
+    }
+
+    /// Whether both still exist, and nothing must run between them.
+    fn is_open(&mut self, [first, second]: [ClusterId; 2]) -> bool {
+        if !self.clusters.is_current(first) || !self.clusters.is_current(second) {
+            return false;
+        }
+        let between = self
+            .clusters
+            .between(first, second)
+            .map(|id| self.clusters[id].last_entry());
+        between
+            .into_iter()
+            .for_each(|entry| self.refuse([first, second], Cause::Intervening { entry }));
+        between.is_none()
+    }
+
+    fn weigh(&mut self, pair: [ClusterId; 2]) -> Result<(), Error> {
+        let [first, second] = pair.map(|id| &self.clusters[id]);
+        match self.arranger.join(&first.members, &second.members)? {
+            Err(refusal) => self.clusters.refuse(pair, refusal),
+            Ok(arrangement) => match self.clusters.gain(pair, &arrangement) {
+                Ok(gain) => {
+                    self.enqueue(pair, gain, Some(self.proved.len()));
+                    self.proved.push(Some(arrangement));
+                }
+                Err(cause) => self.refuse(pair, cause),
+            },
+        }
+        Ok(())
+    }
+
+    fn is_thin(&self, pair: [ClusterId; 2], whole: &Arrangement) -> bool {
+        let barriers = |it: &Arrangement| {
+            it.fusion
+                .stages()
+                .iter()
+                .filter(|it| !it.barrier.is_empty())
+                .count()
+        };
+        let before: usize = pair
+            .iter()
+            .flat_map(|&id| &self.clusters[id].arrangement)
+            .map(barriers)
+            .sum();
+        let gain = self.clusters.gain(pair, whole);
+        barriers(whole) > before
+            && gain.is_ok_and(|gain| gain < THIN * self.arranger.model.launch())
+    }
+
+    fn refuse(&mut self, pair: [ClusterId; 2], cause: Cause) {
+        let entries = [
+            self.clusters[pair[0]].last_entry(),
+            self.clusters[pair[1]].first_entry(),
+        ];
+        self.clusters.refuse(pair, Finding::new(cause, entries));
+    }
+}
