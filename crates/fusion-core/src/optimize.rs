@@ -105,6 +105,20 @@ pub fn loops<'ctx>(
     Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
 }
 
+/// Unrolls the loops that are marked with a count, and no others. The rounds that are left over
+/// get a loop of their own.
+#[doc(hidden)]
+pub fn unroll_by_count<'ctx>(
+    module: &Module<'ctx>,
+    function: Function<'ctx>,
+    machine: &Machine,
+) -> Result<(), Error> {
+    let pipeline = format!(
+        "loop-unroll<no-partial;no-peeling;no-runtime;no-upperbound;full-unroll-max=0>,{COMBINE},simplifycfg,early-cse<memssa>,loop-simplify"
+    );
+    Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
+}
+
 /// Removes the code that newly constant conditions skip, and what is computed twice.
 #[doc(hidden)]
 pub fn fold<'ctx>(

@@ -68,6 +68,11 @@ pub trait Target: Sync {
         })
     }
 
+    /// Tells the compiler that a fused kernel's launch is too small to fill the device, so that it
+    /// gains nothing by saving registers. It comes before [`mark_kernel`](Self::mark_kernel).
+    #[doc(hidden)]
+    fn allow_all_registers(&self, _kernel: Function) {}
+
     /// The arguments that make clang compile a language for this target, or `None` if it cannot.
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>>;
 

@@ -209,6 +209,12 @@ impl<'ctx> Value<'ctx> {
     /// Gives the loop whose latch ends in this branch a property, such as `llvm.loop.unroll.full`,
     /// in place of those it had.
     pub fn mark_loop(self, property: &str) {
+        self.mark_loop_with(property, None);
+    }
+
+    /// The same for a property that may take a number, such as `llvm.loop.unroll.count`.
+    #[doc(hidden)]
+    pub fn mark_loop_with(self, property: &str, number: Option<u32>) {
         let ir = self.ir();
         // A loop's node starts with itself, which takes a placeholder to build.
         let placeholder = llvm!(debuginfo::LLVMTemporaryMDNode(
@@ -216,7 +222,8 @@ impl<'ctx> Value<'ctx> {
             std::ptr::null_mut(),
             0
         ));
-        let property = ir.metadata_node([ir.metadata_string(property)]);
+        let number = number.map(|number| ir.i32(number).to_metadata());
+        let property = ir.metadata_node([ir.metadata_string(property)].into_iter().chain(number));
         let node = ir.metadata_node([ir.metadata(placeholder), property]);
         self.set_metadata("llvm.loop", Some(node));
         llvm!(debuginfo::LLVMMetadataReplaceAllUsesWith(

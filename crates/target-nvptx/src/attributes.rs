@@ -91,6 +91,14 @@ pub(crate) fn required_group(kernel: Function) -> Option<[u64; 3]> {
     sizes(kernel, REQUIRED_GROUP)
 }
 
+/// Unless it is told that one block is enough, `ptxas` aims at a full multiprocessor, and delays
+/// loads to save registers. A bound that the source states stays.
+pub(crate) fn allow_all_registers(kernel: Function) {
+    if sizes(kernel, RESIDENT_BLOCKS).is_none() {
+        (kernel.attributes(Place::Function)).set_string(RESIDENT_BLOCKS, "1");
+    }
+}
+
 /// States the block size of a fused kernel, if it is fixed.
 pub(crate) fn state_group(kernel: Function, range: &NdRange) {
     let (Some([x, y, z]), Some(threads)) = (range.local(), range.group_items()) else {

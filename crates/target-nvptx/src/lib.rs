@@ -75,6 +75,10 @@ impl Target for Nvptx {
         Tuning::WidenAccesses
     }
 
+    fn allow_all_registers(&self, kernel: Function) {
+        attributes::allow_all_registers(kernel);
+    }
+
     fn clang_arguments(&self, language: Language, arch: &str) -> Option<Vec<OsString>> {
         let features = arch::features(arch).ok()?;
         let newest = version::Version::NEWEST.feature();

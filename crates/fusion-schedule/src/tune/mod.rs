@@ -1,15 +1,16 @@
-//! Makes a fused kernel faster with what its exact range says about its indices.
+//! Makes a fused kernel faster with what its exact range says about its indices, and then
+//! for its kind of device: [`cpu`] and [`edges`] for a CPU, and [`gpu`] for a GPU.
 
 mod cpu;
 mod cuts;
 mod edges;
+mod gpu;
 mod sharpen;
 mod stride;
 mod unroll;
-mod widen;
 
 use fusion_core::{Effect, Error, NdRange, Processor, Tuning, effect_of, optimize};
-use fusion_llvm::{Function, Opcode};
+use fusion_llvm::{Function, Opcode, Value};
 
 use crate::compilation::Compilation;
 use crate::summary::Values;
@@ -48,26 +49,24 @@ pub(crate) fn tune<'ctx>(
         optimize::fold(cx.module, kernel, &cx.machine)?;
         values = Values::new(cx, kernel, range);
     }
-    if !items_are_independent(cx, kernel) {
-        return Ok(range);
+    let is_independent = !(kernel.instructions().into_iter()).any(|it| synchronizes(cx, it));
+    let strided = (loop_items.filter(|_| is_independent))
+        .and_then(|items| stride::restride(cx, kernel, &values, items));
+    match (cx.profile.processor, strided) {
+        _ if cx.target.tuning() == Tuning::None => Ok(strided.unwrap_or(range)),
+        (Processor::Gpu, None) => gpu::tune(cx, kernel, values),
+        (Processor::Gpu, Some(range)) => {
+            optimize::kernel(cx.module, kernel, &cx.machine)?;
+            gpu::tune(cx, kernel, Values::new(cx, kernel, range))
+        }
+        (_, None) if is_independent => Ok(edges::split(cx, kernel, values)?.unwrap_or(range)),
+        _ => Ok(strided.unwrap_or(range)),
     }
-    if let Some(range) = loop_items.and_then(|items| stride::restride(cx, kernel, &values, items)) {
-        return Ok(range);
-    }
-    let tuned = match cx.target.tuning() {
-        Tuning::SplitEdges => edges::split(cx, kernel, values)?,
-        Tuning::WidenAccesses => widen::widen(cx, kernel, values),
-        _ => None,
-    };
-    Ok(tuned.unwrap_or(range))
 }
 
-/// Whether no item waits for another or can tell when another runs.
-fn items_are_independent(cx: &Compilation, kernel: Function) -> bool {
-    kernel.instructions().into_iter().all(|instruction| {
-        let is_plain_call = || effect_of(cx.target, instruction) == Some(Effect::Pure);
-        !instruction.is_atomic()
-            && !instruction.is_volatile()
-            && (!instruction.is(Opcode::Call) || is_plain_call())
-    })
+/// Whether an instruction may wait for other items, or show what they did.
+fn synchronizes(cx: &Compilation, instruction: Value) -> bool {
+    instruction.is_atomic()
+        || instruction.is_volatile()
+        || instruction.is(Opcode::Call) && effect_of(cx.target, instruction) != Some(Effect::Pure)
 }

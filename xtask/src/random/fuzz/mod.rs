@@ -122,7 +122,9 @@ impl Fuzzer<'_> {
     fn check(&self, number: u64, program: &Program) -> Result<(), Finding<'_>> {
         // The targets take turns to be the one whose plan runs as written.
         let turn = number as usize % self.backends.len();
+        let profiles = oracle::profiles();
         let trial = |index| Trial {
+            profile: profiles[(number as usize + index) % profiles.len()],
             fault: self.fault,
             way: if self.options.native {
                 Way::Native

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use fusion_core::{Processor, Profile};
 use fusion_host::{Host, HostSession, Mode, Order};
 use fusion_llvm::Context;
 use fusion_plan::{
@@ -141,6 +142,7 @@ impl Reference {
             let sound = Trial {
                 fault: None,
                 way: Way::Checked,
+                ..trial
             };
             let unfused = attempt(FailureKind::Compile, || {
                 compile(plan, backend, sound, false)
@@ -161,6 +163,19 @@ impl Reference {
 pub struct Trial {
     pub fault: Option<Fault>,
     pub way: Way,
+    pub profile: Profile,
+}
+
+/// The devices to fuse for. The plans are small, so only tiny devices get the tuning for launches
+/// that fill them.
+pub fn profiles() -> [Profile; 5] {
+    let [cpu, gpu] = [Processor::Cpu, Processor::Gpu].map(Profile::of);
+    let tiny_gpu = |lanes, resident_items| {
+        let mut tiny = gpu.with_units(1);
+        (tiny.lanes, tiny.resident_items) = (lanes, resident_items);
+        tiny
+    };
+    [cpu, gpu, tiny_gpu(1, 2), cpu.with_units(1), tiny_gpu(2, 8)]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -187,7 +202,7 @@ fn compile(plan: &Plan, backend: &TargetAbi, trial: Trial, fuse: bool) -> anyhow
     let program = fusion_frontend::Program::load(&context, &plan.sources, target, arch)?;
     let find = |launch: &Launch| program.kernel(launch).map_err(|error| error.to_string());
     let mut options = fusion_schedule::Options::new(target, arch);
-    (options.fault, options.fuse) = (trial.fault, fuse);
+    (options.fault, options.fuse, options.profile) = (trial.fault, fuse, trial.profile);
     let mut compiled = fusion_schedule::compile(program.module(), plan, &find, &options)?;
     let module = program.into_module();
     module.verify()?;
@@ -283,10 +298,13 @@ mod tests {
         }
         kernel void put(global int *x, global int *y) { x[get_global_id(0)] = 7; y[get_global_id(0)]++; }";
 
-    const FAULTY: Trial = Trial {
-        fault: Some(Fault::IgnoreWriteAfterRead),
-        way: Way::Checked,
-    };
+    fn faulty() -> Trial {
+        Trial {
+            fault: Some(Fault::IgnoreWriteAfterRead),
+            way: Way::Checked,
+            profile: Profile::of(Processor::Cpu),
+        }
+    }
 
     fn hazard(spare: Temporary) -> (Plan, TargetAbi) {
         let backend = TargetAbi::select(Some("spirv")).unwrap().remove(0);
@@ -309,7 +327,7 @@ mod tests {
     #[test]
     fn a_report_that_lacks_a_buffer_excuses_nothing() {
         let (plan, backend) = hazard(Temporary::No);
-        let mut compiled = compile(&plan, &backend, FAULTY, true).unwrap();
+        let mut compiled = compile(&plan, &backend, faulty(), true).unwrap();
         compiled.report.entries[0].reads.clear();
         let dependences = Reference::record(&plan).unwrap().dependences;
         let conflict = dependences.check(&plan, &compiled).unwrap_err();
@@ -320,16 +338,16 @@ mod tests {
     fn a_rewritten_stage_is_held_to_its_own_accesses() {
         // Its store to `spare` is dropped.
         let (plan, backend) = hazard(Temporary::Whole);
-        let compiled = compile(&plan, &backend, FAULTY, true).unwrap();
+        let compiled = compile(&plan, &backend, faulty(), true).unwrap();
         assert!(compiled.placements[0][0].rewritten);
         let reference = Reference::record(&plan).unwrap();
-        let failure = reference.judge(&plan, &backend, FAULTY).err().unwrap();
+        let failure = reference.judge(&plan, &backend, faulty()).err().unwrap();
         assert_eq!(failure.kind, FailureKind::Scope);
         assert!(failure.message.ends_with("of `x`"), "{}", failure.message);
 
         let sound = Trial {
             fault: None,
-            ..FAULTY
+            ..faulty()
         };
         assert!(reference.judge(&plan, &backend, sound).is_ok());
     }

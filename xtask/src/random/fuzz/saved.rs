@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use fusion_plan::Plan;
 
-use super::oracle::{Reference, Trial, Way};
+use super::oracle::{Failure, Reference, Trial, Way, profiles};
 use crate::random::backend::TargetAbi;
 use crate::shell;
 
@@ -29,11 +29,18 @@ pub fn replay(folder: &Path, fault: Option<fusion_schedule::Fault>, ways: &[Way]
         TargetAbi::new(fusion_frontend::choose_backend(&plan.sources, None, None)?.target)?;
     let judge = || {
         let reference = Reference::record(&plan)?;
-        ways.iter().try_for_each(|&way| {
-            reference
-                .judge(&plan, &backend, Trial { fault, way })
-                .map(drop)
-        })
+        for (&way, profile) in ways.iter().flat_map(|way| profiles().map(|it| (way, it))) {
+            reference.judge(
+                &plan,
+                &backend,
+                Trial {
+                    fault,
+                    way,
+                    profile,
+                },
+            )?;
+        }
+        Ok::<_, Failure>(())
     };
     judge()
         .map_err(|failure| anyhow!("{:?}: {}", failure.kind, failure.message))

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use kfuse::host::{Host, Mode, Order};
 use kfuse::plan::{BufferId, Number, Temporary};
-use kfuse::runtime::Session;
+use kfuse::runtime::{Device, DeviceError, Hardware, Session};
 use kfuse::{Compiler, Emit, Fused, Options, Plan, Source, SourceKind, Step};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -42,6 +42,8 @@ struct Case {
     targets: Vec<String>,
     fast_math: bool,
     unfused: bool,
+    /// If stated, every target schedules and tunes for a GPU with this many multiprocessors.
+    gpu: Option<u32>,
     /// `false` where the results may differ, or `host` cannot run the plan as written.
     runs: Option<bool>,
     /// The launches of the fused plan.
@@ -57,6 +59,8 @@ struct Case {
     /// By target, phrases that the code has, or with a leading `!` lacks. That is PTX for `nvptx`,
     /// and LLVM IR otherwise.
     code: BTreeMap<String, Vec<String>>,
+    /// The PTX has at least this many loads from buffers with no store or sum between them.
+    loads_in_a_row: usize,
     /// Phrases of the error, if the plan is to be refused.
     error: Vec<String>,
 }
@@ -71,7 +75,8 @@ macro_rules! topics {
 }
 
 topics!(
-    indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning, baseline, lanes, moves
+    indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning, baseline, lanes,
+    moves, packs, loads
 );
 
 /// Item `i` adds to what item `i - 1` has written, so only forward order gives the written result.
@@ -139,6 +144,9 @@ fn failures(text: &str, only: &str) -> Vec<String> {
 fn judge(case: &Case, mut plan: Plan, target: &str) -> Outcome {
     let compiler = Compiler::with_disk(None);
     let mut options = Options::for_target(target);
+    if let Some(multiprocessors) = case.gpu {
+        options = options.suited_to(&Gpu(multiprocessors))?;
+    }
     (options.emit, options.fast_math) = (Emit::Llvm, case.fast_math);
     options.unfused = case.unfused;
     let mut fused = match compiler.fuse(&plan, &options) {
@@ -155,7 +163,18 @@ fn judge(case: &Case, mut plan: Plan, target: &str) -> Outcome {
             Emit::Llvm
         };
         let code = compiler.fuse(&plan, &options)?.code;
-        has_all(&String::from_utf8_lossy(&code), phrases)?;
+        let code = String::from_utf8_lossy(&code);
+        has_all(&code, phrases)?;
+    }
+    if target == "nvptx" && case.loads_in_a_row > 0 {
+        let mut options = options.clone();
+        options.emit = Emit::Native;
+        let code = String::from_utf8(compiler.fuse(&plan, &options)?.code.to_vec())?;
+        let runs = code.split("st.global").flat_map(|it| it.split("add.rn"));
+        let most = runs.map(|run| run.matches("ld.global").count()).max();
+        if most < Some(case.loads_in_a_row) {
+            return Err(format!("at most {most:?} loads are in a row in:\n{code}").into());
+        }
     }
     if case.runs == Some(false) {
         return Ok(());
@@ -189,6 +208,28 @@ fn judge(case: &Case, mut plan: Plan, target: &str) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// A GPU to compile for, which runs nothing.
+struct Gpu(u32);
+
+impl Device for Gpu {
+    fn description(&self) -> String {
+        format!("a GPU with {} multiprocessors", self.0)
+    }
+
+    fn hardware(&self) -> Option<Hardware> {
+        let multiprocessors = self.0;
+        Some(Hardware::Gpu { multiprocessors })
+    }
+
+    fn accepts(&self, kind: SourceKind) -> bool {
+        kind == SourceKind::LlvmText
+    }
+
+    fn load(&self, _plan: &Plan) -> Result<Box<dyn Session>, DeviceError> {
+        Err(DeviceError::Unavailable(self.description()))
+    }
 }
 
 fn check_shape(case: &Case, fused: &Fused) -> Outcome {
