@@ -262,3 +262,22 @@ fn a_private_array_keeps_its_zeros_on_the_driver() {
     job.checked_assembly();
     assert_eq!(job.run_on_opencl((&[64], &[16]), &input), expected);
 }
+
+#[test]
+fn a_guard_on_the_low_bits_of_an_id_is_no_bound_on_the_driver() {
+    type Holds = fn(u32) -> bool;
+    let guards: [(&str, Holds); 3] = [
+        ("(uchar)i == 3", |i| i % 256 == 3),
+        ("(char)(i + 7) < 5", |i| ((i + 7) as i8) < 5),
+        ("i % 256 != 0 && i % 256 != 255", |i| (i + 1) % 256 > 1),
+    ];
+    for (guard, holds) in guards {
+        let source = format!(
+            "kernel void k(global uint *w) {{ size_t i = get_global_id(0); if ({guard}) w[i] = 1; }}"
+        );
+        let expected: Vec<_> = (0..2048).map(|i| u32::from(holds(i))).collect();
+        let job = Job::opencl(SPIRV, &source);
+        let actual = job.run_on_opencl((&[2048], &[64]), &[0; 2048]);
+        assert_eq!(actual, expected, "{guard}");
+    }
+}
