@@ -49,7 +49,7 @@ pub struct Length {
 /// A whole [`Race`] of the usual length.
 pub fn run(rig: &Rig, plans: &[&Plan], rounds: usize) -> Result<Vec<Result<Laps, Wrong>>> {
     let time = LEAST_TIME;
-    Race::new(rig, plans)?.time(Length { rounds, time })
+    Race::new(rig, plans, TOLERANCE)?.time(Length { rounds, time })
 }
 
 /// Plans that are built and checked.
@@ -60,7 +60,7 @@ pub struct Race<'a> {
 
 impl<'a> Race<'a> {
     /// The first plan is the reference. Buffers of one name are the same memory in all plans.
-    pub fn new(rig: &'a Rig, plans: &[&'a Plan]) -> Result<Self> {
+    pub fn new(rig: &'a Rig, plans: &[&'a Plan], tolerance: f32) -> Result<Self> {
         let mut arena = Arena::new(rig, plans)?;
         let (mut expected, mut runners) = (None, Vec::new());
         for &plan in plans {
@@ -72,8 +72,9 @@ impl<'a> Race<'a> {
                 .get_or_insert_with(|| actual.clone())
                 .iter()
                 .zip(&actual);
-            let wrong = pairs
-                .find_map(|((buffer, expected), (_, actual))| differ(buffer, expected, actual));
+            let wrong = pairs.find_map(|((buffer, expected), (_, actual))| {
+                differ(buffer, expected, actual, tolerance)
+            });
             runners.push((plan, wrong.map_or(Ok(executable), Err)));
         }
         Ok(Self { arena, runners })
@@ -145,12 +146,12 @@ impl<'a> Arena<'a> {
     }
 }
 
-fn differ(buffer: &Buffer, expected: &[u8], actual: &[u8]) -> Option<Wrong> {
+fn differ(buffer: &Buffer, expected: &[u8], actual: &[u8], tolerance: f32) -> Option<Wrong> {
     let index = if buffer.ty == ElementType::F32 {
         let mut pairs = expected.as_chunks().0.iter().zip(actual.as_chunks().0);
         pairs.position(|(&expected, &actual)| {
             let [expected, actual] = [expected, actual].map(f32::from_le_bytes);
-            let is_close = (actual - expected).abs() <= TOLERANCE * (1.0 + expected.abs());
+            let is_close = (actual - expected).abs() <= tolerance * (1.0 + expected.abs());
             !is_close
         })
     } else {

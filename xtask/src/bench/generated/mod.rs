@@ -27,6 +27,9 @@ const PLANS: u64 = 200;
 /// The least speed over unfused that passes.
 const FLOOR: f64 = 0.9;
 
+/// Intel's driver may reorder the sum of a long chunk, and a million floats then round otherwise.
+const TOLERANCE: f32 = 1e-2;
+
 const SLOWEST_SHOWN: usize = 10;
 
 /// Enough to tell which plans need a closer look.
@@ -149,7 +152,7 @@ fn measure<'a>(rig: &Rig, generated: &'a Generated, repeat: Length) -> Result<Ro
     let (unfused, fused) = (unfused?, fused?);
 
     let plans = [&unfused.plan, &fused.plan];
-    let mut race = Race::new(rig, &plans)?;
+    let mut race = Race::new(rig, &plans, TOLERANCE)?;
     let mut time = |length| -> Result<_> {
         let mut laps = race.time(length)?;
         Ok(Row {
