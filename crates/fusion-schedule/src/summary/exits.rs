@@ -5,7 +5,7 @@ use fusion_prove::{Affine, Condition, Interval, LoopId, Var};
 
 use super::flow::BlockId;
 use super::inductions::Induction;
-use super::values::{Values, width};
+use super::values::{Values, flag, width};
 
 pub(super) struct Ending {
     /// The ways out that are understood.
@@ -155,6 +155,9 @@ impl<'ctx> Values<'ctx> {
         premises: Premises,
     ) -> Option<Exit> {
         use IntPredicate::*;
+        if self.holds_only_at_first(id, test, wanted) {
+            return Some(Exit::At(1.into()));
+        }
         if !test.is_instruction() || !test.is(Opcode::ICmp) {
             return None;
         }
@@ -187,8 +190,11 @@ impl<'ctx> Values<'ctx> {
         }
         if is_equality {
             let distance = self.number(&bound.minus(&start).times(step.signum()), bits, false)?;
-            return ((predicate == NE) == wanted && distance.is_multiple_of(step))
-                .then(|| Exit::At(distance.floor(step.abs())));
+            if (predicate == EQ) == wanted {
+                // Only the first round can pass this test. LLVM counts to two so.
+                return Some(Exit::At(flag(Condition::equal(&distance, &0.into()))));
+            }
+            return (distance.is_multiple_of(step)).then(|| Exit::At(distance.floor(step.abs())));
         }
 
         signed |= are_offsets;
@@ -217,6 +223,17 @@ impl<'ctx> Values<'ctx> {
             step: step.abs(),
             bound,
         })
+    }
+
+    /// Whether `test` is a flag that is `wanted` in the first round alone.
+    fn holds_only_at_first(&self, id: LoopId, test: Value<'ctx>, wanted: bool) -> bool {
+        let each = &self.flow.loops[id];
+        let is = |from, value: bool| {
+            self.incoming(test, from).and_then(|it| it.as_unsigned()) == Some(value.into())
+        };
+        self.flow.blocks[each.header].phis().contains(&test)
+            && is(each.preheader, wanted)
+            && is(each.latch, !wanted)
     }
 
     /// Whether `value` is a phi or its increment, and wrapping would be undefined behaviour.
