@@ -7,6 +7,7 @@ use fusion_core::{Error, optimize};
 use fusion_llvm::{Function, Value};
 use fusion_prove::LoopId;
 
+use super::counter::count_plainly;
 use super::instructions::Access;
 use super::registers::{Occupancy, Pressure, registers_of};
 use crate::compilation::Compilation;
@@ -36,11 +37,12 @@ pub(super) fn deepen<'ctx>(
         .enumerate()
     {
         let mut counts = counts(cx, values, depth, occupancy.registers);
-        counts.retain(|&(latch, _)| turn > 0 || !is_kept_rolled(latch));
+        counts.retain(|&(_, latch, _)| turn > 0 || !is_kept_rolled(latch));
         if counts.is_empty() {
             break;
         }
-        for (latch, count) in counts {
+        for (id, latch, count) in counts {
+            count_plainly(cx, values, id);
             latch.mark_loop_with("llvm.loop.unroll.count", Some(count as u32));
         }
         if depth >= DEEP {
@@ -63,14 +65,14 @@ struct Round {
     is_fenced: bool,
 }
 
-/// The branches at the ends of the loops to unroll, each with its number of rounds. They then load
+/// The loops to unroll, each with the branch at its end and its number of rounds. They then load
 /// about `depth` registers.
 fn counts<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     values: &mut Values<'ctx>,
     depth: u64,
     registers: u64,
-) -> Vec<(Value<'ctx>, u64)> {
+) -> Vec<(LoopId, Value<'ctx>, u64)> {
     if values.flow.loops.is_empty() {
         return Vec::new();
     }
@@ -100,7 +102,7 @@ fn counts<'ctx>(
             .min(values.rounds[id].highest as u64 + 1);
         // The rounds that are left over then take no division to count.
         let count = 1 << count.checked_ilog2()?;
-        (count > 1).then_some((values.flow.blocks[each.latch].terminator()?, count))
+        (count > 1).then_some((id, values.flow.blocks[each.latch].terminator()?, count))
     });
     counts.collect()
 }

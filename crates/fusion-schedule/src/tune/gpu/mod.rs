@@ -10,6 +10,7 @@
 //! | [`deepen`] | Later rounds of a loop |
 
 mod coarsen;
+mod counter;
 mod deepen;
 mod hoist;
 mod instructions;
