@@ -5,7 +5,7 @@ use fusion_prove::{Affine, Condition, Interval, LoopId, Var};
 
 use super::flow::BlockId;
 use super::inductions::Induction;
-use super::values::{Values, flag, width};
+use super::values::{HEAVIEST, Values, flag, width};
 
 pub(super) struct Ending {
     /// The ways out that are understood.
@@ -85,7 +85,7 @@ impl<'ctx> Values<'ctx> {
         rounds: i128,
         cap: i128,
     ) -> Ending {
-        let (exits, is_exact) = self.on_trial(|this| {
+        let (mut exits, mut is_exact) = self.on_trial(|this| {
             let premises = Premises {
                 rounds: cap,
                 opaques: this.opaques,
@@ -96,10 +96,17 @@ impl<'ctx> Values<'ctx> {
             );
             this.exits(id, premises)
         });
-        let last = exits
-            .iter()
-            .map(Exit::round)
-            .reduce(|earliest, round| earliest.minimum(&round));
+        // Each minimum holds its operands twice, so an unrolled loop's exits would double it each.
+        let mut last = None::<Affine>;
+        exits.retain(|exit| {
+            let is_light = last.as_ref().is_none_or(|it| it.weight() <= HEAVIEST);
+            if is_light {
+                let round = exit.round();
+                last = Some(last.take().map_or(round.clone(), |it| it.minimum(&round)));
+            }
+            is_exact &= is_light;
+            is_light
+        });
         Ending {
             exits,
             is_exact,
