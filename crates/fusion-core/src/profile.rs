@@ -1,7 +1,8 @@
 //! What the scheduler's cost model knows of a device.
 //!
 //! The figures for GPUs are from an H100 (`docs/gpu.md`), and those for CPUs from Intel's OpenCL
-//! runtime on two cores of a Zen 3 (`docs/performance.md`). They only have to rank schedules.
+//! runtime on two cores of a Zen 3 and of a Xeon (`docs/performance.md`). They only have to rank
+//! schedules.
 
 /// The two kinds of device, which want opposite tuning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,7 +53,7 @@ impl Profile {
         processor: Processor::Cpu,
         units: 4,
         lanes: 8,
-        launch_ns: 4000,
+        launch_ns: 8000,
         bandwidth: 24,
         unit_bandwidth: 12,
         latency_ns: 20,

@@ -76,7 +76,7 @@ pub enum Cause {
     },
     /// No range holds the items of both.
     RangeTooLarge,
-    /// The cost model expects one launch to take longer.
+    /// The cost model expects one launch to take longer, or to gain less than it may be wrong by.
     #[non_exhaustive]
     Slower {
         /// Its time for the one launch, in nanoseconds.

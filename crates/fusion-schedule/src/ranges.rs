@@ -64,6 +64,26 @@ pub(crate) fn with_groups(frame: NdRange, limits: &Limits) -> Option<NdRange> {
     NdRange::new(&global[used], Some(&local[used]), &[]).ok()
 }
 
+/// The same items and groups in rows of `width`, if each group is whole rows or a part of one.
+pub(crate) fn in_rows(flat: NdRange, width: u64, usual_group: u64) -> Option<NdRange> {
+    let rows = flat.items() / width;
+    let local = match flat.group_items() {
+        _ if !flat.items().is_multiple_of(width) => return None,
+        Some(group) if group.is_multiple_of(width) => Some([width, group / width]),
+        Some(group) if width.is_multiple_of(group) => Some([group, 1]),
+        Some(_) => return None,
+        None if width > usual_group / 2 => None,
+        // Left free, each short row would be a group, and cost more to start than to run.
+        None => {
+            let most = usual_group / width;
+            let height = (most.div_ceil(2)..=most).rfind(|&it| rows.is_multiple_of(it))?;
+            Some([width, height])
+        }
+    };
+    let global = [width, rows];
+    NdRange::new(&global, local.as_ref().map(|it| &it[..]), &[]).ok()
+}
+
 /// The limit that a launch would pass.
 pub(crate) fn passed_limit(range: NdRange, limits: &Limits) -> Option<Cause> {
     let passes = |resource, sizes: &[u64], most: &[u64]| {

@@ -1,7 +1,7 @@
 //! The one cost model: how long a launch takes on a device with a given [`Profile`].
 //!
-//! Three things can bound a launch. Each is estimated for the whole device and for each partition
-//! on the units that its groups can occupy, and the greater counts:
+//! Three things can bound a launch. Each is estimated for the whole [device](device) and for its
+//! busiest unit, and the greater counts:
 //!
 //! | Bound | From |
 //! |---|---|
@@ -11,16 +11,18 @@
 //!
 //! The time is that of an empty launch, plus the greatest bound, plus a part of the other two.
 
+mod device;
 mod pattern;
 mod streams;
 
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use fusion_core::{NdRange, Processor, Profile, Remapper};
+use fusion_core::{NdRange, Processor, Remapper};
 use fusion_prove::Memo;
 
-use pattern::{Pattern, Patterns};
+use device::{Demand, Device, cycles_to_ns};
+use pattern::Patterns;
 use streams::{Charge, Streams};
 
 use crate::EntryId;
@@ -28,7 +30,6 @@ use crate::compilation::{Compilation, InstanceId};
 use crate::graph::{Node, Readers};
 use crate::instance::Binding;
 use crate::proof::{Frame, Fusion, Member};
-use crate::ranges;
 use crate::uses::Region;
 
 /// The share of the lesser bounds that the greatest one does not hide.
@@ -39,25 +40,16 @@ const DIVISION: f64 = 12.0;
 const BARRIER: f64 = 8.0;
 const GUARD: f64 = 2.0;
 
-/// Cycles for a unit to start a group, and for one round of a loop at the least.
-const GROUP: f64 = 60.0;
+/// The fewest cycles for one round of a loop.
 const ROUND: f64 = 4.0;
-
-/// The loads of one loop that an item has under way together.
-const IN_FLIGHT: f64 = 8.0;
-
-/// The registers that any kernel takes, and the most that one item can have.
-const LEAST_REGISTERS: f64 = 24.0;
-const MOST_REGISTERS: f64 = 255.0;
-
-/// The bytes that a GPU's first cache serves in a cycle.
-const FIRST_CACHE_LINE: f64 = 128.0;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Estimate {
     pub nanoseconds: f64,
-    /// Whether merging two loops would keep a value out of memory.
-    pub has_spill: bool,
+    /// Whether one stage gets a value from another through memory, only because their loops are long.
+    pub hands_on_in_memory: bool,
+    /// Whether one gets values through an array in private or local memory.
+    pub keeps_array: bool,
 }
 
 /// Estimates launches, and remembers what it has learnt about instances.
@@ -73,28 +65,6 @@ struct Placed<'p, 'ctx> {
     remapper: Remapper,
     /// The regions whose accesses a barrier before it orders.
     barrier: Vec<Region>,
-}
-
-/// What one partition asks of the device.
-#[derive(Clone, Copy, Default)]
-struct Load {
-    items: f64,
-    bytes: f64,
-    /// Summed over its items.
-    instructions: f64,
-    /// The loads that one item waits for in turn.
-    waits: f64,
-    /// Whether it has counted a wait since the last barrier. Straight code waits only once.
-    is_waiting: bool,
-}
-
-/// How a frame's items are spread over the device.
-struct Spread {
-    group: f64,
-    /// The items that one instruction really serves.
-    lanes: f64,
-    /// The fewest items that run together. A stage with fewer takes as long.
-    least: f64,
 }
 
 impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
@@ -158,175 +128,111 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
     }
 
     fn estimate(&self, frame: NdRange, stages: &[Placed<'_, 'ctx>], readers: &Readers) -> Estimate {
-        let (profile, spread) = (&self.cx.profile, Spread::of(self.cx, frame));
+        let (profile, mut device) = (&self.cx.profile, Device::new(self.cx, frame));
         let entries: HashSet<EntryId> = stages
             .iter()
             .flat_map(|it| &it.node.entries)
             .copied()
             .collect();
-        let concurrent = (profile.units as f64 * spread.group.max(profile.resident_items as f64))
-            .min(frame.items() as f64);
         let uses = stages.iter().flat_map(|it| &it.node.uses);
         let group = frame.group_items().map(|it| it as f64);
+        let concurrent = device.concurrent();
         let mut streams = Streams::new(self.cx, (readers, &entries), uses, group, concurrent);
         streams
             .shared
             .extend(stages.iter().flat_map(|it| &it.barrier));
 
-        let (mut loads, mut guards) = (Vec::<Load>::new(), HashSet::new());
-        let (mut registers, mut local, mut everyone) = (0.0f64, 0.0, 0.0);
+        let (mut partitions, mut guards) = (Vec::<Vec<Demand>>::new(), HashSet::new());
+        let (mut registers, mut local, mut by_all) = (0.0f64, 0.0, 0.0);
+        let mut keeps_array = false;
         for (position, stage) in stages.iter().enumerate() {
-            loads.resize(loads.len().max(stage.partition + 1), Load::default());
-            let load = &mut loads[stage.partition];
-            let (summary, items) = (
-                &stage.node.instance().summary,
+            partitions.resize(partitions.len().max(stage.partition + 1), Vec::new());
+            let (earlier, items) = (
+                &mut partitions[stage.partition],
                 stage.remapper.source().items(),
             );
-            load.items = load.items.max(items as f64);
-            load.is_waiting &= stage.barrier.is_empty();
             if items < frame.items() && guards.insert((stage.remapper.first(), items)) {
-                everyone += GUARD;
+                by_all += GUARD;
             }
-            everyone += if stage.barrier.is_empty() {
-                0.0
+            if !stage.barrier.is_empty() {
+                by_all += BARRIER;
+            }
+            let has_waited =
+                stage.barrier.is_empty() && earlier.last().is_some_and(|it| it.has_waited);
+            let (demand, kept) = self.demand(position, stage, &device, &mut streams, has_waited);
+            earlier.push(demand);
+            keeps_array |= kept > 0.0;
+            let own = stage.node.instance().summary.private_bytes as f64;
+            let (private, shared) = if kept <= self.cx.limits.private_bytes as f64 {
+                (own + kept, 0.0)
             } else {
-                BARRIER
+                (own, kept * device.group)
             };
-            let kept = self.add_stage(position, stage, &spread, &mut streams, load);
-            let is_private = kept <= self.cx.limits.private_bytes as f64;
-            registers = registers
-                .max((summary.private_bytes as f64 + if is_private { kept } else { 0.0 }) / 4.0);
-            local += local_bytes(stage.node) + if is_private { 0.0 } else { kept * spread.group };
+            registers = registers.max(private / 4.0);
+            local += local_bytes(stage.node) + shared;
         }
 
-        let resident = resident_items(profile, &spread, registers, local);
-        let idle = Load {
-            instructions: frame.items() as f64 * everyone,
-            ..Load::default()
-        };
-        let groups = (frame.items() as f64 / spread.group).ceil();
-        let starting = cycles_to_ns(profile, GROUP * groups / profile.units as f64);
-        let [memory, arithmetic, latency] = bounds(profile, &spread, resident, &loads, idle);
-        let bounds = [memory, arithmetic + starting, latency];
+        device.limit_occupancy(registers, local);
+        let bounds = device.bounds(&partitions, by_all);
         let greatest = bounds.into_iter().fold(0.0, f64::max);
+        let others = bounds.iter().sum::<f64>() - greatest;
         Estimate {
-            nanoseconds: self.launch()
-                + greatest
-                + UNHIDDEN * (bounds.iter().sum::<f64>() - greatest),
-            has_spill: streams.has_spill,
+            nanoseconds: profile.launch_ns as f64 + greatest + UNHIDDEN * others,
+            hands_on_in_memory: streams.hands_on_in_memory,
+            keeps_array,
         }
     }
 
-    /// Adds a stage to its partition's load. Returns the bytes of arrays that each item keeps.
-    fn add_stage<'u>(
+    /// What a stage asks of the device, and the bytes of the arrays that each of its items keeps.
+    fn demand<'u>(
         &self,
         position: usize,
         stage: &Placed<'u, 'ctx>,
-        spread: &Spread,
+        device: &Device,
         streams: &mut Streams<'u>,
-        load: &mut Load,
-    ) -> f64 {
+        has_waited: bool,
+    ) -> (Demand, f64) {
         let (profile, instance) = (&self.cx.profile, stage.node.instance());
         let (summary, items) = (&instance.summary, stage.remapper.source().items() as f64);
         let patterns = (self.patterns).get((instance.id, stage.remapper), || {
-            Rc::new(pattern::patterns(summary, &stage.remapper))
+            Rc::new(pattern::patterns(self.cx, summary, &stage.remapper))
         });
-        let divides = pattern::divides(&stage.remapper);
-        let mut instructions = summary.work as f64
-            + summary.barriers as f64 * BARRIER
-            + if divides { DIVISION } else { 0.0 };
+        let mut instructions = summary.work as f64 + summary.barriers as f64 * BARRIER;
+        if pattern::divides_ids(&stage.remapper) {
+            instructions += DIVISION;
+        }
+        let mut demand = Demand {
+            items,
+            has_waited,
+            ..Demand::default()
+        };
         let mut kept = 0.0;
         for each in &stage.node.uses {
-            let Some(pattern) = each.access.map(|id| patterns[id]) else {
-                load.bytes += (each.bytes.end - each.bytes.start) as f64;
+            let Some(mut pattern) = each.access.map(|id| patterns[id]) else {
+                demand.bytes += (each.bytes.end - each.bytes.start) as f64;
                 continue;
             };
+            pattern.is_obscure |= stage.node.has_guarded_guest;
             match streams.add(position, each, pattern, items) {
                 Charge::Promoted(bytes) if pattern.repeats > 1.0 => kept += bytes,
                 Charge::Promoted(_) => {}
                 Charge::Moves(bytes) => {
-                    load.bytes += bytes;
-                    instructions += pattern.repeats
-                        * scattering(profile, spread.lanes.min(items), &pattern, divides);
+                    demand.bytes += bytes;
+                    let is_cached = bytes == 0.0 || streams.fits_cache(each);
+                    instructions += pattern.repeats * device.scattering(&pattern, items, is_cached);
                     if each.reads && bytes > 0.0 {
-                        load.wait_for(profile, &pattern);
+                        demand.wait_for(profile, &pattern);
                     }
                 }
             }
         }
-        // A round takes some cycles however little it does, since it waits for the one before.
-        let in_rounds = summary.rounds as f64 * ROUND * profile.issue_width as f64;
-        let least = if profile.processor == Processor::Cpu {
-            in_rounds
-        } else {
-            0.0
-        };
-        load.instructions += items.max(spread.least) * instructions.max(least);
-        kept
-    }
-}
-
-impl Load {
-    fn wait_for(&mut self, profile: &Profile, pattern: &Pattern) {
-        if profile.processor == Processor::Cpu && pattern.across.is_some() {
-            // Its prefetcher and its reordering see to those.
-        } else if pattern.repeats <= 1.0 {
-            self.waits += f64::from(!std::mem::replace(&mut self.is_waiting, true));
-        } else if pattern.is_sequential() {
-            self.waits += pattern.repeats
-                * (pattern.length as f64 / profile.line_bytes as f64).min(1.0)
-                / IN_FLIGHT;
-        } else {
-            self.waits += pattern.repeats / IN_FLIGHT;
+        if profile.processor == Processor::Cpu {
+            // A round takes some cycles however little it does, since it waits for the one before.
+            let in_rounds = summary.rounds as f64 * ROUND * profile.issue_width as f64;
+            instructions = instructions.max(in_rounds);
         }
-    }
-}
-
-impl Spread {
-    fn of(cx: &Compilation, frame: NdRange) -> Self {
-        let (profile, items) = (&cx.profile, frame.items());
-        let stated = match profile.processor {
-            Processor::Cpu if cx.limits.driver_picks_group => frame,
-            _ => ranges::with_groups(frame, &cx.limits).unwrap_or(frame),
-        };
-        // A CPU's driver picks groups that are large, and enough for all its cores.
-        let picked = (items / profile.units).clamp(1, 4096);
-        let group = stated.group_items().unwrap_or(picked);
-        let lanes = match profile.processor {
-            Processor::Cpu => {
-                let row = stated
-                    .local()
-                    .map_or(frame.global()[0].min(group), |local| local[0]);
-                // The rest of a row runs item by item. A vector instruction takes as long as two.
-                row as f64 / (row / profile.lanes * 2 + row % profile.lanes) as f64
-            }
-            _ => group as f64 / group.div_ceil(profile.lanes) as f64,
-        };
-        Self {
-            group: group as f64,
-            lanes,
-            least: if lanes > 1.0 {
-                group.min(profile.lanes) as f64
-            } else {
-                1.0
-            },
-        }
-    }
-}
-
-/// The instructions that an access costs beyond its own where neighbours touch different lines.
-fn scattering(profile: &Profile, lanes: f64, pattern: &Pattern, divides: bool) -> f64 {
-    match profile.processor {
-        // A driver cannot see through a division that neighbours touch neighbouring bytes.
-        Processor::Cpu if pattern.is_coalesced() && (!divides || pattern.across == Some(0)) => 0.0,
-        Processor::Cpu => (lanes - 1.0) * profile.issue_width as f64,
-        _ => {
-            let across = pattern
-                .across
-                .map_or(FIRST_CACHE_LINE, |it| it.abs() as f64);
-            let lines = lanes * (across / FIRST_CACHE_LINE).min(1.0);
-            (lines - 1.0).max(0.0) * profile.issue_width as f64
-        }
+        demand.instructions = items.max(device.least) * instructions;
+        (demand, kept)
     }
 }
 
@@ -336,53 +242,4 @@ fn local_bytes(node: &Node) -> f64 {
         _ => 0.0,
     });
     sizes.sum()
-}
-
-/// The occupancy: how many items a unit has room for, and so how many waits overlap.
-fn resident_items(profile: &Profile, spread: &Spread, registers: f64, local: f64) -> f64 {
-    if profile.processor == Processor::Cpu {
-        return profile.resident_items as f64;
-    }
-    let by_registers = profile.registers as f64 / (LEAST_REGISTERS + registers).min(MOST_REGISTERS);
-    let groups = (by_registers.min(profile.resident_items as f64) / spread.group)
-        .min(profile.local_bytes as f64 / local.max(1.0));
-    groups.floor().max(1.0) * spread.group
-}
-
-/// The times by bandwidth, by arithmetic and by latency. `idle` is what all groups do besides.
-fn bounds(
-    profile: &Profile,
-    spread: &Spread,
-    resident: f64,
-    loads: &[Load],
-    idle: Load,
-) -> [f64; 3] {
-    let units = profile.units as f64;
-    let on_one_unit = |load: &Load| {
-        let cycles = load.instructions / spread.lanes / profile.issue_width as f64;
-        let waiting = load.waits * profile.latency_ns as f64;
-        [
-            load.bytes / profile.unit_bandwidth as f64,
-            cycles_to_ns(profile, cycles),
-            waiting * load.items / resident,
-        ]
-    };
-    let (mut whole, mut longest) = (on_one_unit(&idle).map(|time| time / units), [0.0f64; 3]);
-    for load in loads {
-        let groups = (load.items / spread.group).ceil().max(1.0);
-        // The last round of groups takes its full time, though some units idle in it.
-        let share = (groups / units).ceil() / groups;
-        for (index, time) in on_one_unit(load).into_iter().enumerate() {
-            whole[index] += time / units;
-            longest[index] = longest[index].max(time * share);
-        }
-        longest[2] = longest[2].max(load.waits * profile.latency_ns as f64);
-    }
-    let bytes: f64 = loads.iter().map(|load| load.bytes).sum();
-    whole[0] = whole[0].max(bytes / profile.bandwidth as f64);
-    [0, 1, 2].map(|index| whole[index].max(longest[index]))
-}
-
-fn cycles_to_ns(profile: &Profile, cycles: f64) -> f64 {
-    cycles * 1000.0 / profile.megahertz as f64
 }

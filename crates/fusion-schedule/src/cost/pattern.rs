@@ -1,10 +1,19 @@
 //! How the items of a launch walk through memory, found by evaluating each access at sample items.
 
-use fusion_core::{Axis, Mapping, Remapper, WorkItem};
-use fusion_prove::{Affine, Var};
+use fusion_core::{Axis, Mapping, NdRange, Processor, Remapper, WorkItem};
+use fusion_prove::{Affine, Atom, Dim, Var};
 use index_vec::IndexVec;
 
+use crate::compilation::Compilation;
+use crate::item::{AnyItem, axis_of};
+use crate::ranges::in_rows;
 use crate::summary::{Access, AccessId, Summary};
+
+/// The widest stride between neighbours that counts as interleaved: four floats.
+const INTERLEAVED: i128 = 16;
+
+/// Addresses this far apart share a set, in the first-level caches of x86 processors.
+const SET_PERIOD: i128 = 4096;
 
 pub(super) type Patterns = IndexVec<AccessId, Pattern>;
 
@@ -20,6 +29,8 @@ pub(super) struct Pattern {
     pub length: i128,
     /// How often an item usually makes it.
     pub repeats: f64,
+    /// Whether a CPU's driver cannot see how neighbours lie, as when the address divides the id.
+    pub is_obscure: bool,
 }
 
 impl Pattern {
@@ -29,13 +40,24 @@ impl Pattern {
             .is_some_and(|across| across.abs() <= self.length)
     }
 
+    /// Whether neighbours' accesses lie so near that a few loads and shuffles serve them all.
+    pub(super) fn is_interleaved(&self) -> bool {
+        self.across.is_some_and(|it| it.abs() <= INTERLEAVED)
+    }
+
+    /// Whether all lanes fall in one set of a CPU's first cache, and so evict each other.
+    pub(super) fn shares_set(&self) -> bool {
+        self.across
+            .is_some_and(|it| it != 0 && it % SET_PERIOD == 0)
+    }
+
     /// Whether each item goes through consecutive bytes in its loop.
     pub(super) fn is_sequential(&self) -> bool {
         self.along != 0 && self.along.abs() <= self.length
     }
 }
 
-pub(super) fn patterns(summary: &Summary, remapper: &Remapper) -> Patterns {
+pub(super) fn patterns(cx: &Compilation, summary: &Summary, remapper: &Remapper) -> Patterns {
     let items = samples(remapper);
     let items = items.map(|item| Axis::ALL.map(|axis| remapper.position(&item, axis)));
     let pattern = |access: &Access| {
@@ -54,9 +76,50 @@ pub(super) fn patterns(summary: &Summary, remapper: &Remapper) -> Patterns {
             along: at(0, 1).wrapping_sub(start),
             length: access.footprint.length.as_constant().unwrap_or(16).max(1),
             repeats: summary.usual_repeats(access) as f64,
+            is_obscure: cx.profile.processor == Processor::Cpu
+                && keeps_division(cx, offset, remapper),
         }
     };
     summary.accesses.iter().map(pattern).collect()
+}
+
+/// Whether an offset still divides the id along x in the fused launch, once that is tuned.
+fn keeps_division(cx: &Compilation, offset: &Affine, remapper: &Remapper) -> bool {
+    let frame = remapper.fused();
+    let offset = offset.substituted(&|var, _| match var {
+        Var::Id(dim) => Some(remapper.position(&AnyItem(frame), axis_of(dim))),
+        _ => None,
+    });
+    let mut divisors = Vec::new();
+    divisors_of_x(&offset, frame, &mut divisors);
+    // A quotient by the group's width is the group's id.
+    divisors.retain(|&it| it != frame.local().map(|local| local[0]) || it.is_none());
+    divisors.sort_unstable();
+    divisors.dedup();
+    match divisors[..] {
+        [] => false,
+        [Some(width)] if width >= cx.profile.lanes && frame.global()[0] == frame.items() => {
+            in_rows(frame, width, cx.limits.usual_group).is_none()
+        }
+        _ => true,
+    }
+}
+
+/// The numbers by which a value divides the id along x. `None` stands for a division of more.
+fn divisors_of_x(value: &Affine, frame: NdRange, divisors: &mut Vec<Option<u64>>) {
+    for (atom, _) in value.terms() {
+        match atom {
+            Atom::Floor(inner, divisor, _) if inner.mentions(&|var| var == Var::Id(Dim::X)) => {
+                let is_id = **inner == AnyItem(frame).id(Axis::X);
+                divisors.push(u64::try_from(*divisor).ok().filter(|_| is_id));
+            }
+            Atom::Choice(choice, _) => {
+                divisors_of_x(&choice.1, frame, divisors);
+                divisors_of_x(&choice.2, frame, divisors);
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Two neighbours that play the source, away from the first row and column, where stencils clamp.
@@ -94,7 +157,7 @@ fn evaluate(value: &Affine, number: impl Fn(Var) -> i128) -> i128 {
 }
 
 /// Whether each item divides to find its ids.
-pub(super) fn divides(remapper: &Remapper) -> bool {
+pub(super) fn divides_ids(remapper: &Remapper) -> bool {
     let (source, fused) = (remapper.source().global(), remapper.fused().global());
     let slowest = source.iter().rposition(|&size| size > 1).unwrap_or(0);
     let is_line = source[slowest] == remapper.source().items();

@@ -17,9 +17,13 @@ use crate::uses::{Region, Use};
 /// it from being the whole line for each element.
 const SCATTERED: f64 = 4.0;
 
-/// The same on a CPU for a loop with a stride of a page or more, which defeats its prefetcher.
-const PAGE_STRIDED: f64 = 3.0;
-const PAGE: i128 = 4096;
+/// The same for a store, since a line that is written in part must be read too.
+const SCATTERED_STORE: f64 = 8.0;
+
+/// The same on a CPU for a loop that skips some lines in each round, which its prefetcher fetches
+/// in vain or not at all.
+const STRIDED: f64 = 3.0;
+const SKIPPED_LINES: i128 = 4;
 
 /// How much faster a buffer is that fits the cache.
 const CACHED: f64 = 2.0;
@@ -59,7 +63,7 @@ pub(super) struct Streams<'u> {
     pub shared: HashSet<Region>,
     earlier: HashMap<Region, Vec<Stream<'u>>>,
     /// Whether one stage gets a value from another through memory, only because their loops are long.
-    pub has_spill: bool,
+    pub hands_on_in_memory: bool,
 }
 
 impl<'u> Streams<'u> {
@@ -84,7 +88,7 @@ impl<'u> Streams<'u> {
                 .collect(),
             shared: HashSet::new(),
             earlier: HashMap::new(),
-            has_spill: false,
+            hands_on_in_memory: false,
         }
     }
 
@@ -128,7 +132,7 @@ impl<'u> Streams<'u> {
         let own = pattern.repeats * pattern.length as f64;
         let fits = (own <= self.private_bytes && !self.shared.contains(&each.region))
             || self.group.is_some_and(|it| own * it <= self.local_bytes);
-        self.has_spill |= !fits;
+        self.hands_on_in_memory |= !fits;
         fits.then_some(Charge::Promoted(own))
     }
 
@@ -150,7 +154,7 @@ impl<'u> Streams<'u> {
                     - old.each.bytes.start.max(each.bytes.start);
                 return shared as f64 * self.factor(each, pattern);
             }
-            self.has_spill |= follows;
+            self.hands_on_in_memory |= follows;
         }
         0.0
     }
@@ -179,22 +183,29 @@ impl<'u> Streams<'u> {
 
     /// The cost of each byte in a use's range, against that of streaming it from memory.
     fn factor(&self, each: &Use, pattern: &Pattern) -> f64 {
-        let line = i128::from(self.profile.line_bytes);
-        if each.bytes.end - each.bytes.start <= self.profile.cache_bytes {
+        let (line, is_cpu) = (
+            i128::from(self.profile.line_bytes),
+            self.profile.processor == Processor::Cpu,
+        );
+        if self.fits_cache(each) {
             1.0 / CACHED
         } else if pattern.is_sequential()
             || pattern.across.is_some_and(|it| it != 0 && it.abs() <= line)
         {
-            let is_strided = pattern.along.abs() >= PAGE && pattern.repeats >= 4.0;
-            if is_strided && self.profile.processor == Processor::Cpu {
-                PAGE_STRIDED
-            } else {
-                1.0
-            }
+            let is_strided = pattern.along.abs() > SKIPPED_LINES * line && pattern.repeats > 4.0;
+            if is_strided && is_cpu { STRIDED } else { 1.0 }
         } else if pattern.across == Some(0) {
             1.0
+        } else if is_cpu && pattern.shares_set() {
+            line as f64 / pattern.length.min(line) as f64
+        } else if each.writes {
+            SCATTERED_STORE
         } else {
             SCATTERED
         }
+    }
+
+    pub(super) fn fits_cache(&self, each: &Use) -> bool {
+        each.bytes.end - each.bytes.start <= self.profile.cache_bytes
     }
 }

@@ -77,7 +77,12 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
             together,
             apart: separately,
         } => apart(&format!(
-            "one launch would be slower, by the cost model: {:.1?} against {:.1?}",
+            "one launch would {}, by the cost model: {:.1?} against {:.1?}",
+            if together < separately {
+                "gain too little to be sure of"
+            } else {
+                "be slower"
+            },
             Duration::from_nanos(*together),
             Duration::from_nanos(*separately)
         )),

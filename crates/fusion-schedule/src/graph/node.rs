@@ -32,6 +32,8 @@ pub(crate) struct Node<'ctx> {
     /// Whether the instance is no longer the one that the entry states.
     #[cfg(feature = "faults")]
     pub is_rewritten: bool,
+    /// Whether it has a guest that runs at only some of the elements that it touches.
+    pub has_guarded_guest: bool,
     /// If its items are the rounds of a loop to a run-time bound, the items that made those rounds.
     pub loop_items: Option<u64>,
     flat: OnceCell<Option<Rc<Self>>>,
@@ -77,6 +79,7 @@ impl<'ctx> Node<'ctx> {
             findings: Vec::new(),
             #[cfg(feature = "faults")]
             is_rewritten: false,
+            has_guarded_guest: false,
             loop_items: None,
             flat: OnceCell::new(),
         }
@@ -97,6 +100,7 @@ impl<'ctx> Node<'ctx> {
         instance.obstacle().is_none().then(|| Self {
             entries: self.entries.clone(),
             findings: self.findings.clone(),
+            has_guarded_guest: self.has_guarded_guest,
             #[cfg(feature = "faults")]
             is_rewritten: true,
             ..Self::with_owners(cx, self.entry, Some(instance), bindings, owners)
@@ -132,7 +136,7 @@ impl<'ctx> Node<'ctx> {
         &self,
         cx: &Compilation<'_, 'ctx>,
         instance: Rc<Instance<'ctx>>,
-        guest: &Self,
+        (guest, is_guarded): (&Self, bool),
         finding: Finding,
     ) -> Option<Rc<Self>> {
         let mut node = self.rewritten(cx, instance, (&guest.bindings, &guest.owners))?;
@@ -140,6 +144,7 @@ impl<'ctx> Node<'ctx> {
             .extend(guest.findings.iter().cloned().chain([finding]));
         node.entries.extend(&guest.entries);
         node.entries.sort_unstable();
+        node.has_guarded_guest |= is_guarded;
         Some(Rc::new(node))
     }
 

@@ -77,5 +77,5 @@ fn adopt_one<'ctx>(
         uses
     });
     let instance = host.instance().adopting(cx, guest.instance(), &how)?;
-    Ok(instance.and_then(|it| host.hosting(cx, it, guest, finding)))
+    Ok(instance.and_then(|it| host.hosting(cx, it, (guest, how.guard.is_some()), finding)))
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use fusion_core::Error;
+use fusion_core::{Error, Processor, Profile};
 
 use super::{adopt, reshape};
 use crate::compilation::Compilation;
@@ -17,8 +17,13 @@ use crate::{Cause, ranges, storage};
 /// the time. The model is not finer than that.
 pub(super) const CLEARLY_LESS: f64 = 0.99;
 
-/// A launch on its own gives up its loop only for this share of its time, or less.
-const WORTH_FLATTENING: f64 = 0.7;
+/// A launch on its own gives up its loop or its range only for this share of its time, or less.
+const WORTH_CHANGING: f64 = 0.7;
+
+/// On a CPU, one stage can keep the driver from vectorizing all, which the model cannot foresee. So
+/// a launch must save this share of its time if it adds a barrier, or if its stages hand nothing on.
+const BARRIER_DOUBT: f64 = 0.2;
+const PACKED_DOUBT: f64 = 0.05;
 
 /// A proved way for members to share a launch.
 #[derive(Clone)]
@@ -59,7 +64,9 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
                     .stages()
                     .iter()
                     .all(|stage| stage.barrier.is_empty());
-                it.estimate.has_spill || (!is_direct && has_loop(first) != has_loop(second))
+                it.estimate.hands_on_in_memory
+                    || ((!is_direct || it.estimate.keeps_array)
+                        && has_loop(first) != has_loop(second))
             }
             Err(refusal) => !matches!(
                 refusal.cause,
@@ -71,7 +78,12 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
                 [(second, first, Side::Before), (first, second, Side::After)]
             {
                 if let Some(members) = adopt::adopt(self.cx, hosts, guests, side)? {
-                    best = better(best, self.arrange(&members)?);
+                    let adopted = self.arrange(&members)?;
+                    // A register is better than an array, so it wins a tie.
+                    best = match best {
+                        Ok(it) if it.estimate.keeps_array => better(adopted, Ok(it)),
+                        _ => better(best, adopted),
+                    };
                 }
             }
         }
@@ -91,7 +103,7 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
             best = match (self.in_best_frame(members, flat), best) {
                 (Ok(flat), plain) if flat.hands_on_directly() => better(Ok(flat), plain),
                 (Ok(flat), Ok(plain))
-                    if members.len() == 1 && flat.share_of(&plain) > WORTH_FLATTENING =>
+                    if members.len() == 1 && flat.share_of(&plain) > WORTH_CHANGING =>
                 {
                     Ok(plain)
                 }
@@ -149,24 +161,29 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
 
     /// The frames to try, the quickest first, and among nearly equal ones the most natural.
     fn frames(&self, members: &[Member<'ctx>]) -> Vec<(Frame, Estimate)> {
-        let mut frames = Vec::new();
-        if let [only] = members {
+        let weigh = |frame| {
+            let estimate = self.model.frame(members, &frame, self.readers);
+            (frame, estimate)
+        };
+        let others = || {
+            proof::frames(members, &self.cx.limits)
+                .into_iter()
+                .map(weigh)
+        };
+        let mut left: Vec<_> = match members {
             // A launch that gains nothing stays as it came.
-            let own = Frame::identity(only.node.instance().range);
-            let must_stay = only.node.obstacle().is_some();
-            if must_stay || (!self.cx.fuses && self.check_limits(members, &own).is_ok()) {
-                let estimate = self.model.frame(members, &own, self.readers);
-                return vec![(own, estimate)];
+            [only] => {
+                let own = weigh(Frame::identity(only.node.instance().range));
+                let fits = self.check_limits(members, &own.0).is_ok();
+                if only.node.obstacle().is_some() || (fits && !self.cx.fuses) {
+                    return vec![own];
+                }
+                let most = WORTH_CHANGING * own.1.nanoseconds;
+                let quicker = others().filter(|it| !fits || it.1.nanoseconds <= most);
+                [own].into_iter().chain(quicker).collect()
             }
-            frames.push(own);
-        }
-        frames.extend(proof::frames(members, &self.cx.limits));
-        let mut left: Vec<_> = (frames.into_iter())
-            .map(|frame| {
-                let estimate = self.model.frame(members, &frame, self.readers);
-                (frame, estimate)
-            })
-            .collect();
+            _ => others().collect(),
+        };
         let mut sorted = Vec::new();
         while let Some(least) = left.iter().map(|it| it.1.nanoseconds).reduce(f64::min) {
             let first = left
@@ -190,6 +207,21 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
 impl Arrangement<'_> {
     fn share_of(&self, other: &Arrangement) -> f64 {
         self.estimate.nanoseconds / other.estimate.nanoseconds
+    }
+
+    /// The time that other launches must take for this one to replace them.
+    pub(super) fn time_to_beat(&self, profile: &Profile) -> f64 {
+        let stages = || self.fusion.stages().iter();
+        let has_barrier = stages().any(|it| !it.barrier.is_empty());
+        let is_packed = stages().count() > 1 && stages().all(|it| it.link.is_none());
+        let doubt = match profile.processor {
+            Processor::Cpu if has_barrier => BARRIER_DOUBT,
+            Processor::Cpu if is_packed => PACKED_DOUBT,
+            // A tie goes to the one launch.
+            _ => CLEARLY_LESS - 1.0,
+        };
+        let time = self.estimate.nanoseconds;
+        time + doubt * (time - profile.launch_ns as f64)
     }
 
     fn hands_on_directly(&self) -> bool {

@@ -4,10 +4,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
-use fusion_core::Error;
+use fusion_core::{Error, Profile};
 use index_vec::IndexVec;
 
-use super::arrange::{Arrangement, Arranger, CLEARLY_LESS};
+use super::arrange::{Arrangement, Arranger};
 use crate::finding::Finding;
 use crate::graph::{Bytes, Node, dependences};
 use crate::proof::Member;
@@ -49,6 +49,7 @@ impl Cluster<'_> {
 }
 
 pub(super) struct Clusters<'ctx> {
+    profile: Profile,
     all: IndexVec<ClusterId, Cluster<'ctx>>,
     /// Why two clusters, or parts of them, are apart.
     refusals: Vec<([ClusterId; 2], Finding)>,
@@ -90,6 +91,7 @@ impl<'ctx> Clusters<'ctx> {
             });
         }
         Ok(Self {
+            profile: arranger.cx.profile,
             all,
             refusals: Vec::new(),
         })
@@ -141,11 +143,11 @@ impl<'ctx> Clusters<'ctx> {
             .copied()
     }
 
-    /// The nanoseconds that one launch would save on two. A tie goes to the one launch.
+    /// The nanoseconds that one launch would save on two.
     pub(super) fn gain(&self, pair: [ClusterId; 2], whole: &Arrangement) -> Result<f64, Cause> {
         let together = whole.estimate.nanoseconds;
         let apart: f64 = pair.iter().map(|&id| self.all[id].nanoseconds()).sum();
-        if apart < CLEARLY_LESS * together {
+        if apart < whole.time_to_beat(&self.profile) {
             return Err(Cause::Slower {
                 together: together as u64,
                 apart: apart as u64,

@@ -123,7 +123,7 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
                 },
                 mut seen,
             ) = (self.grouping.joined[&node.entry], HashSet::new());
-            let spills = estimate.is_some_and(|it| it.has_spill);
+            let spills = estimate.is_some_and(|it| it.hands_on_in_memory);
             for write in node.uses.iter().filter(|each| each.writes) {
                 let Some(buffer) = write.buffer().filter(|&it| seen.insert(it)) else {
                     continue;

@@ -13,7 +13,7 @@ use fusion_prove::{Affine, Atom, Dim, Var};
 
 use crate::compilation::Compilation;
 use crate::instance::Writer;
-use crate::ranges::passed_limit;
+use crate::ranges::{in_rows, passed_limit};
 use crate::summary::Values;
 
 /// Returns the range to launch instead, if it did anything.
@@ -100,26 +100,6 @@ fn widths(values: &mut Values) -> Vec<u64> {
         }
     }
     widths
-}
-
-/// The same items and groups in rows of `width`, if each group is whole rows or a part of one.
-fn in_rows(flat: NdRange, width: u64, usual_group: u64) -> Option<NdRange> {
-    let rows = flat.items() / width;
-    let local = match flat.group_items() {
-        _ if !flat.items().is_multiple_of(width) => return None,
-        Some(group) if group.is_multiple_of(width) => Some([width, group / width]),
-        Some(group) if width.is_multiple_of(group) => Some([group, 1]),
-        Some(_) => return None,
-        None if width > usual_group / 2 => None,
-        // Left free, each short row would be a group, and cost more to start than to run.
-        None => {
-            let most = usual_group / width;
-            let height = (most.div_ceil(2)..=most).rfind(|&it| rows.is_multiple_of(it))?;
-            Some([width, height])
-        }
-    };
-    let global = [width, rows];
-    NdRange::new(&global, local.as_ref().map(|it| &it[..]), &[]).ok()
 }
 
 /// Spells the quotients and remainders that are now sums of ids as those.
