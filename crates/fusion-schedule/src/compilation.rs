@@ -41,6 +41,8 @@ pub(crate) struct Compilation<'a, 'ctx> {
     pub fast_math: bool,
     #[cfg(feature = "faults")]
     pub fault: Option<crate::testing::Fault>,
+    #[cfg(feature = "faults")]
+    pub moves: std::cell::RefCell<std::collections::BTreeSet<crate::testing::Move>>,
 }
 
 impl<'a> Compilation<'a, '_> {

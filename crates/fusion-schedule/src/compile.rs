@@ -54,6 +54,9 @@ pub struct Compiled {
     /// For each of the report's launches, where its stages run.
     #[cfg(feature = "faults")]
     pub placements: Vec<Vec<crate::Placement>>,
+    /// The moves that the fused plan shows.
+    #[cfg(feature = "faults")]
+    pub moves: std::collections::BTreeSet<crate::Move>,
 }
 
 /// Fuses a valid plan. `module` holds its prepared sources, in which `find_kernel` finds the kernel
@@ -81,6 +84,8 @@ pub fn compile<'ctx>(
         fast_math: options.fast_math,
         #[cfg(feature = "faults")]
         fault: options.fault,
+        #[cfg(feature = "faults")]
+        moves: Default::default(),
     };
     let specialized = instance::specialize(&cx, find_kernel)?;
     cx.variables = module
@@ -109,5 +114,7 @@ pub fn compile<'ctx>(
         report,
         #[cfg(feature = "faults")]
         placements: schedule.kernels().map(|it| it.placements()).collect(),
+        #[cfg(feature = "faults")]
+        moves: &cx.moves.take() | &instance::moves_behind(&schedule, &catalog),
     })
 }

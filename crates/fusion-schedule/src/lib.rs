@@ -43,4 +43,4 @@ pub use entry::EntryId;
 pub use error::Error;
 pub use report::*;
 #[cfg(feature = "faults")]
-pub use testing::{Fault, Placement};
+pub use testing::{Fault, Move, Placement};

@@ -16,6 +16,44 @@ macro_rules! planted {
     }};
 }
 
+/// Records that a [`Move`] was made.
+macro_rules! made {
+    ($cx:expr, $move:ident) => {
+        #[cfg(feature = "faults")]
+        $cx.moves.borrow_mut().insert($crate::testing::Move::$move);
+    };
+}
+
+/// A move of the search or a step of tuning. The fuzzers count them, to show that they reach each.
+#[cfg(feature = "faults")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Move {
+    /// A producer runs under its consumer's index map.
+    AdoptBefore,
+    /// A consumer runs under its producer's index map.
+    AdoptAfter,
+    /// A value is computed again where it is read.
+    Recompute,
+    /// Items become the rounds of a loop.
+    Roll,
+    /// The rounds of a loop become items.
+    Flatten,
+    /// Independent entries share a launch, each with items of its own.
+    SideBySide,
+    /// A flattened loop to a run-time bound becomes a loop again.
+    Restride,
+    /// A flat range gets rows, on a CPU.
+    RestoreRows,
+    /// The groups at the edges get code of their own, on a CPU.
+    SplitEdges,
+    /// Loads move up, on a GPU.
+    Hoist,
+    /// A thread plays several items, on a GPU.
+    Coarsen,
+    /// A loop that loads is unrolled, on a GPU.
+    Deepen,
+}
+
 /// A mistake made on purpose, to show that tests find it.
 #[cfg(feature = "faults")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,6 +12,8 @@ mod arguments;
 mod flatten;
 mod guards;
 mod indices;
+#[cfg(feature = "faults")]
+mod lineage;
 mod locals;
 mod overflow;
 mod player;
@@ -34,6 +36,8 @@ use fusion_plan::{BufferId, ScalarId};
 
 pub(crate) use adopt::{Adoption, Side};
 pub(crate) use indices::Writer;
+#[cfg(feature = "faults")]
+pub(crate) use lineage::moves_behind;
 pub(crate) use recompute::Recomputation;
 pub(crate) use roll::{Rolling, make_round};
 pub(crate) use specialize::{Specialized, specialize};

@@ -66,6 +66,7 @@ pub(super) fn split<'ctx>(
     let builder = &cx.module.build_at_end(entry);
     dispatch(&IrArithmetic { builder, range }, &version);
     optimize::fold(cx.module, kernel, &cx.machine)?;
+    made!(cx, SplitEdges);
     Ok(Some(range))
 }
 

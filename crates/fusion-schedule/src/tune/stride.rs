@@ -84,5 +84,6 @@ pub(super) fn restride<'ctx>(
     builder.ret(None);
 
     make_round(builder, round, id, latch);
+    made!(cx, Restride);
     Some(range)
 }

@@ -55,6 +55,7 @@ pub(crate) fn restore<'ctx>(
     });
     remove_divisions(cx, &mut Values::new(cx, kernel, range));
     optimize::fold(cx.module, kernel, &cx.machine)?;
+    made!(cx, RestoreRows);
     Ok(Some(range))
 }
 

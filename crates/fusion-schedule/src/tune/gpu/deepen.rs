@@ -49,6 +49,7 @@ pub(super) fn deepen<'ctx>(
             cx.target.allow_all_registers(kernel);
         }
         optimize::unroll_by_count(cx.module, kernel, &cx.machine)?;
+        made!(cx, Deepen);
         *values = Values::new(cx, kernel, values.range);
     }
     Ok(())

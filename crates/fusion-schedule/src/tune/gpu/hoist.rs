@@ -57,6 +57,7 @@ pub(super) fn hoist<'ctx>(
             return Ok(round > 0);
         }
         apply(cx, moves);
+        made!(cx, Hoist);
         optimize::fold(cx.module, kernel, &cx.machine)?;
         *values = Values::new(cx, kernel, values.range);
     }

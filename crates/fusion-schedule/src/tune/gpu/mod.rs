@@ -43,6 +43,7 @@ pub(super) fn tune<'ctx>(
         chosen.emit(cx, kernel, &values);
         optimize::fold(cx.module, kernel, &cx.machine)?;
         range = pack.threads;
+        made!(cx, Coarsen);
     } else {
         deepen::deepen(cx, kernel, &mut values, &occupancy)?;
         hoist::hoist(cx, kernel, &mut values, occupancy.registers)?;
