@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::random::{Fault, SourceFault};
+use crate::random::{FUZZ_CASES, Fault, SOURCE_CASES, SourceFault};
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
 use crate::{features, kernels, semver};
@@ -81,11 +81,15 @@ fn run_seeded(steps: &mut Steps) -> Result<()> {
         steps.run(&arguments.join(" "), Command::new(&xtask).args(arguments));
     };
     run(&["proptest", "--cases=1000"]);
-    run(&["fuzz", "--cases=200"]);
+    run(&["fuzz", &format!("--cases={FUZZ_CASES}")]);
     for fault in names::<Fault>() {
         run(&["fuzz", "--cases=2000", "--target=spirv", "--fault", &fault]);
     }
-    run(&["fuzz-source", "--cases=32", "--batch=16"]);
+    run(&[
+        "fuzz-source",
+        &format!("--cases={SOURCE_CASES}"),
+        "--batch=16",
+    ]);
     for fault in names::<SourceFault>() {
         run(&[
             "fuzz-source",

@@ -16,6 +16,10 @@ pub mod source;
 use std::num::NonZero;
 use std::path::PathBuf;
 
+/// How many cases CI gives `fuzz` and `fuzz-source`. A run of that size must make every move.
+pub const FUZZ_CASES: u64 = 200;
+pub const SOURCE_CASES: u64 = 32;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// How many cases to try.
@@ -82,10 +86,13 @@ pub enum Fault {
     IgnoreWriteAfterRead,
     DropBarrier,
     IgnoreWrapAround,
+    ShiftIndexMap,
+    SkipCoverage,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum SourceFault {
     KeepPoison,
     ShareDeclarationFacts,
+    ShiftIndexMap,
 }

@@ -20,9 +20,9 @@ use proptest::strategy::ValueTree;
 use self::generate::{Program, Recipe};
 use self::oracle::{Failure, FailureKind, Reference, Trial, Way};
 use self::tally::Tally;
-use super::FuzzOptions;
 use super::backend::TargetAbi;
 use super::search::shrink;
+use super::{FUZZ_CASES, FuzzOptions};
 use crate::shell;
 
 /// One in this many cases runs optimized, on one of the targets.
@@ -33,6 +33,8 @@ pub fn run(options: &FuzzOptions) -> Result<()> {
         super::Fault::IgnoreWriteAfterRead => Fault::IgnoreWriteAfterRead,
         super::Fault::DropBarrier => Fault::DropBarrier,
         super::Fault::IgnoreWrapAround => Fault::IgnoreWrapAround,
+        super::Fault::ShiftIndexMap => Fault::ShiftIndexMap,
+        super::Fault::SkipCoverage => Fault::SkipCoverage,
     });
     if let Some(folder) = &options.replay {
         let ways: &[_] = match options.native {
@@ -61,7 +63,10 @@ pub fn run(options: &FuzzOptions) -> Result<()> {
     match fault {
         Some(fault) => ensure!(findings > 0, "the fault {fault:?} went unnoticed"),
         None if findings > 0 => bail!("{findings} of the plans failed"),
-        None => tally.require_fusion()?,
+        None => {
+            tally.require_fusion()?;
+            tally.require_moves(FUZZ_CASES)?;
+        }
     }
     Ok(())
 }
@@ -128,7 +133,11 @@ impl Fuzzer<'_> {
             fault: self.fault,
             way: if self.options.native {
                 Way::Native
-            } else if index == turn && number.is_multiple_of(OPTIMIZED_EVERY) {
+            } else if index == turn
+                && number.is_multiple_of(OPTIMIZED_EVERY)
+                && self.fault.is_none()
+            {
+                // A fault's code may leave its buffers, which only a checked run survives.
                 Way::Optimized
             } else {
                 Way::Checked
@@ -176,7 +185,7 @@ fn is_due_to_fault(plan: &Plan, finding: &Finding) -> bool {
     };
     matches!(
         finding.failure.kind,
-        FailureKind::Results | FailureKind::Scope
+        FailureKind::Run | FailureKind::Results | FailureKind::Scope
     ) && failure_of(plan, finding.backend, sound).is_none()
 }
 

@@ -167,15 +167,30 @@ pub struct Trial {
 }
 
 /// The devices to fuse for. The plans are small, so only tiny devices get the tuning for launches
-/// that fill them.
-pub fn profiles() -> [Profile; 5] {
+/// that fill them, and only where a launch is cheap does it matter how a plan is fused.
+pub fn profiles() -> [Profile; 7] {
     let [cpu, gpu] = [Processor::Cpu, Processor::Gpu].map(Profile::of);
     let tiny_gpu = |lanes, resident_items| {
         let mut tiny = gpu.with_units(1);
         (tiny.lanes, tiny.resident_items) = (lanes, resident_items);
         tiny
     };
-    [cpu, gpu, tiny_gpu(1, 2), cpu.with_units(1), tiny_gpu(2, 8)]
+    let memory_bound = |mut profile: Profile| {
+        (profile.launch_ns, profile.cache_bytes) = (50, 256);
+        (profile.bandwidth, profile.unit_bandwidth) = (1, 1);
+        profile
+    };
+    let mut narrow_cpu = cpu.with_units(1);
+    narrow_cpu.lanes = 2;
+    [
+        cpu,
+        memory_bound(gpu),
+        tiny_gpu(1, 2),
+        memory_bound(narrow_cpu),
+        gpu,
+        memory_bound(tiny_gpu(2, 8)),
+        memory_bound(cpu),
+    ]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

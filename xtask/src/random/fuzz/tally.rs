@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use fusion_plan::{Plan, Temporary};
-use fusion_schedule::{Compiled, DecisionKind};
+use fusion_schedule::{Compiled, DecisionKind, Move};
 
 /// Below this many plans, shares say little.
 const ENOUGH_PLANS: u64 = 100;
@@ -14,12 +14,31 @@ const LEAST_FUSED: u64 = 50;
 const LEAST_GONE: u64 = 25;
 
 /// The decisions that are counted, with their headings.
-const DECISIONS: [(DecisionKind, &str); 5] = [
+const DECISIONS: [(DecisionKind, &str); 4] = [
     (DecisionKind::Split, "split"),
     (DecisionKind::Barrier, "barrier"),
     (DecisionKind::Local, "local"),
-    (DecisionKind::Recomputed, "recomputed"),
     (DecisionKind::Dropped, "dropped"),
+];
+
+/// The moves of the search, each of which a run must make.
+const SCHEDULING: [(Move, &str); 6] = [
+    (Move::AdoptBefore, "adopt before"),
+    (Move::AdoptAfter, "adopt after"),
+    (Move::Recompute, "recompute"),
+    (Move::Roll, "roll"),
+    (Move::Flatten, "flatten"),
+    (Move::SideBySide, "side by side"),
+];
+
+/// The steps of tuning, which a target may do without.
+const TUNING: [(Move, &str); 6] = [
+    (Move::Restride, "restride"),
+    (Move::RestoreRows, "rows"),
+    (Move::SplitEdges, "edges"),
+    (Move::Hoist, "hoist"),
+    (Move::Coarsen, "coarsen"),
+    (Move::Deepen, "deepen"),
 ];
 
 #[derive(Default)]
@@ -27,6 +46,8 @@ pub struct Tally {
     plans: u64,
     hazards: u64,
     targets: BTreeMap<&'static str, Counts>,
+    /// The fused plans of all targets that show each move.
+    moves: BTreeMap<Move, u64>,
 }
 
 #[derive(Default)]
@@ -50,6 +71,9 @@ impl Tally {
     pub fn add_fused(&mut self, target: &'static str, plan: &Plan, compiled: &Compiled) {
         let (counts, report) = (self.targets.entry(target).or_default(), &compiled.report);
         counts.plans += 1;
+        for &made in &compiled.moves {
+            *self.moves.entry(made).or_default() += 1;
+        }
         counts.fused += u64::from(
             report
                 .launches
@@ -93,6 +117,23 @@ impl Tally {
                 decisions.join(", ")
             );
         }
+        let all: u64 = self.targets.values().map(|counts| counts.plans).sum();
+        for (heading, moves) in [("moves", SCHEDULING), ("tuning", TUNING)] {
+            let counts =
+                moves.map(|(it, name)| format!("{name} {}", self.moves.get(&it).unwrap_or(&0)));
+            println!("{heading:>8}: {}, in {all} fused plans", counts.join(", "));
+        }
+    }
+
+    /// Fails if the search never made one of its moves, unless there were fewer than `enough` plans.
+    pub fn require_moves(&self, enough: u64) -> Result<()> {
+        for (made, name) in SCHEDULING.iter().filter(|_| self.plans >= enough) {
+            ensure!(
+                self.moves.contains_key(made),
+                "no plan made the move `{name}`"
+            );
+        }
+        Ok(())
     }
 
     pub fn require_fusion(&self) -> Result<()> {
@@ -112,4 +153,18 @@ impl Tally {
         }
         Ok(())
     }
+}
+
+#[test]
+fn a_large_run_must_make_every_move() {
+    let mut tally = Tally {
+        plans: 200,
+        moves: SCHEDULING.iter().map(|it| (it.0, 1)).collect(),
+        ..Tally::default()
+    };
+    assert!(tally.require_moves(200).is_ok());
+    tally.moves.remove(&Move::Roll);
+    let error = tally.require_moves(200).unwrap_err();
+    assert_eq!(error.to_string(), "no plan made the move `roll`");
+    assert!(tally.require_moves(201).is_ok());
 }

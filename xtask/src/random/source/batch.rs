@@ -9,8 +9,12 @@ use super::language::MODES;
 
 /// One source for each set of options, with the kernels of all cases.
 pub fn sources(cases: &[Case]) -> Result<Vec<Source>> {
-    if let [case] = cases {
-        return Ok(case.plan.sources.clone());
+    if let [first, others @ ..] = cases
+        && others
+            .iter()
+            .all(|it| it.plan.sources == first.plan.sources)
+    {
+        return Ok(first.plan.sources.clone());
     }
     let mut joined = Vec::new();
     for mode in &MODES {

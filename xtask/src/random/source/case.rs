@@ -20,13 +20,18 @@ pub struct Case {
     pub results: Vec<Vec<Known>>,
     /// Whether a work-item reads what another has written.
     pub has_hazard: bool,
+    /// Picks the device profile to fuse for.
+    pub profile: usize,
 }
 
 impl Case {
     /// `name` starts the names of the kernels, so that the sources of many cases can be joined.
     pub fn new(name: &str, recipe: &Recipe) -> Self {
         let mut builder = Builder {
-            case: Self::default(),
+            case: Self {
+                profile: recipe.profile,
+                ..Self::default()
+            },
             length: recipe.length,
             seed: recipe.seed,
             contents: Vec::new(),
@@ -108,12 +113,12 @@ impl Builder {
         self.case.has_hazard |= !recipe.shape.is_elementwise && self.written.contains(&input);
         self.written.push(output);
 
-        let items = self.length / lanes;
-        *self.text(recipe.mode) += &kernel.text(name, items);
+        let elements = self.length / lanes;
+        *self.text(recipe.mode) += &kernel.text(name, elements);
         if let Some(mode) = recipe.twin {
-            *self.text(mode) += &kernel.text(&format!("{name}_twin"), items);
+            *self.text(mode) += &kernel.text(&format!("{name}_twin"), elements);
         }
-        let mut launch = Launch::new(name, [items as u64]).arg(output);
+        let mut launch = Launch::new(name, [(recipe.shape.items)(elements) as u64]).arg(output);
         launch.args.extend(draft.args);
         launch.local = recipe.shape.has_groups.then(|| vec![GROUP as u64]);
         self.case.plan.add_step(launch);

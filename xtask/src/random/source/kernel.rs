@@ -52,7 +52,7 @@ impl Kernel {
         self.statements[self.statements.len() - 1].ty
     }
 
-    pub fn text(&self, name: &str, items: usize) -> String {
+    pub fn text(&self, name: &str, elements: usize) -> String {
         let ty = self.result_type();
         let (mut declared, mut passed) = (Vec::new(), String::new());
         for (index, parameter) in self.parameters.iter().enumerate() {
@@ -91,12 +91,12 @@ impl Kernel {
             Some([limit, stored]) => format!("if (result > {limit})\n    out[i] = {stored};"),
             None => "out[i] = result;".into(),
         };
+        let body = body.replace("$store", &store);
         format!(
             "{text}kernel void {name}(global {ty} *out, {declared}) {{
-  int i = get_global_id(0), n = {items};
+  int i = get_global_id(0), n = {elements};
   {ty} result;
   {body}
-  {store}
 }}\n\n"
         )
     }
@@ -116,9 +116,13 @@ impl Kernel {
             .collect();
         let stored = |(element, &old): (usize, &Known)| {
             let (i, lane) = (element / ty.lanes, element % ty.lanes);
+            let n = before.len() / ty.lanes;
+            if !(self.shape.stores)(i, n) {
+                return old;
+            }
             let result = (self.shape.result)(&Item {
                 i,
-                n: before.len() / ty.lanes,
+                n,
                 value: &|item| values[item * ty.lanes + lane],
                 join: &|a, b| mode.apply(self.join, ty, &[a, b]),
             });

@@ -34,10 +34,10 @@ use self::known::Known;
 use self::oracle::Reference;
 use self::recipe::Recipe;
 use super::backend::TargetAbi;
-use super::fuzz::oracle::{Failure, FailureKind};
+use super::fuzz::oracle::{Failure, FailureKind, profiles};
 use super::fuzz::tally::Tally;
 use super::search::shrink;
-use super::{SourceFault, SourceOptions};
+use super::{SOURCE_CASES, SourceFault, SourceOptions};
 
 /// The least percentage of the results' elements that are not open.
 const LEAST_COMPARED: u64 = 50;
@@ -47,6 +47,7 @@ pub fn run(options: &SourceOptions) -> Result<()> {
     let fault = options.fault.map(|fault| match fault {
         SourceFault::KeepPoison => Fault::KeepPoison,
         SourceFault::ShareDeclarationFacts => Fault::ShareDeclarationFacts,
+        SourceFault::ShiftIndexMap => Fault::ShiftIndexMap,
     });
     if let Some(folder) = &options.replay {
         return replay(folder, &backends, fault);
@@ -88,7 +89,8 @@ pub fn run(options: &SourceOptions) -> Result<()> {
         share(exact + inexact) >= LEAST_COMPARED,
         "fewer than {LEAST_COMPARED}% of the elements were compared"
     );
-    tally.require_fusion()
+    tally.require_fusion()?;
+    tally.require_moves(SOURCE_CASES)
 }
 
 struct Fuzzer<'a> {
@@ -128,7 +130,7 @@ impl Finding<'_> {
 
 impl Fuzzer<'_> {
     fn try_batch(&self, numbers: Range<u64>) -> ControlFlow<()> {
-        let tree = |number| self.options.search.case(&recipe::recipe(), number);
+        let tree = |number| self.options.search.case(&recipe::recipe(number), number);
         let cases: Vec<_> = (numbers.clone())
             .map(|number| case(number, &tree(number).current()))
             .collect();
@@ -248,10 +250,18 @@ fn describe(backends: &[TargetAbi], Failure { kind, message }: &Failure) -> Stri
 
 /// How a case fails on its own, as written or fused for one of these targets.
 fn failure_of(case: &Case, backends: &[TargetAbi], fault: Option<Fault>) -> Option<Failure> {
+    failure_among(slice::from_ref(case), backends, fault)
+}
+
+/// The same for copies of one case.
+fn failure_among(cases: &[Case], backends: &[TargetAbi], fault: Option<Fault>) -> Option<Failure> {
     let judge = || {
-        let reference = Reference::record(slice::from_ref(case))?;
+        let reference = Reference::record(cases)?;
         reference.confirm(0)?;
-        (backends.iter()).try_for_each(|it| reference.judge(it, fault)?.remove(0).map(drop))
+        for backend in backends {
+            (reference.judge(backend, fault)?.into_iter()).try_for_each(|it| it.map(drop))?;
+        }
+        Ok(())
     };
     judge().err()
 }
@@ -286,8 +296,13 @@ fn shrunk(
 
 fn replay(folder: &Path, backends: &[TargetAbi], fault: Option<Fault>) -> Result<()> {
     let case = saved::read(folder)?;
+    let for_profile = |profile| Case {
+        profile,
+        ..case.clone()
+    };
+    let cases: Vec<_> = (0..profiles().len()).map(for_profile).collect();
     for backend in backends.chunks(1) {
-        if let Some(failure) = failure_of(&case, backend, fault) {
+        if let Some(failure) = failure_among(&cases, backend, fault) {
             bail!("{}{}", folder.display(), describe(backend, &failure));
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use fusion_frontend::Program;
-use fusion_host::{Host, Mode};
+use fusion_host::{Host, Mode, Order};
 use fusion_llvm::{Context, Module};
 use fusion_plan::{Launch, Number, Source, SourceKind, Step};
 use fusion_runtime::OpenCl;
@@ -14,7 +14,7 @@ use super::batch::{self, Outputs};
 use super::case::Case;
 use super::known::Known;
 use crate::random::backend::{self, TargetAbi};
-use crate::random::fuzz::oracle::{Failure, FailureKind, attempt};
+use crate::random::fuzz::oracle::{Failure, FailureKind, attempt, profiles};
 
 /// Cases that are built together, and what the driver makes of them as written.
 pub struct Reference<'a> {
@@ -58,12 +58,18 @@ impl<'a> Reference<'a> {
         // Each case gets a copy of the module, most of which would be line tables.
         program.module().strip_debug_info();
         let is_native = target.extension() == SourceKind::SpirV.extension();
+        let mode = match fault {
+            // Its code may leave its buffers, which only a checked run survives.
+            Some(Fault::ShiftIndexMap) => Mode::Check(Order::Forward),
+            // The host optimizes, as a vendor's compiler would, and so makes use of what is undefined.
+            _ => Mode::Fast,
+        };
         let mut modules = Vec::new();
         let mut outcomes: Vec<_> = (0..self.cases.len())
             .map(|index| {
                 let fuse = || fuse(&program, &self.cases[index], index, backend, fault);
                 let (compiled, module) = attempt(FailureKind::Compile, fuse)?;
-                self.on_host(index, &compiled, &module)?;
+                self.on_host(index, &compiled, &module, mode)?;
                 // Code that is known to be wrong could take the process with it on the driver.
                 modules.extend(is_native.then_some(module));
                 Ok(compiled)
@@ -91,9 +97,14 @@ impl<'a> Reference<'a> {
         Ok(outcomes)
     }
 
-    /// The host optimizes, as a vendor's compiler would, and so makes use of whatever is undefined.
-    fn on_host(&self, index: usize, compiled: &Compiled, module: &Module) -> Result<(), Failure> {
-        let mut host = Host::new(Mode::Fast);
+    fn on_host(
+        &self,
+        index: usize,
+        compiled: &Compiled,
+        module: &Module,
+        mode: Mode,
+    ) -> Result<(), Failure> {
+        let mut host = Host::new(mode);
         host.time_limit = Some(Duration::from_secs(60));
         let sources = vec![backend::source(&module.to_string())];
         let run = || batch::run(&host, sources, &[(&self.cases[index], &compiled.plan)]);
@@ -155,7 +166,8 @@ fn fuse<'ctx>(
         Ok(module.function(&kernel.name()).expect("a whole copy"))
     };
     let mut options = fusion_schedule::Options::new(backend.target, backend.arch);
-    options.fault = fault;
+    let profiles = profiles();
+    (options.fault, options.profile) = (fault, profiles[case.profile % profiles.len()]);
     let mut compiled = fusion_schedule::compile(&module, &case.plan, &find, &options)?;
     module.verify()?;
     for step in &mut compiled.plan.steps {

@@ -12,7 +12,7 @@ use proptest::sample::select;
 
 use super::language::{MODES, Mode};
 use super::operation::{Conversion, Family, Rounding};
-use super::shape::{SHAPES, Shape};
+use super::shape::{CHAINS, SHAPES, Shape};
 
 #[derive(Clone, Debug)]
 pub struct Recipe {
@@ -23,6 +23,8 @@ pub struct Recipe {
     pub length: usize,
     /// Seeds the contents of the buffers.
     pub seed: u64,
+    /// Picks the device profile to fuse for.
+    pub profile: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -84,20 +86,48 @@ pub enum Output {
     Over(usize),
 }
 
-pub fn recipe() -> impl Strategy<Value = Recipe> {
+/// Every other case starts with a chain. Chains and profiles take turns, so that a short run has all.
+pub fn recipe(number: u64) -> impl Strategy<Value = Recipe> {
+    let number = number as usize;
+    let chain = match number % 2 {
+        0 => &[],
+        _ => CHAINS[number / 2 % CHAINS.len()],
+    };
+    let count = if chain.is_empty() {
+        1..7
+    } else {
+        chain.len()..chain.len() + 3
+    };
     let length = prop_oneof![7 => Just(64), 1 => Just(1088)];
     (
-        vec(launch(), 1..7),
+        vec(launch(), count),
         element(),
         length,
         any::<u64>().no_shrink(),
     )
-        .prop_map(|(launches, element, length, seed)| Recipe {
-            launches,
+        .prop_map(move |(launches, element, length, seed)| Recipe {
+            launches: chained(launches, chain),
+            profile: number,
             element,
             length,
             seed,
         })
+}
+
+/// Gives the first launches the shapes of a chain, each reading what the one before wrote.
+fn chained(mut launches: Vec<Launch>, chain: &[&str]) -> Vec<Launch> {
+    let Launch { lanes, mode, .. } = launches[0];
+    for (launch, &name) in launches.iter_mut().zip(chain) {
+        let shape = SHAPES.iter().find(|shape| shape.name == name);
+        launch.shape = shape.expect("chains name shapes");
+        (launch.input, launch.mode) = (Some(0), mode);
+        // A map fits vectors of any width, and the others only their own.
+        if name != "map" {
+            launch.lanes = lanes;
+        }
+        launch.guard = launch.guard.filter(|_| launch.lanes == 1);
+    }
+    launches
 }
 
 fn launch() -> impl Strategy<Value = Launch> {

@@ -71,6 +71,12 @@ impl Writer<'_> {
                 place.maps.truncate(3);
             }
             Some(Twist::Straight) => place.maps.clear(),
+            Some(Twist::Layout(cell, maps)) => {
+                place.maps.clone_from(maps);
+                if purpose != Purpose::Atomic {
+                    place.cell = *cell;
+                }
+            }
             Some(Twist::View(cells)) => {
                 let bytes = cells * place.cell.bytes() as i64;
                 place.first_byte = place.first_byte.saturating_add_signed(bytes);

@@ -23,6 +23,11 @@ pub enum Map {
     RotateIn(Block, i64),
     /// From rows of that length to columns.
     Transpose(Block),
+    /// From rows of `width` to rows that start `pitch` apart.
+    Pad {
+        width: i64,
+        pitch: i64,
+    },
     /// A sum that wraps around in a narrow type.
     Narrow {
         bits: u32,
@@ -78,6 +83,7 @@ impl Map {
             2 => (1..9i64).prop_map(Self::Rotate),
             4 => (Block::any(), 1..4i64).prop_map(|(block, by)| Self::RotateIn(block, by)),
             2 => Block::any().prop_map(Self::Transpose),
+            1 => (3..9i64).prop_map(|width| Self::Pad { width, pitch: 8 }),
             4 => narrow.prop_map(|(bits, is_signed, near)| Self::Narrow {
                 bits,
                 is_signed,
@@ -153,6 +159,9 @@ impl Map {
                 let length = block.length(group);
                 let column = at.minus(block_start(length));
                 (column.times((extent + length - 1) / length)).plus(at.apply(Divide, length))
+            }
+            Self::Pad { width, pitch } => {
+                (at.apply(Divide, width).times(pitch)).plus(at.apply(Remainder, width))
             }
             Self::Narrow {
                 bits,

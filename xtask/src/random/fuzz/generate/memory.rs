@@ -105,6 +105,12 @@ impl Memory {
         self.writes.push(place.clone());
     }
 
+    /// Lets recipes mean the places that they meant at an earlier time.
+    pub fn forget_accesses_since(&mut self, earlier: &Self) {
+        self.reads.truncate(earlier.reads.len());
+        self.writes.truncate(earlier.writes.len());
+    }
+
     pub fn is_global(&self, array: ArrayId) -> bool {
         self.arrays[array.0].role == Role::Global
     }

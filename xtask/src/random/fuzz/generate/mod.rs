@@ -10,6 +10,7 @@ mod footprint;
 mod index;
 mod kernel;
 mod memory;
+mod motif;
 mod recipe;
 mod section;
 mod shape;
@@ -143,6 +144,14 @@ impl<'a> Cook<'a> {
         let memory = &mut self.state.memory;
         match step {
             recipe::Step::Launch(launch) => self.launch(launch),
+            recipe::Step::Aside(launch) => {
+                let before = self.state.clone();
+                let action = self.launch(launch);
+                let mut memory = std::mem::replace(&mut self.state, before).memory;
+                memory.forget_accesses_since(&self.state.memory);
+                self.state.memory = memory;
+                action
+            }
             recipe::Step::Again => self.launch(self.last_launch?),
             recipe::Step::Fill(origin, value) => {
                 let place = memory.place(origin, positions);

@@ -13,6 +13,7 @@ use proptest::sample::select;
 
 use super::code::{Atomic, Cell};
 use super::index::Map;
+use super::motif::{Motif, motif};
 use super::shape::{Shape, Sweep};
 
 #[derive(Clone, Debug)]
@@ -29,6 +30,8 @@ pub struct Recipe {
 #[derive(Clone, Debug)]
 pub enum Step {
     Launch(Launch),
+    /// A launch that later steps inherit nothing from.
+    Aside(Launch),
     /// The last launch again, on the arrays that its choices mean by now.
     Again,
     Fill(Origin, u8),
@@ -94,6 +97,16 @@ pub struct Access {
     pub route: Route,
 }
 
+impl Access {
+    pub fn to(origin: Origin, twist: Option<Twist>) -> Self {
+        Self {
+            origin,
+            twist,
+            route: Route::Plain,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Origin {
     /// The same memory as an earlier write, counted backwards.
@@ -133,6 +146,8 @@ pub enum Twist {
     Map(Map),
     /// No maps.
     Straight,
+    /// This cell and these maps, whatever was there.
+    Layout(Cell, Vec<Map>),
     /// The view moves by this many cells.
     View(i64),
     Cell(Cell),
@@ -202,6 +217,12 @@ pub enum Guard {
     Break,
 }
 
+#[derive(Debug)]
+enum Body {
+    Free(Vec<Step>),
+    Motif(Box<Motif>),
+}
+
 pub fn recipe() -> impl Strategy<Value = Recipe> {
     // How often an access departs from the one before. Departures are what makes hazards.
     let steps = prop_oneof![
@@ -211,9 +232,13 @@ pub fn recipe() -> impl Strategy<Value = Recipe> {
     ];
     let group = select(&[4, 2, 8, 8, 6, 16, 32][..]);
     let groups = select(&[2, 1, 3, 4, 4, 6, 9][..]);
-    (steps, group, groups, Shape::any(), Sweep::any()).prop_map(
-        |(steps, group, groups, shape, sweep)| Recipe {
-            steps,
+    let body = prop_oneof![3 => steps.prop_map(Body::Free), 2 => motif().prop_map(|it| Body::Motif(it.into()))];
+    (body, group, groups, Shape::any(), Sweep::any()).prop_map(
+        |(body, group, groups, shape, sweep)| Recipe {
+            steps: match body {
+                Body::Free(steps) => steps,
+                Body::Motif(motif) => motif.steps(group, groups),
+            },
             group,
             groups,
             shape,
@@ -222,11 +247,14 @@ pub fn recipe() -> impl Strategy<Value = Recipe> {
     )
 }
 
-fn maybe<S: Strategy>(probability: f64, strategy: S) -> impl Strategy<Value = Option<S::Value>> {
+pub fn maybe<S: Strategy>(
+    probability: f64,
+    strategy: S,
+) -> impl Strategy<Value = Option<S::Value>> {
     proptest::option::weighted(probability, strategy)
 }
 
-fn step(unrest: f64) -> impl Strategy<Value = Step> {
+pub fn step(unrest: f64) -> impl Strategy<Value = Step> {
     let plain = prop_oneof![
         20 => launch(unrest).prop_map(Step::Launch),
         2 => Just(Step::Again),
@@ -240,7 +268,7 @@ fn step(unrest: f64) -> impl Strategy<Value = Step> {
     ]
 }
 
-fn launch(unrest: f64) -> impl Strategy<Value = Launch> {
+pub fn launch(unrest: f64) -> impl Strategy<Value = Launch> {
     let more = prop_oneof![5 => Just(Vec::new()), 1 => vec((pause(), section(unrest)), 1..3)];
     let observes = maybe(0.1, (select(&Query::ALL[..]), 0..3usize));
     let style = (chance(0.4), chance(0.1), chance(0.4));
@@ -259,7 +287,7 @@ fn launch(unrest: f64) -> impl Strategy<Value = Launch> {
     )
 }
 
-fn pause() -> impl Strategy<Value = Pause> {
+pub fn pause() -> impl Strategy<Value = Pause> {
     prop_oneof![
         2 => Just(Pause::Nothing),
         2 => (1..4u64).prop_map(|flags| Pause::Barrier(Fences::from_flags(flags))),

@@ -90,10 +90,8 @@ impl Writer<'_> {
                 _ => Statement::Store(to, cell, value.get()),
             });
         }
-        if writes
-            .iter()
-            .all(|write| matches!(write, Statement::Move { .. }))
-        {
+        let is_move = |write: &Statement| matches!(write, Statement::Move { .. });
+        if !writes.is_empty() && writes.iter().all(is_move) {
             // Their values would go nowhere.
             reads.clear();
         }

@@ -29,6 +29,7 @@ pub enum Size {
     OneGroup,
     OneItemPerGroup,
     OneItemShort,
+    Exactly { group: u64, groups: u64 },
 }
 
 /// How a work-item gets its number.
@@ -127,6 +128,7 @@ impl Shape {
             Size::OneGroup => (group, 1),
             Size::OneItemPerGroup => (1, groups),
             Size::OneItemShort => (1, group * groups - 1),
+            Size::Exactly { group, groups } => (group, groups),
         };
         let [local, counts] =
             [group, groups].map(|size| factors(size, self.dimensions, self.factoring));
@@ -139,9 +141,13 @@ impl Shape {
 
 impl Sweep {
     pub fn any() -> impl Strategy<Value = Self> {
+        prop_oneof![28 => Just(Self::Single), 21 => Self::looping()]
+    }
+
+    /// Any but [`Self::Single`].
+    pub fn looping() -> impl Strategy<Value = Self> {
         let length = || select(&[2, 3, 4, 4, 9][..]);
         prop_oneof![
-            28 => Just(Self::Single),
             3 => (1..4i64, 0..3i64).prop_map(|(rounds, short)| Self::GridStride(rounds, short)),
             2 => Just(Self::GridStrideToScalar),
             3 => length().prop_map(Self::Row),
