@@ -38,6 +38,11 @@ enum Kind {
     Around(Host, usize, usize),
     /// A reduction, a launch that reads each of its results in many items, and the same reduction.
     Broadcast(Sweep),
+    /// Two grid-stride loops over the same elements, in these numbers of rounds.
+    Loops {
+        rounds: [i64; 2],
+        is_to_scalar: bool,
+    },
     /// A stencil over rows that are padded, and that its producer fills further out.
     Padded { width: i64, radius: i64 },
     /// One item computes a value that all items of the next launch read.
@@ -90,7 +95,9 @@ pub fn motif() -> impl Strategy<Value = Motif> {
     let kind = prop_oneof![
         12 => (host(), guests).prop_map(|(host, (before, after))| Kind::Around(host, before, after)),
         3 => reduction.prop_map(Kind::Broadcast),
-        2 => (select(&[3, 6, 8, 16][..]), 1..3i64)
+        2 => ([2..5i64, 1..5i64], chance(0.6))
+            .prop_map(|(rounds, is_to_scalar)| Kind::Loops { rounds, is_to_scalar }),
+        3 => (select(&[3, 6, 8, 16][..]), 1..3i64)
             .prop_map(|(width, radius)| Kind::Padded { width, radius }),
         1 => any::<bool>().prop_map(|is_guarded| Kind::Scalar { is_guarded }),
     ];
@@ -174,6 +181,10 @@ impl Motif {
         let launches = match self.kind {
             Kind::Around(ref host, before, after) => self.around(sizes, host, before, after),
             Kind::Broadcast(sweep) => self.broadcast(sizes, sweep),
+            Kind::Loops {
+                rounds,
+                is_to_scalar,
+            } => self.loops(sizes, rounds, is_to_scalar),
             Kind::Padded { width, radius } => self.padded(sizes, width, radius),
             Kind::Scalar { is_guarded } => self.scalar(sizes, is_guarded),
         };
@@ -274,6 +285,20 @@ impl Motif {
         // The first reduction's input.
         (middle.first.reads).insert(1, Access::to(Origin::Read(1), None));
         vec![reduction(&self.parts[0]), middle, reduction(&self.parts[2])]
+    }
+
+    fn loops(&self, sizes: Sizes, rounds: [i64; 2], is_to_scalar: bool) -> Vec<Launch> {
+        let launch = |(part, rounds): (&Part, i64)| {
+            let items = (sizes.items() + rounds - 1) / rounds;
+            let sweep = match is_to_scalar {
+                true => Sweep::GridStrideToScalar,
+                false => Sweep::GridStride(rounds, items * rounds - sizes.items()),
+            };
+            let mut launch = self.linked(part, sizes.holding(items), sweep);
+            launch.first.reduces = false;
+            launch
+        };
+        self.parts.iter().zip(rounds).map(launch).collect()
     }
 
     fn padded(&self, sizes: Sizes, width: i64, radius: i64) -> Vec<Launch> {
