@@ -26,6 +26,9 @@ pub struct Options<'a> {
     /// A mistake to make on purpose.
     #[cfg(feature = "faults")]
     pub fault: Option<crate::Fault>,
+    /// The target's limits. Tighter ones have a small plan scheduled as a large one is.
+    #[cfg(feature = "faults")]
+    pub limits: fusion_core::Limits,
 }
 
 impl<'a> Options<'a> {
@@ -39,6 +42,8 @@ impl<'a> Options<'a> {
             fast_math: false,
             #[cfg(feature = "faults")]
             fault: None,
+            #[cfg(feature = "faults")]
+            limits: target.limits(arch),
         }
     }
 }
@@ -74,7 +79,10 @@ pub fn compile<'ctx>(
         variables: Default::default(),
         target: options.target,
         machine: options.target.machine(options.arch)?,
+        #[cfg(not(feature = "faults"))]
         limits: options.target.limits(options.arch),
+        #[cfg(feature = "faults")]
+        limits: options.limits,
         profile: options.profile,
         largest_buffer: plan.buffers.iter().map(Buffer::bytes).max().unwrap_or(0),
         prover: Default::default(),

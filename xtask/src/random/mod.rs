@@ -5,6 +5,8 @@ mod backend;
 #[cfg(feature = "llvm")]
 pub mod fuzz;
 #[cfg(feature = "llvm")]
+mod hardware;
+#[cfg(feature = "llvm")]
 mod items;
 #[cfg(feature = "llvm")]
 pub mod ranges;

@@ -21,6 +21,7 @@ use self::generate::{Program, Recipe};
 use self::oracle::{Failure, FailureKind, Reference, Trial, Way};
 use self::tally::Tally;
 use super::backend::TargetAbi;
+use super::hardware::Hardware;
 use super::search::shrink;
 use super::{FUZZ_CASES, FuzzOptions};
 use crate::shell;
@@ -97,7 +98,8 @@ impl Fuzzer<'_> {
         }
         let (count, wanted) = (self.count_finding(), self.options.failures.get());
         let (target, Failure { kind, message }) = (finding.backend.target.name(), &finding.failure);
-        println!("case {number} on {target}: {kind:?}: {message}");
+        let hardware = finding.trial.hardware;
+        println!("case {number} on {target}, {hardware:?}: {kind:?}: {message}");
 
         if self.fault.is_none() && count <= wanted {
             let (plan, failure) = shrunk(tree, &finding);
@@ -127,9 +129,8 @@ impl Fuzzer<'_> {
     fn check(&self, number: u64, program: &Program) -> Result<(), Finding<'_>> {
         // The targets take turns to be the one whose plan runs as written.
         let turn = number as usize % self.backends.len();
-        let profiles = oracle::profiles();
         let trial = |index| Trial {
-            profile: profiles[(number as usize + index) % profiles.len()],
+            hardware: Hardware::in_turn(number + index as u64),
             fault: self.fault,
             way: if self.options.native {
                 Way::Native

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use fusion_core::{Processor, Profile};
 use fusion_host::{Host, HostSession, Mode, Order};
 use fusion_llvm::Context;
 use fusion_plan::{
@@ -18,6 +17,7 @@ use super::generate::SCALAR_VALUES;
 use super::races::Races;
 use super::scope::Dependences;
 use crate::random::backend::{self, TargetAbi};
+use crate::random::hardware::Hardware;
 use crate::random::search::catch_panic;
 
 #[derive(Clone, Debug)]
@@ -163,34 +163,7 @@ impl Reference {
 pub struct Trial {
     pub fault: Option<Fault>,
     pub way: Way,
-    pub profile: Profile,
-}
-
-/// The devices to fuse for. The plans are small, so only tiny devices get the tuning for launches
-/// that fill them, and only where a launch is cheap does it matter how a plan is fused.
-pub fn profiles() -> [Profile; 7] {
-    let [cpu, gpu] = [Processor::Cpu, Processor::Gpu].map(Profile::of);
-    let tiny_gpu = |lanes, resident_items| {
-        let mut tiny = gpu.with_units(1);
-        (tiny.lanes, tiny.resident_items) = (lanes, resident_items);
-        tiny
-    };
-    let memory_bound = |mut profile: Profile| {
-        (profile.launch_ns, profile.cache_bytes) = (50, 256);
-        (profile.bandwidth, profile.unit_bandwidth) = (1, 1);
-        profile
-    };
-    let mut narrow_cpu = cpu.with_units(1);
-    narrow_cpu.lanes = 2;
-    [
-        cpu,
-        memory_bound(gpu),
-        tiny_gpu(1, 2),
-        memory_bound(narrow_cpu),
-        gpu,
-        memory_bound(tiny_gpu(2, 8)),
-        memory_bound(cpu),
-    ]
+    pub hardware: Hardware,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -217,7 +190,8 @@ fn compile(plan: &Plan, backend: &TargetAbi, trial: Trial, fuse: bool) -> anyhow
     let program = fusion_frontend::Program::load(&context, &plan.sources, target, arch)?;
     let find = |launch: &Launch| program.kernel(launch).map_err(|error| error.to_string());
     let mut options = fusion_schedule::Options::new(target, arch);
-    (options.fault, options.fuse, options.profile) = (trial.fault, fuse, trial.profile);
+    (options.fault, options.fuse) = (trial.fault, fuse);
+    trial.hardware.configure(&mut options);
     let mut compiled = fusion_schedule::compile(program.module(), plan, &find, &options)?;
     let module = program.into_module();
     module.verify()?;
@@ -317,7 +291,7 @@ mod tests {
         Trial {
             fault: Some(Fault::IgnoreWriteAfterRead),
             way: Way::Checked,
-            profile: Profile::of(Processor::Cpu),
+            hardware: Hardware::Cpu,
         }
     }
 

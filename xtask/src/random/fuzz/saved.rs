@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use fusion_plan::Plan;
 
-use super::oracle::{Failure, Reference, Trial, Way, profiles};
+use super::oracle::{Failure, Reference, Trial, Way};
 use crate::random::backend::TargetAbi;
+use crate::random::hardware::Hardware;
 use crate::shell;
 
 /// The test at the end of this file replays every plan in here.
@@ -29,14 +30,17 @@ pub fn replay(folder: &Path, fault: Option<fusion_schedule::Fault>, ways: &[Way]
         TargetAbi::new(fusion_frontend::choose_backend(&plan.sources, None, None)?.target)?;
     let judge = || {
         let reference = Reference::record(&plan)?;
-        for (&way, profile) in ways.iter().flat_map(|way| profiles().map(|it| (way, it))) {
+        for (&way, hardware) in ways
+            .iter()
+            .flat_map(|way| Hardware::ALL.map(|it| (way, it)))
+        {
             reference.judge(
                 &plan,
                 &backend,
                 Trial {
                     fault,
                     way,
-                    profile,
+                    hardware,
                 },
             )?;
         }

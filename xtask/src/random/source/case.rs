@@ -10,6 +10,7 @@ use super::language::{MODES, Mode, Type};
 use super::operation::{Family, Operation};
 use super::recipe::{self, Operand, Output, Recipe, Term};
 use super::shape::GROUP;
+use crate::random::hardware::Hardware;
 
 #[derive(Clone, Debug, Default)]
 pub struct Case {
@@ -20,8 +21,7 @@ pub struct Case {
     pub results: Vec<Vec<Known>>,
     /// Whether a work-item reads what another has written.
     pub has_hazard: bool,
-    /// Picks the device profile to fuse for.
-    pub profile: usize,
+    pub hardware: Hardware,
 }
 
 impl Case {
@@ -29,7 +29,7 @@ impl Case {
     pub fn new(name: &str, recipe: &Recipe) -> Self {
         let mut builder = Builder {
             case: Self {
-                profile: recipe.profile,
+                hardware: recipe.hardware,
                 ..Self::default()
             },
             length: recipe.length,

@@ -34,8 +34,9 @@ use self::known::Known;
 use self::oracle::Reference;
 use self::recipe::Recipe;
 use super::backend::TargetAbi;
-use super::fuzz::oracle::{Failure, FailureKind, profiles};
+use super::fuzz::oracle::{Failure, FailureKind};
 use super::fuzz::tally::Tally;
+use super::hardware::Hardware;
 use super::search::shrink;
 use super::{SOURCE_CASES, SourceFault, SourceOptions};
 
@@ -296,11 +297,11 @@ fn shrunk(
 
 fn replay(folder: &Path, backends: &[TargetAbi], fault: Option<Fault>) -> Result<()> {
     let case = saved::read(folder)?;
-    let for_profile = |profile| Case {
-        profile,
+    let copy_for = |hardware| Case {
+        hardware,
         ..case.clone()
     };
-    let cases: Vec<_> = (0..profiles().len()).map(for_profile).collect();
+    let cases = Hardware::ALL.map(copy_for);
     for backend in backends.chunks(1) {
         if let Some(failure) = failure_among(&cases, backend, fault) {
             bail!("{}{}", folder.display(), describe(backend, &failure));

@@ -14,7 +14,7 @@ use super::batch::{self, Outputs};
 use super::case::Case;
 use super::known::Known;
 use crate::random::backend::{self, TargetAbi};
-use crate::random::fuzz::oracle::{Failure, FailureKind, attempt, profiles};
+use crate::random::fuzz::oracle::{Failure, FailureKind, attempt};
 
 /// Cases that are built together, and what the driver makes of them as written.
 pub struct Reference<'a> {
@@ -166,8 +166,8 @@ fn fuse<'ctx>(
         Ok(module.function(&kernel.name()).expect("a whole copy"))
     };
     let mut options = fusion_schedule::Options::new(backend.target, backend.arch);
-    let profiles = profiles();
-    (options.fault, options.profile) = (fault, profiles[case.profile % profiles.len()]);
+    options.fault = fault;
+    case.hardware.configure(&mut options);
     let mut compiled = fusion_schedule::compile(&module, &case.plan, &find, &options)?;
     module.verify()?;
     for step in &mut compiled.plan.steps {

@@ -13,6 +13,7 @@ use proptest::sample::select;
 use super::language::{MODES, Mode};
 use super::operation::{Conversion, Family, Rounding};
 use super::shape::{CHAINS, SHAPES, Shape};
+use crate::random::hardware::Hardware;
 
 #[derive(Clone, Debug)]
 pub struct Recipe {
@@ -23,8 +24,7 @@ pub struct Recipe {
     pub length: usize,
     /// Seeds the contents of the buffers.
     pub seed: u64,
-    /// Picks the device profile to fuse for.
-    pub profile: usize,
+    pub hardware: Hardware,
 }
 
 #[derive(Clone, Debug)]
@@ -86,12 +86,12 @@ pub enum Output {
     Over(usize),
 }
 
-/// Every other case starts with a chain. Chains and profiles take turns, so that a short run has all.
+/// Every other case starts with a chain. Chains and devices take turns, so that a short run has all.
 pub fn recipe(number: u64) -> impl Strategy<Value = Recipe> {
-    let number = number as usize;
+    let hardware = Hardware::in_turn(number);
     let chain = match number % 2 {
         0 => &[],
-        _ => CHAINS[number / 2 % CHAINS.len()],
+        _ => CHAINS[number as usize / 2 % CHAINS.len()],
     };
     let count = if chain.is_empty() {
         1..7
@@ -107,7 +107,7 @@ pub fn recipe(number: u64) -> impl Strategy<Value = Recipe> {
     )
         .prop_map(move |(launches, element, length, seed)| Recipe {
             launches: chained(launches, chain),
-            profile: number,
+            hardware,
             element,
             length,
             seed,
