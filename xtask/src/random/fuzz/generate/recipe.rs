@@ -13,7 +13,7 @@ use proptest::sample::select;
 
 use super::code::{Atomic, Cell};
 use super::index::Map;
-use super::motif::{Motif, motif};
+use super::motif::motif;
 use super::shape::{Shape, Sweep};
 
 #[derive(Clone, Debug)]
@@ -217,12 +217,6 @@ pub enum Guard {
     Break,
 }
 
-#[derive(Debug)]
-enum Body {
-    Free(Vec<Step>),
-    Motif(Box<Motif>),
-}
-
 pub fn recipe() -> impl Strategy<Value = Recipe> {
     // How often an access departs from the one before. Departures are what makes hazards.
     let steps = prop_oneof![
@@ -232,19 +226,26 @@ pub fn recipe() -> impl Strategy<Value = Recipe> {
     ];
     let group = select(&[4, 2, 8, 8, 6, 16, 32][..]);
     let groups = select(&[2, 1, 3, 4, 4, 6, 9][..]);
-    let body = prop_oneof![3 => steps.prop_map(Body::Free), 2 => motif().prop_map(|it| Body::Motif(it.into()))];
-    (body, group, groups, Shape::any(), Sweep::any()).prop_map(
-        |(body, group, groups, shape, sweep)| Recipe {
-            steps: match body {
-                Body::Free(steps) => steps,
-                Body::Motif(motif) => motif.steps(group, groups),
-            },
+    let free = (steps, group, groups);
+    // A motif has several elements for each of these items.
+    let (group, groups) = (
+        select(&[4, 2, 8, 8, 6, 16][..]),
+        select(&[2, 1, 3, 4, 5][..]),
+    );
+    let fitted = (motif(), group, groups)
+        .prop_map(|(motif, group, groups)| (motif.steps(group, groups), group, groups));
+    (
+        prop_oneof![3 => free, 2 => fitted],
+        Shape::any(),
+        Sweep::any(),
+    )
+        .prop_map(|((steps, group, groups), shape, sweep)| Recipe {
+            steps,
             group,
             groups,
             shape,
             sweep,
-        },
-    )
+        })
 }
 
 pub fn maybe<S: Strategy>(
