@@ -19,10 +19,11 @@ const MOST_REGISTERS: f64 = 255.0;
 /// The bytes that a GPU's first cache serves in a cycle.
 const FIRST_CACHE_LINE: f64 = 128.0;
 
-/// Cycles for each lane of a CPU's gather or scatter, of one that hits the cache, and of a shuffle.
+/// Cycles for each lane of a CPU's gather or scatter, of one with a plain stride that hits the cache,
+/// and of one that is made of loads and shuffles.
 const GATHER: f64 = 5.0;
 const CACHED_GATHER: f64 = 2.5;
-const SHUFFLE: f64 = 0.5;
+const SHUFFLE: f64 = 2.0;
 
 /// What one stage asks of the device.
 #[derive(Clone, Copy, Default)]
@@ -68,23 +69,7 @@ pub(super) struct Device {
 impl Device {
     pub(super) fn new(cx: &Compilation, frame: NdRange) -> Self {
         let (profile, items) = (cx.profile, frame.items());
-        let stated = match profile.processor {
-            Processor::Cpu if cx.limits.driver_picks_group => frame,
-            _ => ranges::with_groups(frame, &cx.limits).unwrap_or(frame),
-        };
-        // A CPU's driver picks groups that are large, and enough for all its cores.
-        let picked = (items / profile.units).clamp(1, 4096);
-        let group = stated.group_items().unwrap_or(picked);
-        let lanes = match profile.processor {
-            Processor::Cpu => {
-                let row = stated
-                    .local()
-                    .map_or(frame.global()[0].min(group), |local| local[0]);
-                // The rest of a row runs item by item. A vector instruction takes as long as two.
-                row as f64 / (row / profile.lanes * 2 + row % profile.lanes) as f64
-            }
-            _ => group as f64 / group.div_ceil(profile.lanes) as f64,
-        };
+        let (group, lanes) = group_and_lanes(cx, frame);
         let least = if lanes > 1.0 { profile.lanes } else { 1 };
         Self {
             profile,
@@ -93,6 +78,15 @@ impl Device {
             lanes,
             least: least.min(group) as f64,
             resident: profile.resident_items as f64,
+        }
+    }
+
+    /// How many times its instructions a stage over `range` counts for. A driver may have other ways
+    /// with a range too narrow for its vectors, so a stage is never taken to gain from a wider frame.
+    pub(super) fn handicap(&self, cx: &Compilation, range: NdRange) -> f64 {
+        match self.profile.processor {
+            Processor::Cpu => (self.lanes / group_and_lanes(cx, range).1).max(1.0),
+            _ => 1.0,
         }
     }
 
@@ -126,8 +120,8 @@ impl Device {
                 (false, _) if pattern.is_coalesced() => 0.0,
                 (false, _) if pattern.is_interleaved() => SHUFFLE,
                 _ if pattern.shares_set() => 2.0 * GATHER,
-                (_, true) => CACHED_GATHER,
-                (_, false) => GATHER,
+                (false, true) => CACHED_GATHER,
+                _ => GATHER,
             };
             each * self.lanes
         };
@@ -175,6 +169,29 @@ impl Device {
             demand.waits * profile.latency_ns as f64 * demand.items / self.resident,
         ]
     }
+}
+
+/// The items of a range's groups, and those that one instruction then serves.
+fn group_and_lanes(cx: &Compilation, frame: NdRange) -> (u64, f64) {
+    let (profile, items) = (cx.profile, frame.items());
+    let stated = match profile.processor {
+        Processor::Cpu if cx.limits.driver_picks_group => frame,
+        _ => ranges::with_groups(frame, &cx.limits).unwrap_or(frame),
+    };
+    // A CPU's driver picks groups that are large, and enough for all its cores.
+    let picked = (items / profile.units).clamp(1, 4096);
+    let group = stated.group_items().unwrap_or(picked);
+    let lanes = match profile.processor {
+        Processor::Cpu => {
+            let row = stated
+                .local()
+                .map_or(frame.global()[0].min(group), |local| local[0]);
+            // The rest of a row runs item by item. A vector instruction takes as long as two.
+            row as f64 / (row / profile.lanes * 2 + row % profile.lanes) as f64
+        }
+        _ => group as f64 / group.div_ceil(profile.lanes) as f64,
+    };
+    (group, lanes)
 }
 
 pub(super) fn cycles_to_ns(profile: &Profile, cycles: f64) -> f64 {

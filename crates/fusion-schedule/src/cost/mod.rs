@@ -198,6 +198,7 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
             Rc::new(pattern::patterns(self.cx, summary, &stage.remapper))
         });
         let mut instructions = summary.work as f64 + summary.barriers as f64 * BARRIER;
+        instructions *= device.handicap(self.cx, instance.range);
         if pattern::divides_ids(&stage.remapper) {
             instructions += DIVISION;
         }

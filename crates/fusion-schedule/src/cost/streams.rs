@@ -22,7 +22,7 @@ const SCATTERED_STORE: f64 = 8.0;
 
 /// The same on a CPU for a loop that skips some lines in each round, which its prefetcher fetches
 /// in vain or not at all.
-const STRIDED: f64 = 3.0;
+const STRIDED: f64 = 4.0;
 const SKIPPED_LINES: i128 = 4;
 
 /// How much faster a buffer is that fits the cache.
@@ -141,6 +141,7 @@ impl<'u> Streams<'u> {
         let cache = self.profile.cache_bytes as f64;
         let is_small = (each.bytes.end - each.bytes.start) as f64 <= cache / NEAR as f64;
         let is_kept = pattern.repeats * pattern.length as f64 * self.concurrent <= cache;
+        let stays_near = |it: &Pattern| it.along.abs() as f64 * it.repeats <= cache / NEAR as f64;
         for old in self.earlier.get(&each.region).into_iter().flatten().rev() {
             if !old.each.overlaps(each) || (each.writes && !old.each.writes) {
                 continue;
@@ -148,6 +149,8 @@ impl<'u> Streams<'u> {
             let distance = old.pattern.start.abs_diff(pattern.start);
             let follows = pattern.across.is_some()
                 && old.pattern.across == pattern.across
+                && (old.pattern.along == pattern.along
+                    || stays_near(&old.pattern) && stays_near(pattern))
                 && distance <= u128::from(self.profile.cache_bytes / NEAR);
             if is_small || (follows && (old.stage == stage || is_kept)) {
                 let shared = old.each.bytes.end.min(each.bytes.end)

@@ -5,7 +5,7 @@
 use fusion_core::neutral::{self, Query};
 use fusion_core::{Arithmetic, IrArithmetic, NdRange, rewrite_queries};
 use fusion_llvm::{Builder, Function, IntPredicate, Opcode, Value};
-use fusion_prove::{Affine, Atom, Condition, Interval, Var};
+use fusion_prove::{Affine, Atom, Condition, Interval, LoopId, Var};
 
 use crate::compilation::Compilation;
 use crate::item::axis_of;
@@ -102,32 +102,40 @@ pub(super) fn renumber<'ctx>(
     });
 }
 
-/// Writes expressions over ids and scalars as `i64` instructions.
-pub(crate) struct Writer<'a, 'm, 'ctx>(IrArithmetic<'a, 'm, 'ctx>);
+/// Writes expressions over ids, scalars and counters as `i64` instructions.
+pub(crate) struct Writer<'a, 'm, 'ctx> {
+    math: IrArithmetic<'a, 'm, 'ctx>,
+    /// The counters of the loops around the builder's place, as far as they have values.
+    pub counters: &'a [(LoopId, Value<'ctx>)],
+}
 
 impl<'a, 'm, 'ctx> Writer<'a, 'm, 'ctx> {
     pub(crate) fn new(builder: &'a Builder<'m, 'ctx>, range: NdRange) -> Self {
-        Self(IrArithmetic { builder, range })
+        Self {
+            math: IrArithmetic { builder, range },
+            counters: &[],
+        }
     }
 
     pub(crate) fn affine(&self, value: &Affine) -> Option<Value<'ctx>> {
-        let builder = self.0.builder;
+        let builder = self.math.builder;
         let fits = |value: &Affine| Interval::of_width(64, true).contains(value.interval());
         let number = |number: i128| builder.ir().i64(number as u64);
         let (mut sum, mut so_far) = (None, Affine::default());
         for (atom, factor) in value.terms() {
             let mut term = match atom {
-                Atom::Var(Var::Id(axis), _) => self.0.fused_id(Query::GlobalId, axis_of(*axis)),
+                Atom::Var(Var::Id(axis), _) => self.math.fused_id(Query::GlobalId, axis_of(*axis)),
                 Atom::Var(Var::Param(param), _) => builder.resize_signed(
                     builder.block().function().params()[*param],
                     builder.ir().int(64),
                 ),
+                Atom::Var(Var::Counter(id), _) => self.counters.iter().find(|it| it.0 == *id)?.1,
                 Atom::Var(..) => return None,
                 Atom::Floor(inner, divisor, interval) => {
                     let lifted =
                         inner.shifted(-inner.interval().low.min(0).div_euclid(*divisor) * divisor);
                     let lift = (lifted.constant_term() - inner.constant_term()) / divisor;
-                    let quotient = self.0.divide(
+                    let quotient = self.math.divide(
                         self.affine(&lifted)
                             .filter(|_| fits(&lifted) && interval.high <= i64::MAX.into())?,
                         u64::try_from(*divisor).ok()?,
@@ -160,7 +168,7 @@ impl<'a, 'm, 'ctx> Writer<'a, 'm, 'ctx> {
     }
 
     pub(crate) fn condition(&self, condition: &Condition) -> Option<Value<'ctx>> {
-        let (builder, ir) = (self.0.builder, self.0.builder.ir());
+        let (builder, ir) = (self.math.builder, self.math.builder.ir());
         let compare = |predicate, value: &Affine| {
             let exact = self
                 .affine(value)

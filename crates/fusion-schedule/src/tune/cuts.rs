@@ -49,7 +49,7 @@ fn of_sign(value: &Affine, cuts: &mut Vec<i128>) -> bool {
 }
 
 /// What is not understood may come from x too.
-pub(super) fn may_depend_on_x(value: &Affine) -> bool {
+fn may_depend_on_x(value: &Affine) -> bool {
     value.mentions(&|var| matches!(var, X | Var::Opaque(_) | Var::Counter(_)))
 }
 

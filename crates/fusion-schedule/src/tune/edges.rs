@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use fusion_core::neutral::Query;
 use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange, optimize, rewrite_queries};
-use fusion_llvm::{Function, IntPredicate, Opcode, Place};
+use fusion_llvm::{Block, Function, IntPredicate, Opcode, Place, Value};
 
 use super::{cuts, sharpen};
 use crate::compilation::Compilation;
@@ -42,8 +42,12 @@ struct Splitter<'s, 'a, 'ctx> {
 pub(super) fn split<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     kernel: Function<'ctx>,
-    values: Values<'ctx>,
+    mut values: Values<'ctx>,
 ) -> Result<Option<NdRange>, Error> {
+    // The driver makes an early exit the end of its loop over items, which costs nothing.
+    if cut_ids(&mut values, &early_exit_tests(kernel)).is_empty() {
+        return Ok(None);
+    }
     let grouped = with_groups(values.range, &cx.limits)
         .filter(|grouped| grouped.global() == values.range.global());
     let Some((range, [width @ (NARROWEST..), ..])) = grouped.zip(grouped.and_then(|it| it.local()))
@@ -108,13 +112,7 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
 
     /// The middle one of the borders between groups that are next to a cut.
     fn middle_cut(&self, values: &mut Values<'ctx>, groups: &Range<u64>) -> Option<u64> {
-        let mut ids = Vec::new();
-        for (_, instruction) in values.instructions() {
-            if instruction.ty().int_bits().is_some_and(|bits| bits <= 64) {
-                cuts::of_value(&values.of(instruction), &mut ids);
-            }
-        }
-        let mut borders: Vec<_> = (ids.into_iter())
+        let mut borders: Vec<_> = (cut_ids(values, &[]).into_iter())
             .filter_map(|id| u64::try_from(id).ok())
             .flat_map(|id| [id / self.width, id.div_ceil(self.width)])
             .filter(|&border| groups.start < border && border < groups.end)
@@ -155,6 +153,42 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
         optimize::fold(cx.module, copy, &cx.machine)?;
         Ok(copy)
     }
+}
+
+/// The ids along x at which some value other than the `ignored` ones changes its form.
+fn cut_ids<'ctx>(values: &mut Values<'ctx>, ignored: &[Value<'ctx>]) -> Vec<i128> {
+    let mut ids = Vec::new();
+    for (_, instruction) in values.instructions() {
+        let is_number = instruction.ty().int_bits().is_some_and(|bits| bits <= 64);
+        if is_number && !ignored.contains(&instruction) {
+            cuts::of_value(&values.of(instruction), &mut ids);
+        }
+    }
+    ids
+}
+
+/// The tests by which a kernel returns before it has done anything, and their parts.
+fn early_exit_tests(kernel: Function) -> Vec<Value> {
+    let (mut block, mut tests) = (kernel.entry(), Vec::new());
+    let returns = |block: &Block| block.instructions()[0].is(Opcode::Return);
+    while let Some(test) = block.terminator().and_then(Value::condition)
+        && let [one, other] = block.successors()[..]
+        && (returns(&one) || returns(&other))
+        && !block.instructions().iter().any(|it| it.is(Opcode::Store))
+    {
+        let mut work = vec![test];
+        while let Some(test) = work.pop() {
+            if test.is_instruction() && test.ty().int_bits() == Some(1) && !tests.contains(&test) {
+                tests.push(test);
+                work.extend(test.operands());
+            }
+        }
+        block = if returns(&one) { other } else { one };
+        if block.predecessors().len() > 1 {
+            break;
+        }
+    }
+    tests
 }
 
 /// A driver's LLVM merges versions that end in the same instructions, and the masks are then back.

@@ -1,6 +1,7 @@
 //! Makes a fused kernel faster with what its exact range says about its indices, and then
 //! for its kind of device: [`cpu`] and [`edges`] for a CPU, and [`gpu`] for a GPU.
 
+mod counter;
 mod cpu;
 mod cuts;
 mod edges;

@@ -1,13 +1,16 @@
-//! Removes the guards that the range proves, and spells addresses as plain sums of ids.
+//! Removes the guards that the range proves, and spells addresses as plain sums of ids and rounds.
 //!
 //! Equal addresses then look equal whichever stage computed them, and a driver that vectorizes
 //! across items sees their stride.
 
-use fusion_core::neutral::{self, Query};
-use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange};
-use fusion_llvm::{Builder, Opcode, Value};
-use fusion_prove::{Affine, Atom, Dim, Var};
+use std::collections::HashMap;
 
+use fusion_core::neutral::{self, Query};
+use fusion_core::{Arithmetic, Axis, IrArithmetic, NdRange, Processor};
+use fusion_llvm::{Builder, Opcode, Value};
+use fusion_prove::{Affine, Atom, Dim, LoopId, Var};
+
+use super::counter::add_counter;
 use crate::compilation::Compilation;
 use crate::instance::Writer;
 use crate::item::id_along;
@@ -25,13 +28,29 @@ pub(super) fn sharpen<'ctx>(cx: &Compilation<'_, 'ctx>, values: &mut Values<'ctx
             && let Some((base, offset)) = split(cx, values, instruction.operand(operand), block)
             && let Some(index) = Index::new(&offset, cx.module.layout().size(ty), values.range)
         {
-            addresses.push((instruction, operand, ty, base, index));
+            addresses.push((block, instruction, operand, ty, base, index));
         }
     }
     let changed = !settled.is_empty() || !addresses.is_empty();
-    for (access, operand, ty, base, index) in addresses {
+    let mut made = HashMap::new();
+    for (block, access, operand, ty, base, index) in addresses {
+        // A GPU's compiler steps pointers itself. A CPU's driver must see the stride to vectorize.
+        let loops = values.flow.loops_around(block).filter(|&id| {
+            cx.profile.processor == Processor::Cpu
+                && index.rest.mentions(&|var| var == Var::Counter(id))
+        });
+        let counters: Vec<_> = loops
+            .map(|id| {
+                (
+                    id,
+                    *made
+                        .entry(id)
+                        .or_insert_with(|| add_counter(cx, &values.flow, id)),
+                )
+            })
+            .collect();
         let builder = cx.module.build_before(access);
-        if let Some(index) = index.write(&builder, values.range) {
+        if let Some(index) = index.write(&builder, values.range, &counters) {
             access.set_operand(operand, builder.element_pointer(ty, base, &[index], true));
         }
     }
@@ -105,13 +124,20 @@ impl Index {
             }
         }
         let uniform = rest.without(|var| var == Var::Id(Dim::X));
-        (is_division_free(&uniform) && !super::cuts::may_depend_on_x(&uniform))
+        let varies = |var| matches!(var, Var::Id(Dim::X) | Var::Opaque(_));
+        (is_division_free(&uniform) && !uniform.mentions(&varies))
             .then_some(Self { in_groups, rest })
     }
 
-    fn write<'ctx>(&self, builder: &Builder<'_, 'ctx>, range: NdRange) -> Option<Value<'ctx>> {
-        let math = IrArithmetic { builder, range };
-        let start = Writer::new(builder, range).affine(&self.rest)?;
+    fn write<'ctx>(
+        &self,
+        builder: &Builder<'_, 'ctx>,
+        range: NdRange,
+        counters: &[(LoopId, Value<'ctx>)],
+    ) -> Option<Value<'ctx>> {
+        let (math, mut writer) = (IrArithmetic { builder, range }, Writer::new(builder, range));
+        writer.counters = counters;
+        let start = writer.affine(&self.rest)?;
         Some(
             self.in_groups
                 .iter()

@@ -7,11 +7,11 @@ use fusion_core::{Error, optimize};
 use fusion_llvm::{Function, Value};
 use fusion_prove::LoopId;
 
-use super::counter::count_plainly;
 use super::instructions::Access;
 use super::registers::{Occupancy, Pressure, registers_of};
 use crate::compilation::Compilation;
 use crate::summary::{Values, work};
+use crate::tune::counter::end_by_counter;
 use crate::tune::synchronizes;
 
 /// The registers' worth of loads that a thread has on their way when the device is full.
@@ -42,7 +42,7 @@ pub(super) fn deepen<'ctx>(
             break;
         }
         for (id, latch, count) in counts {
-            count_plainly(cx, values, id);
+            end_by_counter(cx, values, id);
             latch.mark_loop_with("llvm.loop.unroll.count", Some(count as u32));
         }
         if depth >= DEEP {

@@ -10,7 +10,6 @@
 //! | [`deepen`] | Later rounds of a loop |
 
 mod coarsen;
-mod counter;
 mod deepen;
 mod hoist;
 mod instructions;
