@@ -19,11 +19,10 @@ const MOST_REGISTERS: f64 = 255.0;
 /// The bytes that a GPU's first cache serves in a cycle.
 const FIRST_CACHE_LINE: f64 = 128.0;
 
-/// Cycles for each lane of a CPU's gather or scatter, of one with a plain stride that hits the cache,
-/// and of one that is made of loads and shuffles.
+/// Cycles for each lane of a CPU's gather or scatter, and of one with a plain stride whose lanes share
+/// lines or hit the cache.
 const GATHER: f64 = 5.0;
-const CACHED_GATHER: f64 = 2.5;
-const SHUFFLE: f64 = 2.0;
+const NEAR_GATHER: f64 = 2.75;
 
 /// What one stage asks of the device.
 #[derive(Clone, Copy, Default)]
@@ -116,14 +115,14 @@ impl Device {
         } else if self.lanes <= 1.0 {
             0.0
         } else {
-            let each = match (pattern.is_obscure, is_cached) {
-                (false, _) if pattern.is_coalesced() => 0.0,
-                (false, _) if pattern.is_interleaved() => SHUFFLE,
+            let each = match pattern.is_obscure {
+                false if pattern.is_coalesced() => 0.0,
                 _ if pattern.shares_set() => 2.0 * GATHER,
-                (false, true) => CACHED_GATHER,
+                false if is_cached || pattern.is_interleaved() => NEAR_GATHER,
                 _ => GATHER,
             };
-            each * self.lanes
+            // A vector is gathered element by element.
+            each * (pattern.length as f64 / 4.0).clamp(1.0, 4.0) * self.lanes
         };
         cycles * self.profile.issue_width as f64
     }

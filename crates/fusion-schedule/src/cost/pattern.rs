@@ -24,7 +24,7 @@ pub(super) struct Pattern {
     pub start: i128,
     /// From one item to its neighbour, or `None` if that depends on data.
     pub across: Option<i128>,
-    /// From one round of the innermost loop to the next, or 0.
+    /// From one round to the next, of the innermost loop that moves it, or 0.
     pub along: i128,
     pub length: i128,
     /// How often an item usually makes it.
@@ -40,7 +40,7 @@ impl Pattern {
             .is_some_and(|across| across.abs() <= self.length)
     }
 
-    /// Whether neighbours' accesses lie so near that a few loads and shuffles serve them all.
+    /// Whether neighbours' accesses lie so near that they share lines.
     pub(super) fn is_interleaved(&self) -> bool {
         self.across.is_some_and(|it| it.abs() <= INTERLEAVED)
     }
@@ -62,10 +62,12 @@ pub(super) fn patterns(cx: &Compilation, summary: &Summary, remapper: &Remapper)
     let items = items.map(|item| Axis::ALL.map(|axis| remapper.position(&item, axis)));
     let pattern = |access: &Access| {
         let offset = &access.footprint.offset;
+        let steps = |id: &&_| offset.mentions(&|var| var == Var::Counter(**id));
+        let innermost = access.loops.iter().find(steps);
         let at = |item: usize, round: i128| {
             evaluate(offset, |var| match var {
                 Var::Id(dim) => items[item][dim.index()].into(),
-                Var::Counter(id) if access.loops.first() == Some(&id) => 1 + round,
+                Var::Counter(id) if innermost == Some(&id) => 1 + round,
                 _ => 0,
             })
         };

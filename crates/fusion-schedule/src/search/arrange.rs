@@ -15,10 +15,13 @@ use crate::{Cause, ranges, storage};
 
 /// A way that comes later is less natural, and is chosen only if it takes less than this share of
 /// the time. The model is not finer than that.
-pub(super) const CLEARLY_LESS: f64 = 0.99;
+const CLEARLY_LESS: f64 = 0.99;
 
 /// A launch on its own gives up its loop or its range only for this share of its time, or less.
 const WORTH_CHANGING: f64 = 0.7;
+
+/// Handing values on through an array must take this share of the time that registers take, or less.
+const WORTH_AN_ARRAY: f64 = 0.8;
 
 /// On a CPU, one stage can keep the driver from vectorizing all, which the model cannot foresee. So
 /// a launch must save this share of its time if it adds a barrier, or if its stages hand nothing on.
@@ -59,14 +62,8 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
         };
         let may_gain = match &best {
             Ok(it) => {
-                let is_direct = it
-                    .fusion
-                    .stages()
-                    .iter()
-                    .all(|stage| stage.barrier.is_empty());
                 it.estimate.hands_on_in_memory
-                    || ((!is_direct || it.estimate.keeps_array)
-                        && has_loop(first) != has_loop(second))
+                    || (it.needs_array() && has_loop(first) != has_loop(second))
             }
             Err(refusal) => !matches!(
                 refusal.cause,
@@ -79,10 +76,13 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
             {
                 if let Some(members) = adopt::adopt(self.cx, hosts, guests, side)? {
                     let adopted = self.arrange(&members)?;
-                    // A register is better than an array, so it wins a tie.
-                    best = match best {
-                        Ok(it) if it.estimate.keeps_array => better(adopted, Ok(it)),
-                        _ => better(best, adopted),
+                    best = match (best, adopted) {
+                        (Ok(old), Ok(new))
+                            if old.needs_array() && old.share_of(&new) > WORTH_AN_ARRAY =>
+                        {
+                            Ok(new)
+                        }
+                        (old, new) => better(old, new),
                     };
                 }
             }
@@ -212,10 +212,9 @@ impl Arrangement<'_> {
     /// The time that other launches must take for this one to replace them.
     pub(super) fn time_to_beat(&self, profile: &Profile) -> f64 {
         let stages = || self.fusion.stages().iter();
-        let has_barrier = stages().any(|it| !it.barrier.is_empty());
         let is_packed = stages().count() > 1 && stages().all(|it| it.link.is_none());
         let doubt = match profile.processor {
-            Processor::Cpu if has_barrier => BARRIER_DOUBT,
+            Processor::Cpu if self.has_barrier() => BARRIER_DOUBT,
             Processor::Cpu if is_packed => PACKED_DOUBT,
             // A tie goes to the one launch.
             _ => CLEARLY_LESS - 1.0,
@@ -224,20 +223,36 @@ impl Arrangement<'_> {
         time + doubt * (time - profile.launch_ns as f64)
     }
 
+    fn has_barrier(&self) -> bool {
+        (self.fusion.stages().iter()).any(|stage| !stage.barrier.is_empty())
+    }
+
+    /// Whether values wait in private or local memory for the stage that reads them.
+    fn needs_array(&self) -> bool {
+        self.estimate.keeps_array || self.has_barrier()
+    }
+
     fn hands_on_directly(&self) -> bool {
-        let mut stages = self.fusion.stages().iter();
-        stages.clone().any(|stage| stage.link.is_some())
-            && stages.all(|stage| stage.barrier.is_empty())
+        self.fusion
+            .stages()
+            .iter()
+            .any(|stage| stage.link.is_some())
+            && !self.has_barrier()
     }
 }
 
-/// The first, unless the second is clearly quicker. Of two refusals, one that names a dependence.
+/// The first, unless the second is clearly quicker. Of two refusals, one that names a dependence, and
+/// then the one whose proof got further.
 pub(super) fn better<'ctx>(first: Verdict<'ctx>, second: Verdict<'ctx>) -> Verdict<'ctx> {
     let takes_second = match (&first, &second) {
         (Ok(one), Ok(other)) => other.share_of(one) < CLEARLY_LESS,
         (Ok(_), Err(_)) => false,
         (Err(_), Ok(_)) => true,
-        (Err(one), Err(other)) => !one.cause.is_dependence() && other.cause.is_dependence(),
+        (Err(one), Err(other)) => {
+            let rank =
+                |it: &Finding| (it.cause.is_dependence()).then(|| it.entries.iter().max().copied());
+            rank(other) > rank(one)
+        }
     };
     if takes_second { second } else { first }
 }
