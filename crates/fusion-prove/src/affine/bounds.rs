@@ -7,12 +7,68 @@
 //! x - 64 * (x / 64), for x below 4096       by its atoms: -4032 to 4095
 //! 64 * (x / 64) is x - r, for r below 64    so the sum is r: 0 to 63
 //! ```
+//!
+//! A value can cancel against a choice too, as the start of a chunk does against its ragged end. So a
+//! sum with one choice is also bounded case by case: `min(x + 64, 1000) - x` is at most 64.
 
-use crate::{Affine, Atom, Interval};
+use crate::{Affine, Atom, Condition, Interval};
+
+/// Multiplying by no more than this does not wrap a coefficient.
+const SMALL: u128 = 1 << 32;
 
 impl Affine {
     /// Bounds on its values.
     pub fn interval(&self) -> Interval {
+        let rough = self.interval_by_atoms();
+        (self.interval_by_cases()).map_or(rough, |cases| rough.intersection(cases))
+    }
+
+    /// If just one term has a choice, on one comparison, and is that choice or its quotient.
+    fn interval_by_cases(&self) -> Option<Interval> {
+        let mut with_choice = self.terms.iter().filter(|(atom, _)| has_choice(atom));
+        let (Some((atom, factor)), None, 2..) =
+            (with_choice.next(), with_choice.next(), self.terms.len())
+        else {
+            return None;
+        };
+        let rest = self.minus(&Self::from_term(atom).times(*factor));
+        match atom {
+            // The rest moves into the quotient.
+            Atom::Floor(value, divisor, _)
+                if factor.unsigned_abs() == 1 && divisor.unsigned_abs() <= SMALL =>
+            {
+                let whole = value.plus(&rest.times(factor * divisor));
+                let Interval { low, high } = whole.interval_by_cases()?;
+                let is_exact = low > i128::MIN && high < i128::MAX;
+                let quotient = Interval::new(low.div_euclid(*divisor), high.div_euclid(*divisor));
+                is_exact.then(|| quotient.times(*factor))
+            }
+            Atom::Choice(choice, _)
+                if factor.unsigned_abs() <= SMALL
+                    && let (Condition::NotNegative(test), then, otherwise) = &**choice =>
+            {
+                // In a minimum, this multiple of the test is the distance between the two cases.
+                let scale = then
+                    .minus(otherwise)
+                    .times(*factor)
+                    .step()
+                    .checked_div(test.step())
+                    .filter(|it| it.unsigned_abs() <= SMALL)?;
+                let case = |value: &Self, not_negative: &Self| {
+                    let (sum, slack) =
+                        (rest.plus(&value.times(*factor)), not_negative.times(scale));
+                    let low = sum.minus(&slack).interval_by_atoms().low;
+                    let high = sum.plus(&slack).interval_by_atoms().high;
+                    sum.interval_by_atoms()
+                        .intersection(Interval::new(low, high))
+                };
+                Some(case(then, test).hull(case(otherwise, &test.times(-1).shifted(-1))))
+            }
+            _ => None,
+        }
+    }
+
+    fn interval_by_atoms(&self) -> Interval {
         let plain = |sum: &Self| {
             sum.terms
                 .iter()
@@ -53,5 +109,17 @@ impl Affine {
             }
         }
         best
+    }
+}
+
+/// Whether it is a choice, or the quotient of a sum with one.
+fn has_choice(atom: &Atom) -> bool {
+    match atom {
+        Atom::Var(..) => false,
+        Atom::Floor(value, ..) => value
+            .terms
+            .iter()
+            .any(|it| matches!(it.0, Atom::Choice(..))),
+        Atom::Choice(..) => true,
     }
 }

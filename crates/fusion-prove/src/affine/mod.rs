@@ -338,6 +338,19 @@ mod tests {
     }
 
     #[test]
+    fn the_rounds_in_a_chunk_with_a_ragged_end_are_few() {
+        let id = Affine::var(Var::Id(Dim::X), Interval::new(0, 65535));
+        let start = id.floor(64).times(4096);
+        let end = start.shifted(4096).minimum(&4_193_305.into());
+        let rounds = end
+            .minus(&start)
+            .minus(&id.modulo(64))
+            .shifted(63)
+            .floor(64);
+        assert_eq!(rounds.interval().high, 64);
+    }
+
+    #[test]
     fn group_and_lane_add_up_to_the_id() {
         let id = Affine::var(Var::Id(Dim::X), Interval::new(0, 4095));
         assert_eq!(id.floor(64).times(64).plus(&id.modulo(64)), id);
