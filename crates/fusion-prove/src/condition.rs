@@ -39,6 +39,11 @@ impl Condition {
         Self::zero(left.minus(right))
     }
 
+    /// That a value lies in a range.
+    pub(crate) fn within(value: &Affine, range: Interval) -> Self {
+        Self::at_least(value, &range.low.into()).and(Self::at_least(&range.high.into(), value))
+    }
+
     fn not_negative(value: Affine) -> Self {
         match value.interval() {
             Interval { low: 0.., .. } => Self::True,
@@ -108,6 +113,14 @@ impl Condition {
             make(parts)
         } else {
             parts.pop().unwrap_or(neutral)
+        }
+    }
+
+    /// Conditions that all hold just when it does.
+    pub(crate) fn parts(&self) -> &[Self] {
+        match self {
+            Self::All(parts) => parts,
+            _ => std::slice::from_ref(self),
         }
     }
 

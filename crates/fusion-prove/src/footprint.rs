@@ -112,12 +112,7 @@ impl Footprint {
         let mut ids = self
             .shape
             .map(|size| Interval::new(0, i128::from(size) - 1));
-        let parts = if let Condition::All(parts) = &self.when {
-            parts
-        } else {
-            std::slice::from_ref(&self.when)
-        };
-        for part in parts {
+        for part in self.when.parts() {
             if let Condition::NotNegative(value) = part
                 && let [(Atom::Var(Var::Id(axis), _), slope)] = *value.terms()
             {

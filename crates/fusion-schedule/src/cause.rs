@@ -86,6 +86,14 @@ pub enum Cause {
     },
     /// A barrier would save one launch, and packing independent entries saves more.
     PackedInstead,
+    /// An entry does not adopt its partner's index map, which might have lifted a split.
+    #[non_exhaustive]
+    NotAdopted {
+        /// That entry.
+        guest: EntryId,
+        /// Why.
+        misfit: Misfit,
+    },
 
     /// Two accesses may meet in different items of one group.
     WithinGroup,
@@ -199,6 +207,12 @@ pub enum Hindrance {
     NotWholeElements,
     /// The consumer may read an element that the producer has not written.
     NotAllWritten,
+    /// An element may be overwritten before the consumer reads it.
+    Overwritten,
+    /// The proof that the producer writes all that is read ran out of its budget.
+    ProofBudget,
+    /// The consumer is not understood once it has the producer's code.
+    NotRewritten,
     /// What the producer reads is changed before the consumer is done.
     InputsChange,
     /// The kernels are compiled for different modes.
@@ -207,6 +221,33 @@ pub enum Hindrance {
     TooManyLaunches,
     /// The cost model finds no gain.
     Slower,
+}
+
+/// Why an entry does not adopt its partner's index map. A greater one got further.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Misfit {
+    /// Its items work together, print, or use memory in another way than by plain accesses.
+    NotIndependent,
+    /// The partner's code is not understood.
+    NotUnderstood,
+    /// No access to memory that the two share gives each item an element of its own.
+    NoOwnElement,
+    /// No plain access of the partner is proved to touch whole elements, and each just once.
+    NotOnceEach,
+    /// The partner would hold too many copies of its code.
+    TooManyCopies,
+    /// The partner may leave out the element of some item.
+    NotAllTouched,
+    /// The proof that the partner touches all elements ran out of its budget.
+    ProofBudget,
+    /// Its accesses may change their order with the partner's.
+    OutOfOrder,
+    /// The partner is not understood once it has the entry's code.
+    NotRewritten,
+    /// Too many entries would run inside one partner.
+    TooManyGuests,
 }
 
 /// Something of which one launch has only so much.

@@ -17,6 +17,8 @@ pub(crate) struct Finding {
     pub uses: Vec<Use>,
     /// For a temporary's place: the bytes, and all their uses in the launch.
     pub span: Option<Box<SpanUses>>,
+    /// For a split: why the move that might have lifted it was declined.
+    pub declined: Option<Box<Finding>>,
 }
 
 pub(crate) type SpanUses = (BufferId, Range<u64>, Vec<Use>);
@@ -34,6 +36,7 @@ impl Finding {
             entries: uses.iter().map(|each| each.entry).collect(),
             uses,
             span: None,
+            declined: None,
         }
     }
 

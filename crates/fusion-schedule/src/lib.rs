@@ -37,7 +37,7 @@ mod summary;
 mod tune;
 mod uses;
 
-pub use cause::{Cause, Hindrance, Obstacle, Resource};
+pub use cause::{Cause, Hindrance, Misfit, Obstacle, Resource};
 pub use compile::{Compiled, Options, compile};
 pub use entry::EntryId;
 pub use error::Error;

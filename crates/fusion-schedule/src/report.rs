@@ -121,7 +121,8 @@ impl Cause {
             | PassesLimit { .. }
             | RangeTooLarge
             | Slower { .. }
-            | PackedInstead => DecisionKind::Split,
+            | PackedInstead
+            | NotAdopted { .. } => DecisionKind::Split,
             WithinGroup | LocalMemoryReuse => DecisionKind::Barrier,
             OwnedByItem { .. } | Forwarded => DecisionKind::Private,
             OwnedByGroup { .. } => DecisionKind::Local,

@@ -50,8 +50,8 @@ pub use options::{Emit, Options};
 /// The parts of a [`Report`].
 pub mod report {
     pub use fusion_schedule::{
-        Cause, Decision, DecisionKind, Entry, EntryId, FusedLaunch, Hindrance, Obstacle, Report,
-        Resource, Totals,
+        Cause, Decision, DecisionKind, Entry, EntryId, FusedLaunch, Hindrance, Misfit, Obstacle,
+        Report, Resource, Totals,
     };
 }
 

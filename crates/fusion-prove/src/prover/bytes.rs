@@ -77,22 +77,6 @@ impl Prover {
         })
     }
 
-    /// Whether each byte that one launch may read is surely written by another.
-    pub fn is_written(&self, read: FootprintId, write: FootprintId) -> bool {
-        let needed = self.hull(read);
-        let holds_all =
-            |filled: Range<u64>| filled.start <= needed.start && needed.end <= filled.end;
-        self.filled(&[write]).is_some_and(holds_all)
-            || self.certain_union(&[write]).is_some_and(|written| {
-                let read = self.relation(read);
-                let is_subset = self.query(Budget::Small, |query| {
-                    let [read, written] = [read, written].map(|bytes| query.load(&bytes).image());
-                    read.is_subset(&written)
-                });
-                is_subset == Some(true)
-            })
-    }
-
     /// A byte outside the buffer that is touched for sure, whatever the scalars are.
     pub fn stray_byte(&self, id: FootprintId) -> Option<i64> {
         self.strays.get(id, || {

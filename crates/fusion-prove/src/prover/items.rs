@@ -9,6 +9,7 @@
 //! t[x] and t[x + 1]        meet for x = 64 and x' = 63          Scope::Grid
 //! ```
 
+use super::guess::meet_across;
 use super::{FootprintId, Prover};
 use crate::isl::{Budget, Query, Relation};
 use crate::{Condition, Var};
@@ -49,8 +50,13 @@ impl Prover {
         });
         self.scopes
             .get((first.min(second), first.max(second), group), || {
-                if self.footprint(first).tiles_like(&self.footprint(second)) {
+                let [one, other] = [first, second].map(|id| self.footprint(id));
+                if one.tiles_like(&other) {
                     return Scope::Item;
+                }
+                let unit = group.unwrap_or([1; 3]);
+                if meet_across(&one, &other, unit) || meet_across(&other, &one, unit) {
+                    return Scope::Grid;
                 }
                 self.exact_scope([first, second], group)
                     .unwrap_or(Scope::Unknown)

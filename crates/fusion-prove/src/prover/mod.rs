@@ -3,6 +3,7 @@
 //! | Module | Asks |
 //! |---|---|
 //! | `bytes` | Which bytes a launch touches, whichever item does it |
+//! | `written` | Whether one launch writes all that another reads |
 //! | `items` | Which items touch the same bytes |
 //! | `rounds` | The same for the rounds of loops |
 //! | `inverse` | Which item touches a given element |
@@ -13,10 +14,13 @@
 //! becomes one about relations: whether one is empty, or a part of another.
 
 mod bytes;
+mod digits;
+mod guess;
 mod inverse;
 mod items;
 mod rounds;
 mod values;
+mod written;
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
@@ -47,6 +51,7 @@ pub struct Prover {
 
     hulls: Memo<FootprintId, Range<u64>>,
     filled: Memo<Vec<FootprintId>, Option<Range<u64>>>,
+    written: Memo<(FootprintId, Vec<FootprintId>), Option<bool>>,
     strays: Memo<FootprintId, Option<i64>>,
     scopes: Memo<(FootprintId, FootprintId, Option<Unit>), Scope>,
     covers: Memo<(FootprintId, Vec<FootprintId>, Vec<FootprintId>, Unit), bool>,

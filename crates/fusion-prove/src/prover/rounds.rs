@@ -39,10 +39,7 @@ impl Prover {
             let left = Side::new(&left, 0);
             let right = Side::new(&right, left.copies.len());
             let meet = left.meets(&right);
-            let is_never = |also: Condition| {
-                let both = meet.clone().and(also);
-                both == Condition::False || self.is_never([1; 3], &both)
-            };
+            let is_never = |also: Condition| self.is_never([1; 3], &meet.clone().and(also));
             let mut vars = Dim::ALL.map(Var::Id).into_iter().chain(counters);
             vars.all(
                 |var| match (left.copies.get(&var), right.copies.get(&var)) {

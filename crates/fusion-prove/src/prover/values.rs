@@ -19,9 +19,10 @@ impl Prover {
 
     /// Whether a condition is proved to hold for no item of `shape`.
     pub fn is_never(&self, shape: [u64; 3], condition: &Condition) -> bool {
-        self.query(Budget::Whole, |query| {
-            values(query, shape, condition, &0.into()).is_empty() == Some(true)
-        })
+        *condition == Condition::False
+            || self.query(Budget::Whole, |query| {
+                values(query, shape, condition, &0.into()).is_empty() == Some(true)
+            })
     }
 
     /// Whether the items for which `key` is equal are proved to agree on a condition.
@@ -37,7 +38,7 @@ impl Prover {
 }
 
 /// From the items of `shape` for which `when` holds to the values of an expression.
-fn values<'query>(
+pub(super) fn values<'query>(
     query: &'query Query,
     shape: [u64; 3],
     when: &Condition,

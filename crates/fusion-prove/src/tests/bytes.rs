@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::model::{Access, GRID, OPAQUE, SCALAR, extremes, uses};
+use super::model::{Access, COUNTERS, GRID, OPAQUE, SCALAR, extremes, uses};
 use super::{check_question, judge};
 
 fn exact_hull(accesses: &[Access]) -> Range<u64> {
@@ -75,14 +75,57 @@ fn filled() {
 fn is_written() {
     let outcomes = ["yes at once", "yes by isl", "no by isl"];
     check_question(600, &outcomes, |random, prover| {
-        let write = random.access();
-        let read = random.like(&write);
+        let first = random.access();
+        let read = random.like(&first);
+        let writes = [vec![first.clone()], random.some_like(&first, 0)].concat();
+        let writes = &writes[..random.between(1, writes.len() as i64) as usize];
         let needed = uses(read.may(), GRID);
+        let answer = prover.is_written(prover.intern_access(&read), &prover.intern_all(writes));
+        assert!(answer.is_some() || prover.has_run_out());
         judge(
-            prover.is_written(prover.intern_access(&read), prover.intern_access(&write)),
-            needed.is_subset(&uses(write.must(), GRID)),
-            !prover.has_run_out() && random.domain.is_plain() && !needed.is_empty(),
+            answer == Some(true),
+            needed.is_subset(&uses(writes.iter().flat_map(Access::must), GRID)),
+            answer.is_some() && random.domain.is_plain() && !needed.is_empty(),
         )
+    });
+}
+
+/// The writes are one store with its loops unrolled, and some copies have guards of their own.
+#[test]
+fn a_guessed_writer_is_never_wrong() {
+    let outcomes = [
+        "yes of one",
+        "yes of copies",
+        "no of one",
+        "no of copies",
+        "open",
+    ];
+    check_question(1500, &outcomes, |random, prover| {
+        let store = random.access();
+        let (read, mut writes) = (random.like(&store), vec![store]);
+        for counter in COUNTERS {
+            if !random.one_in(4) {
+                writes = writes.iter().flat_map(|it| it.unrolled(counter)).collect();
+            }
+        }
+        if random.one_in(4) {
+            let copy = random.between(0, writes.len() as i64 - 1) as usize;
+            writes[copy] = random.like(&writes[copy]);
+        }
+        let certain = |write: &Access| prover.intern(write.footprint().certain());
+        let ids: Vec<_> = writes.iter().map(certain).collect();
+        let Some(answer) = prover.by_guess(prover.intern_access(&read), &ids) else {
+            return "open";
+        };
+        let written = uses(writes.iter().flat_map(Access::must), GRID);
+        let is_true = uses(read.may(), GRID).is_subset(&written);
+        judge(answer, is_true, !random.domain.varies(OPAQUE));
+        match (answer, writes.len()) {
+            (true, 1) => "yes of one",
+            (true, _) => "yes of copies",
+            (false, 1) => "no of one",
+            (false, _) => "no of copies",
+        }
     });
 }
 

@@ -15,6 +15,7 @@ fn scope() {
         "none by isl",
         "item by isl",
         "group by isl",
+        "grid at once",
         "grid by isl",
     ];
     check_question(600, &outcomes, |random, prover| {
@@ -39,7 +40,8 @@ fn scope() {
             group,
         );
         assert!(scope >= exact);
-        if !prover.has_run_out() && prover.has_used_isl() && !random.domain.varies(OPAQUE) {
+        let is_exact = prover.has_used_isl() || scope == Scope::Grid;
+        if is_exact && !prover.has_run_out() && !random.domain.varies(OPAQUE) {
             assert_eq!(scope, exact);
         }
         ["none", "item", "group", "grid", "unknown"][scope as usize]

@@ -41,6 +41,24 @@ impl Expr {
         Self::Times(self.into(), factor)
     }
 
+    /// With a number in place of one unknown.
+    fn with(&self, unknown: usize, number: i64) -> Self {
+        let with = |value: &Self| value.with(unknown, number);
+        match self {
+            Self::Unknown(each) if *each == unknown => Self::Number(number),
+            Self::Number(_) | Self::Unknown(_) => self.clone(),
+            Self::Times(value, factor) => with(value).times(*factor),
+            Self::Quotient(value, divisor) => Self::Quotient(with(value).into(), *divisor),
+            Self::Remainder(value, divisor) => Self::Remainder(with(value).into(), *divisor),
+            Self::Sum(both) => Self::Sum(both.each_ref().map(with).into()),
+            Self::Min(both) => Self::Min(both.each_ref().map(with).into()),
+            Self::Max(both) => Self::Max(both.each_ref().map(with).into()),
+            Self::Select(it) => {
+                Self::Select((it.0.with(unknown, number), with(&it.1), with(&it.2)).into())
+            }
+        }
+    }
+
     pub fn at(&self, point: &Point) -> i64 {
         match self {
             Self::Number(number) => *number,
@@ -58,6 +76,19 @@ impl Expr {
 }
 
 impl Test {
+    fn with(&self, unknown: usize, number: i64) -> Self {
+        let value = |value: &Expr| value.with(unknown, number);
+        let with = |test: &Self| test.with(unknown, number);
+        match self {
+            Self::Always => Self::Always,
+            Self::Less(left, right) => Self::Less(value(left), value(right)),
+            Self::Equal(left, right) => Self::Equal(value(left), value(right)),
+            Self::Not(test) => Self::Not(with(test).into()),
+            Self::And(both) => Self::And(both.each_ref().map(with).into()),
+            Self::Or(both) => Self::Or(both.each_ref().map(with).into()),
+        }
+    }
+
     pub fn at(&self, point: &Point) -> bool {
         match self {
             Self::Always => true,
@@ -115,6 +146,17 @@ pub struct Access {
 pub type Touch = (i64, Point);
 
 impl Access {
+    /// A copy for each value of a counter.
+    pub fn unrolled(&self, counter: usize) -> Vec<Self> {
+        let copy = |round| Self {
+            when: self.when.with(counter, round),
+            offset: self.offset.with(counter, round),
+            length: self.length.with(counter, round),
+            ..self.clone()
+        };
+        self.domain.0[counter].clone().map(copy).collect()
+    }
+
     fn touches_at(&self, byte: i64, point: &Point) -> bool {
         self.when.at(point) && (0..self.length.at(point)).contains(&(byte - self.offset.at(point)))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::model::{Expr, SCALAR, Test, extremes};
 use super::{check, check_question, judge};
-use crate::{Interval, Prover, Scope};
+use crate::{Condition, Interval, Prover, Scope};
 
 #[test]
 fn bounds() {
@@ -77,15 +77,15 @@ fn a_spent_budget_gives_the_safe_answer() {
         let (prover, write) = (Prover::with_budget(1), access.footprint());
         access.length = Expr::Number(3);
         let (shape, unit, x) = (write.shape, random.unit(), write.offset.clone());
-        let never = random.domain.condition(&Test::Always).not();
+        let never = Condition::equal(&x.times(2), &1.into());
         let [read, write] = [access.footprint(), write].map(|each| prover.intern(each));
         assert_eq!(prover.hull(write), 0..1);
         assert_eq!(prover.filled(&[write]), None);
         assert_eq!(prover.stray_byte(write), None);
-        assert_eq!(prover.scope(read, write, Some(unit)), Scope::Unknown);
+        assert!(prover.scope(read, write, Some(unit)) >= Scope::Grid);
         assert_eq!(prover.tile(&[write], unit, None), None);
-        assert_eq!(prover.bounds(shape, &never.not(), &x), None);
-        assert!(!prover.is_written(read, write));
+        assert_eq!(prover.bounds(shape, &Condition::True, &x), None);
+        assert_eq!(prover.is_written(read, &[write]), None);
         assert!(!prover.is_covered(read, &[write], &[write], unit));
         assert!(!prover.meet_only_when_equal(read, write, &[]));
         assert!(!prover.is_never(shape, &never));

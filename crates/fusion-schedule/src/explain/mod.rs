@@ -27,6 +27,7 @@ pub(crate) fn report(
     let mut findings: Vec<_> = (schedule
         .findings
         .iter()
+        .flat_map(|it| [it].into_iter().chain(it.declined.as_deref()))
         .filter(|it| needs_saying(cx, it))
         .cloned())
     .collect();

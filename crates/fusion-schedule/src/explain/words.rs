@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fusion_plan::Temporary;
 
-use crate::cause::{Cause, Hindrance, Resource};
+use crate::cause::{Cause, Hindrance, Misfit, Resource};
 use crate::compilation::Compilation;
 use crate::finding::Finding;
 
@@ -89,6 +89,12 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
         Cause::PackedInstead => {
             apart("a barrier would save one launch, and packing each with others saves more")
         }
+        Cause::NotAdopted { misfit, .. } => format!(
+            "{} cannot run inside {}: {}",
+            entry(0),
+            entry(1),
+            unfit(*misfit)
+        ),
 
         Cause::WithinGroup => both("perhaps the same bytes from another work-item of the group"),
         Cause::LocalMemoryReuse => format!(
@@ -168,6 +174,29 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
     }
 }
 
+fn unfit(misfit: Misfit) -> &'static str {
+    match misfit {
+        Misfit::NotIndependent => "its items work together, or do more than plain loads and stores",
+        Misfit::NotUnderstood => "the partner's code is not understood",
+        Misfit::NoOwnElement => {
+            "no access to what they share gives each of its items an element of its own"
+        }
+        Misfit::NotOnceEach => {
+            "the partner is not known to touch its elements whole, and each just once"
+        }
+        Misfit::TooManyCopies => "the partner would hold too many copies of its code",
+        Misfit::NotAllTouched => "the partner may leave out the elements of some of its items",
+        Misfit::ProofBudget => {
+            "the proof that the partner touches all its elements ran out of its budget"
+        }
+        Misfit::OutOfOrder => "its accesses might change their order with the partner's",
+        Misfit::NotRewritten => "the partner's code is not understood once it has both",
+        Misfit::TooManyGuests => {
+            "too many launches would run inside one, which takes long to compile"
+        }
+    }
+}
+
 fn hindered(hindrance: Hindrance) -> &'static str {
     match hindrance {
         Hindrance::NotPure => {
@@ -180,6 +209,11 @@ fn hindered(hindrance: Hindrance) -> &'static str {
             "it does not load the elements one by one, as they are stored"
         }
         Hindrance::NotAllWritten => "it may read elements that the producer does not write",
+        Hindrance::Overwritten => "the elements may be overwritten before it reads them",
+        Hindrance::ProofBudget => {
+            "the proof that the producer writes all that it reads ran out of its budget"
+        }
+        Hindrance::NotRewritten => "its code is not understood once it has the producer's",
         Hindrance::InputsChange => "the producer's inputs are overwritten meanwhile",
         Hindrance::DifferentModes => "they are compiled for different modes",
         Hindrance::TooManyLaunches => {

@@ -14,15 +14,20 @@ use super::{Derived, Instance, Recipe};
 use crate::compilation::{Compilation, InstanceId};
 use crate::summary::{AccessId, Memory};
 
-/// Which loads are computed as which store.
+/// Which loads are computed as which stores.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Recomputation {
-    /// Each is a `load` of one whole element.
-    pub loads: Vec<AccessId>,
     pub producer: InstanceId,
+    pub stores: Vec<RecomputedStore>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct RecomputedStore {
     /// A `store` of the producer, outside any loop.
     pub store: AccessId,
     pub inverse: Rc<Inverse>,
+    /// Each is a `load` of one whole element of it.
+    pub loads: Vec<AccessId>,
 }
 
 impl<'ctx> Instance<'ctx> {
@@ -34,7 +39,8 @@ impl<'ctx> Instance<'ctx> {
         how: &Recomputation,
     ) -> Result<Derived<'ctx>, Error> {
         self.derive(Recipe::Recomputing(how.clone()), || {
-            let Some(evaluator) = producer.evaluator(cx, how) else {
+            let evaluators = how.stores.iter().map(|each| producer.evaluator(cx, each));
+            let Some(evaluators) = evaluators.collect::<Option<Vec<_>>>() else {
                 return Ok(None);
             };
             let extra: Vec<_> = producer
@@ -45,26 +51,28 @@ impl<'ctx> Instance<'ctx> {
                 .collect();
             let (module, copy) = (cx.module, self.copy(cx, &extra));
             let params = copy.function.params();
-            let store = producer.summary.accesses[how.store].instruction;
-            let stored = store.operand(0).ty();
-            for load in how.loads.iter().map(|&id| &self.summary.accesses[id]) {
-                let Memory::Param(base) = load.memory else {
-                    continue;
-                };
-                let load = copy.values[&load.instruction];
-                let alignment = (module.layout().alignment(stored))
-                    .max(store.alignment())
-                    .max(load.alignment());
-                let slot = module
-                    .build_at_start(copy.function.entry())
-                    .alloca(stored, alignment);
-                let builder = module.build_before(load);
-                let element = element_at(&builder, &how.inverse, params[base], load.operand(0));
-                builder.call(
-                    evaluator,
-                    &[&params[params.len() - extra.len()..], &[element, slot]].concat(),
-                );
-                load.set_operand(0, slot);
+            for (how, evaluator) in how.stores.iter().zip(evaluators) {
+                let store = producer.summary.accesses[how.store].instruction;
+                let stored = store.operand(0).ty();
+                for load in how.loads.iter().map(|&id| &self.summary.accesses[id]) {
+                    let Memory::Param(base) = load.memory else {
+                        continue;
+                    };
+                    let load = copy.values[&load.instruction];
+                    let alignment = (module.layout().alignment(stored))
+                        .max(store.alignment())
+                        .max(load.alignment());
+                    let slot = module
+                        .build_at_start(copy.function.entry())
+                        .alloca(stored, alignment);
+                    let builder = module.build_before(load);
+                    let element = element_at(&builder, &how.inverse, params[base], load.operand(0));
+                    builder.call(
+                        evaluator,
+                        &[&params[params.len() - extra.len()..], &[element, slot]].concat(),
+                    );
+                    load.set_operand(0, slot);
+                }
             }
             // A copy now computes, and must do so as the producer does.
             let mut modes = self.modes.clone();
@@ -77,7 +85,11 @@ impl<'ctx> Instance<'ctx> {
     }
 
     /// A player that puts in its slot what the store stores to its element, and stores nothing else.
-    fn evaluator(&self, cx: &Compilation<'_, 'ctx>, how: &Recomputation) -> Option<Function<'ctx>> {
+    fn evaluator(
+        &self,
+        cx: &Compilation<'_, 'ctx>,
+        how: &RecomputedStore,
+    ) -> Option<Function<'ctx>> {
         let (module, ir, player) = (
             cx.module,
             cx.module.ir(),

@@ -9,9 +9,13 @@
 //! 3. An item meets the host's accesses only in the work-item and the round that run it, and on the
 //!    side of the site on which the whole guest was.
 
+use std::rc::Rc;
+
 use fusion_llvm::Opcode;
 use fusion_prove::{Affine, Condition, Dim, Footprint, FootprintId, Interval, Inverse, Scope, Var};
 
+use super::require;
+use crate::Misfit;
 use crate::compilation::Compilation;
 use crate::graph::Node;
 use crate::instance::{Adoption, Side};
@@ -30,25 +34,20 @@ pub(crate) fn prove_adoption<'n, 'ctx>(
     host: &'n Node<'ctx>,
     guest: &'n Node<'ctx>,
     side: Side,
-) -> Option<(Adoption, [&'n Use; 2])> {
+) -> Result<(Adoption, [&'n Use; 2]), Misfit> {
     let modes = host
         .instance()
         .modes
         .attributes()
         .zip(guest.instance().modes.attributes());
+    let is_independent = guest.instance().is_self_contained()
+        && guest.uses.iter().all(|each| each.region != Region::Output);
+    require(is_independent, Misfit::NotIndependent)?;
     let suits = host.obstacle().is_none()
         && host.instance().summary.is_structured
-        && guest.instance().is_self_contained()
-        && guest.uses.iter().all(|each| each.region != Region::Output)
         && modes.is_none_or(|(one, other)| one == other);
-    if !suits {
-        return None;
-    }
+    require(suits, Misfit::NotUnderstood)?;
     // The access that hands a value over is the best key, since that value can stay in a register.
-    let hands_over = |key: &Use, site: &Use| match side {
-        Side::Before => key.writes && site.reads,
-        Side::After => key.reads && site.writes,
-    };
     let mut keys: Vec<_> = (guest.uses.iter())
         .filter(|key| simple(guest, key).is_some_and(|it| it.loops.is_empty()))
         .filter(|key| host.uses.iter().any(|site| site.overlaps(key)))
@@ -57,7 +56,7 @@ pub(crate) fn prove_adoption<'n, 'ctx>(
                 !host
                     .uses
                     .iter()
-                    .any(|site| site.overlaps(key) && hands_over(key, site)),
+                    .any(|site| site.overlaps(key) && hands_over(side, key, site)),
                 key,
             )
         })
@@ -68,8 +67,11 @@ pub(crate) fn prove_adoption<'n, 'ctx>(
             std::cmp::Reverse(key.bytes.end - key.bytes.start),
         )
     });
-    keys.into_iter().take(MOST_KEYS).find_map(|(_, key)| {
-        let inverse = cx.prover.inverse(key.footprint)?;
+    let mut furthest = Misfit::NoOwnElement;
+    for (_, key) in keys.into_iter().take(MOST_KEYS) {
+        let Some(inverse) = cx.prover.inverse(key.footprint) else {
+            continue;
+        };
         let pair = Pair {
             cx,
             host,
@@ -78,26 +80,19 @@ pub(crate) fn prove_adoption<'n, 'ctx>(
             key,
             inverse: &inverse,
         };
-        let sites = pair.sites()?;
-        let guard = pair.guard();
-        (pair.covers(&sites) && sites.iter().all(|&site| pair.is_in_time(site, &guard)))
-            .then_some(())?;
-        let adoption = Adoption {
-            guest: guest.instance().id,
-            side,
-            key: key.access?,
-            sites: sites
-                .iter()
-                .map(|it| Some((it.each.access?, it.elements)))
-                .collect::<Option<_>>()?,
-            forwards: sites
-                .iter()
-                .all(|it| hands_over(key, it.each) && pair.forwards(it.each)),
-            guard: (!pair.always_has_item(&sites, &guard)).then_some(guard),
-            inverse: inverse.clone(),
-        };
-        Some((adoption, [key, sites[0].each]))
-    })
+        match pair.prove() {
+            Ok(proved) => return Ok(proved),
+            Err(misfit) => furthest = furthest.max(misfit),
+        }
+    }
+    Err(furthest)
+}
+
+fn hands_over(side: Side, key: &Use, site: &Use) -> bool {
+    match side {
+        Side::Before => key.writes && site.reads,
+        Side::After => key.reads && site.writes,
+    }
 }
 
 /// The access of a use, if it is a plain `load` or `store`.
@@ -115,7 +110,7 @@ struct Pair<'p, 'n, 'ctx> {
     guest: &'n Node<'ctx>,
     side: Side,
     key: &'n Use,
-    inverse: &'p Inverse,
+    inverse: &'p Rc<Inverse>,
 }
 
 #[derive(Clone, Copy)]
@@ -126,11 +121,33 @@ struct Site<'n> {
 }
 
 impl<'n> Pair<'_, 'n, '_> {
+    fn prove(&self) -> Result<(Adoption, [&'n Use; 2]), Misfit> {
+        let (sites, guard) = (self.sites()?, self.guard());
+        self.check_coverage(&sites)?;
+        let are_in_time = sites.iter().all(|&site| self.is_in_time(site, &guard));
+        require(are_in_time, Misfit::OutOfOrder)?;
+        let adoption = Adoption {
+            guest: self.guest.instance().id,
+            side: self.side,
+            key: self.key.access.ok_or(Misfit::NoOwnElement)?,
+            sites: (sites.iter())
+                .map(|it| Some((it.each.access?, it.elements)))
+                .collect::<Option<_>>()
+                .ok_or(Misfit::NotOnceEach)?,
+            forwards: (sites.iter())
+                .all(|it| hands_over(self.side, self.key, it.each) && self.forwards(it.each)),
+            guard: (!self.always_has_item(&sites, &guard)).then_some(guard),
+            inverse: self.inverse.clone(),
+        };
+        Ok((adoption, [self.key, sites[0].each]))
+    }
+
     /// The host's accesses that touch whole elements, and none that another has touched: the first
     /// to do so if the guest comes before, and otherwise the last.
-    fn sites(&self) -> Option<Vec<Site<'n>>> {
+    fn sites(&self) -> Result<Vec<Site<'n>>, Misfit> {
         let (prover, inverse) = (&self.cx.prover, self.inverse);
-        let length = prover.footprint(self.key.footprint).length.as_constant()?;
+        let length = prover.footprint(self.key.footprint).length.as_constant();
+        let length = length.ok_or(Misfit::NoOwnElement)?;
         let mut uses: Vec<_> = self
             .host
             .uses
@@ -161,14 +178,16 @@ impl<'n> Pair<'_, 'n, '_> {
                 && sites.iter().all(is_apart)
                 && prover.meet_only_when_equal(each.footprint, each.footprint, &access.loops)
             {
-                let elements = u32::try_from(elements).ok()?;
+                let elements = u32::try_from(elements).unwrap_or(u32::MAX);
                 copies = elements
                     .checked_add(copies)
-                    .filter(|&it| it <= MOST_COPIES)?;
+                    .filter(|&it| it <= MOST_COPIES)
+                    .ok_or(Misfit::TooManyCopies)?;
                 sites.push(Site { each, elements });
             }
         }
-        (!sites.is_empty()).then_some(sites)
+        require(!sites.is_empty(), Misfit::NotOnceEach)?;
+        Ok(sites)
     }
 
     /// Which of the elements lead to an item of the guest that leads back to them.
@@ -220,19 +239,16 @@ impl<'n> Pair<'_, 'n, '_> {
     }
 
     fn implies(&self, shape: [u64; 3], given: &Condition, claim: &Condition) -> bool {
-        let broken = given.clone().and(claim.not());
-        broken == Condition::False || self.cx.prover.is_never(shape, &broken)
+        (self.cx.prover).is_never(shape, &given.clone().and(claim.not()))
     }
 
-    /// Whether every item that may write is run.
-    fn covers(&self, sites: &[Site]) -> bool {
+    /// That every item that may write is run.
+    fn check_coverage(&self, sites: &[Site]) -> Result<(), Misfit> {
         let prover = &self.cx.prover;
         let key = prover.footprint(self.key.footprint);
         let has_element = key.when.without(&Var::is_opaque);
         let mut writes = self.guest.uses.iter().filter(|each| each.writes);
         let touched: Vec<_> = sites.iter().map(|site| site.each.footprint).collect();
-        // With blocks as large as either range, it does not matter which item touches an element.
-        let all = [0, 1, 2].map(|it| key.shape[it].max(self.host.instance().range.global()[it]));
         // The prover takes an access to stay in its buffer, which one that data may skip need not.
         let bytes = key
             .offset
@@ -240,16 +256,19 @@ impl<'n> Pair<'_, 'n, '_> {
             .plus(Interval::new(0, self.inverse.stride));
         let is_inside =
             has_element == key.when || Interval::new(0, key.limit.into()).contains(bytes);
-        is_inside
-            && writes.all(|each| {
-                self.implies(
-                    key.shape,
-                    &prover.footprint(each.footprint).when,
-                    &has_element,
-                )
-            })
-            && (planted!(self.cx, SkipCoverage)
-                || prover.is_covered(self.key.footprint, &[], &touched, all))
+        let have_elements = writes.all(|each| {
+            let when = &prover.footprint(each.footprint).when;
+            self.implies(key.shape, when, &has_element)
+        });
+        require(is_inside && have_elements, Misfit::NoOwnElement)?;
+        if planted!(self.cx, SkipCoverage) {
+            return Ok(());
+        }
+        let are_touched = prover.is_written(self.key.footprint, &touched);
+        require(
+            are_touched.ok_or(Misfit::ProofBudget)?,
+            Misfit::NotAllTouched,
+        )
     }
 
     /// Whether the items that run at a site keep their order with all that the host does.
@@ -317,10 +336,8 @@ impl<'n> Pair<'_, 'n, '_> {
         match self.side {
             Side::Before => {
                 writes.all(|each| each.access == self.key.access)
-                    && self
-                        .cx
-                        .prover
-                        .is_written(site.footprint, self.key.footprint)
+                    && (self.cx.prover).is_written(site.footprint, &[self.key.footprint])
+                        == Some(true)
             }
             Side::After => {
                 self.guest.instance().summary.is_structured

@@ -17,3 +17,7 @@ pub(crate) use frame::{Frame, frames};
 pub(crate) use fusion::{FusedUse, Fusion, Link};
 pub(crate) use member::Member;
 pub(crate) use recomputation::prove_recomputation;
+
+fn require<Reason>(holds: bool, otherwise: Reason) -> Result<(), Reason> {
+    holds.then_some(()).ok_or(otherwise)
+}

@@ -74,16 +74,9 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
             for (hosts, guests, side) in
                 [(second, first, Side::Before), (first, second, Side::After)]
             {
-                if let Some(members) = adopt::adopt(self.cx, hosts, guests, side)? {
-                    let adopted = self.arrange(&members)?;
-                    best = match (best, adopted) {
-                        (Ok(old), Ok(new))
-                            if old.needs_array() && old.share_of(&new) > WORTH_AN_ARRAY =>
-                        {
-                            Ok(new)
-                        }
-                        (old, new) => better(old, new),
-                    };
+                match adopt::adopt(self.cx, hosts, guests, side)? {
+                    Ok(members) => best = prefer_adopted(best, self.arrange(&members)?),
+                    Err(declined) => adopt::note_declined(&mut best, declined),
                 }
             }
         }
@@ -238,6 +231,14 @@ impl Arrangement<'_> {
             .iter()
             .any(|stage| stage.link.is_some())
             && !self.has_barrier()
+    }
+}
+
+/// A register is better than an array, unless the model clearly says otherwise.
+fn prefer_adopted<'ctx>(other: Verdict<'ctx>, adopted: Verdict<'ctx>) -> Verdict<'ctx> {
+    match (other, adopted) {
+        (Ok(old), Ok(new)) if old.needs_array() && old.share_of(&new) > WORTH_AN_ARRAY => Ok(new),
+        (old, new) => better(old, new),
     }
 }
 

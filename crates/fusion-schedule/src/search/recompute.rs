@@ -228,9 +228,7 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             &consumer.instance().summary,
             consumer.instance().range.items(),
         );
-        let repeats = how
-            .loads
-            .iter()
+        let repeats = (how.stores.iter().flat_map(|it| &it.loads))
             .map(|&id| summary.usual_repeats(&summary.accesses[id]) as f64);
         let added = repeats.sum::<f64>() * items as f64 * source.instance().summary.work as f64;
         let saved = self.grouping.joined[&written.entry]
@@ -246,7 +244,7 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             .recomputing(cx, source.instance(), &how)?;
         let Some(mut node) = instance.and_then(|it| consumer.recomputing(cx, it, &source, finding))
         else {
-            return Ok(Err(Hindrance::NotOneStore));
+            return Ok(Err(Hindrance::NotRewritten));
         };
         let inputs: BTreeSet<_> = source
             .uses
