@@ -201,9 +201,9 @@ pub enum Obstacle {
 pub enum Hindrance {
     /// The producer's items work together, or one of the two kernels is not understood.
     NotPure,
-    /// No single store gives each element from one known item.
+    /// The stores that a load may see do not give each element from one known item.
     NotOneStore,
-    /// The consumer does not load the elements one by one.
+    /// A load is neither of what one item stores, nor of an even part of that.
     NotWholeElements,
     /// The consumer may read an element that the producer has not written.
     NotAllWritten,

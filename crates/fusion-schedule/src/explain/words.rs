@@ -203,10 +203,10 @@ fn hindered(hindrance: Hindrance) -> &'static str {
             "the producer's items work together, or one of the two is not understood"
         }
         Hindrance::NotOneStore => {
-            "no single store gives each element from an item that can be worked out"
+            "the stores that it may see do not give each element from an item that can be worked out"
         }
         Hindrance::NotWholeElements => {
-            "it does not load the elements one by one, as they are stored"
+            "it loads neither what one item stores, nor a half, third or quarter of that"
         }
         Hindrance::NotAllWritten => "it may read elements that the producer does not write",
         Hindrance::Overwritten => "the elements may be overwritten before it reads them",

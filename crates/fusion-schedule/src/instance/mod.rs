@@ -38,7 +38,7 @@ pub(crate) use adopt::{Adoption, Side};
 pub(crate) use indices::Writer;
 #[cfg(feature = "faults")]
 pub(crate) use lineage::moves_behind;
-pub(crate) use recompute::{Recomputation, RecomputedStore};
+pub(crate) use recompute::{Recomputation, Record};
 pub(crate) use roll::{Rolling, make_round};
 pub(crate) use specialize::{Specialized, specialize};
 pub(crate) use wrapper::ir_type;

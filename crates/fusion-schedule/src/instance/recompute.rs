@@ -5,8 +5,8 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use fusion_core::Error;
-use fusion_llvm::{Function, Opcode};
+use fusion_core::{Error, offset_from};
+use fusion_llvm::{Builder, Function, IntPredicate, Opcode, Value};
 use fusion_prove::Inverse;
 
 use super::player::{Player, element_at};
@@ -18,16 +18,18 @@ use crate::summary::{AccessId, Memory};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Recomputation {
     pub producer: InstanceId,
-    pub stores: Vec<RecomputedStore>,
+    pub records: Vec<Record>,
 }
 
+/// The bytes that each item of the producer stores in one place: a number, a vector, or some fields.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct RecomputedStore {
-    /// A `store` of the producer, outside any loop.
-    pub store: AccessId,
+pub(crate) struct Record {
+    /// Each `store`, with the byte at which it starts. They are in one block, outside any loop.
+    pub fields: Vec<(AccessId, u64)>,
+    pub bytes: u64,
     pub inverse: Rc<Inverse>,
-    /// Each is a `load` of one whole element of it.
-    pub loads: Vec<AccessId>,
+    /// Each `load`, with the number of even parts of the record, of which it loads one.
+    pub loads: Vec<(AccessId, u64)>,
 }
 
 impl<'ctx> Instance<'ctx> {
@@ -39,7 +41,7 @@ impl<'ctx> Instance<'ctx> {
         how: &Recomputation,
     ) -> Result<Derived<'ctx>, Error> {
         self.derive(Recipe::Recomputing(how.clone()), || {
-            let evaluators = how.stores.iter().map(|each| producer.evaluator(cx, each));
+            let evaluators = how.records.iter().map(|each| producer.evaluator(cx, each));
             let Some(evaluators) = evaluators.collect::<Option<Vec<_>>>() else {
                 return Ok(None);
             };
@@ -51,26 +53,29 @@ impl<'ctx> Instance<'ctx> {
                 .collect();
             let (module, copy) = (cx.module, self.copy(cx, &extra));
             let params = copy.function.params();
-            for (how, evaluator) in how.stores.iter().zip(evaluators) {
-                let store = producer.summary.accesses[how.store].instruction;
-                let stored = store.operand(0).ty();
-                for load in how.loads.iter().map(|&id| &self.summary.accesses[id]) {
+            for (record, evaluator) in how.records.iter().zip(evaluators) {
+                for &(load, parts) in &record.loads {
+                    let load = &self.summary.accesses[load];
                     let Memory::Param(base) = load.memory else {
                         continue;
                     };
-                    let load = copy.values[&load.instruction];
-                    let alignment = (module.layout().alignment(stored))
-                        .max(store.alignment())
-                        .max(load.alignment());
+                    let (load, base) = (copy.values[&load.instruction], params[base]);
                     let slot = module
                         .build_at_start(copy.function.entry())
-                        .alloca(stored, alignment);
+                        .alloca_bytes(record.bytes, load.alignment());
                     let builder = module.build_before(load);
-                    let element = element_at(&builder, &how.inverse, params[base], load.operand(0));
-                    builder.call(
-                        evaluator,
-                        &[&params[params.len() - extra.len()..], &[element, slot]].concat(),
-                    );
+                    let evaluate = |element| {
+                        let own = &params[params.len() - extra.len()..];
+                        builder.call(evaluator, &[own, &[element, slot]].concat());
+                    };
+                    if parts == 1 {
+                        evaluate(element_at(&builder, &record.inverse, base, load.operand(0)));
+                    } else {
+                        let [element, byte] = place_of(&builder, record, base, load.operand(0));
+                        evaluate(element);
+                        let part = pick(&builder, record, parts, [load, slot, byte]);
+                        builder.store(part, slot, 1);
+                    }
                     load.set_operand(0, slot);
                 }
             }
@@ -84,33 +89,35 @@ impl<'ctx> Instance<'ctx> {
         })
     }
 
-    /// A player that puts in its slot what the store stores to its element, and stores nothing else.
-    fn evaluator(
-        &self,
-        cx: &Compilation<'_, 'ctx>,
-        how: &RecomputedStore,
-    ) -> Option<Function<'ctx>> {
+    /// A player that puts in its slot the record of its element, and stores nothing else.
+    fn evaluator(&self, cx: &Compilation<'_, 'ctx>, record: &Record) -> Option<Function<'ctx>> {
         let (module, ir, player) = (
             cx.module,
             cx.module.ir(),
-            Player::new(cx, self, &how.inverse)?,
+            Player::new(cx, self, &record.inverse)?,
         );
         let (function, in_copy) = (player.copy.function, &player.copy.values);
-        let kept = in_copy[&self.summary.accesses[how.store].instruction];
-        kept.set_operand(1, player.slot);
+        let mut kept = Vec::new();
+        for &(store, start) in &record.fields {
+            let store = in_copy[&self.summary.accesses[store].instruction];
+            let field = (module.build_before(store)).byte_offset(player.slot, ir.i64(start));
+            store.set_operand(1, field);
+            store.set_alignment(1);
+            kept.push(store);
+        }
         let writes = self.summary.accesses.iter().filter(|access| access.writes);
         let others: HashSet<_> = writes.map(|access| in_copy[&access.instruction]).collect();
         others
             .into_iter()
-            .filter(|&other| other != kept)
+            .filter(|other| !kept.contains(other))
             .for_each(|other| other.erase());
 
-        // The element is known to be written, so the guards around the store can go.
+        // The element is known to be written, so the guards around the stores can go.
         let builder = module.build_at_start(function.entry());
         let was_stored = builder.alloca(ir.int(1), 1);
         builder.store(ir.int(1).constant(0), was_stored, 1);
         module
-            .build_before(kept)
+            .build_before(kept[0])
             .store(ir.int(1).constant(1), was_stored, 1);
         let mut returns = function.instructions();
         returns.retain(|instruction| instruction.is(Opcode::Return));
@@ -123,8 +130,40 @@ impl<'ctx> Instance<'ctx> {
         module.build_at_end(done).ret(None);
         module.build_at_end(never).unreachable();
 
-        player.renumber(cx, self.range, &how.inverse);
+        player.renumber(cx, self.range, &record.inverse);
         player.finish(cx);
         Some(function)
     }
+}
+
+/// The number of the record that `pointer` leads into, and the byte within it.
+fn place_of<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    record: &Record,
+    base: Value<'ctx>,
+    pointer: Value<'ctx>,
+) -> [Value<'ctx>; 2] {
+    let [start, stride] =
+        [record.inverse.start, record.inverse.stride].map(|it| builder.ir().i64(it as u64));
+    let bytes = builder.sub(offset_from(builder, base, pointer), start);
+    [Opcode::UDiv, Opcode::URem].map(|opcode| builder.binary(opcode, bytes, stride))
+}
+
+/// What `load` would give from that `byte` of the slot. Loading all parts and selecting one keeps
+/// the slot in registers.
+fn pick<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    record: &Record,
+    parts: u64,
+    [load, slot, byte]: [Value<'ctx>; 3],
+) -> Value<'ctx> {
+    let part = |start| builder.load(load.ty(), builder.byte_offset(slot, start), 1);
+    (1..parts).fold(builder.load(load.ty(), slot, 1), |earlier, index| {
+        let start = builder.ir().i64(index * record.bytes / parts);
+        builder.select(
+            builder.compare(IntPredicate::EQ, byte, start),
+            part(start),
+            earlier,
+        )
+    })
 }

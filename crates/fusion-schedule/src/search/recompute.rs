@@ -228,8 +228,8 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             &consumer.instance().summary,
             consumer.instance().range.items(),
         );
-        let repeats = (how.stores.iter().flat_map(|it| &it.loads))
-            .map(|&id| summary.usual_repeats(&summary.accesses[id]) as f64);
+        let repeats = (how.records.iter().flat_map(|it| &it.loads))
+            .map(|&(id, _)| summary.usual_repeats(&summary.accesses[id]) as f64);
         let added = repeats.sum::<f64>() * items as f64 * source.instance().summary.work as f64;
         let saved = self.grouping.joined[&written.entry]
             .estimate
