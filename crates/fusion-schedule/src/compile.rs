@@ -123,6 +123,6 @@ pub fn compile<'ctx>(
         #[cfg(feature = "faults")]
         placements: schedule.kernels().map(|it| it.placements()).collect(),
         #[cfg(feature = "faults")]
-        moves: &cx.moves.take() | &instance::moves_behind(&schedule, &catalog),
+        moves: &cx.moves.take() | &schedule.moves(&catalog),
     })
 }

@@ -102,6 +102,20 @@ impl Schedule {
         })
     }
 
+    #[cfg(feature = "faults")]
+    pub(crate) fn moves(
+        &self,
+        catalog: &crate::instance::Catalog,
+    ) -> BTreeSet<crate::testing::Move> {
+        let stages = self.kernels().flat_map(|kernel| &kernel.stages);
+        let mut moves =
+            crate::instance::moves_behind(stages.map(|it| it.instance).collect(), catalog);
+        if (self.findings.iter()).any(|it| it.cause == crate::cause::Cause::SideBySide) {
+            moves.insert(crate::testing::Move::SideBySide);
+        }
+        moves
+    }
+
     /// The buffers that some launch is given.
     pub(crate) fn buffers(&self) -> BTreeSet<BufferId> {
         let parameters = self.kernels().flat_map(|kernel| &kernel.parameters);
