@@ -237,7 +237,11 @@ impl Arrangement<'_> {
 /// A register is better than an array, unless the model clearly says otherwise.
 fn prefer_adopted<'ctx>(other: Verdict<'ctx>, adopted: Verdict<'ctx>) -> Verdict<'ctx> {
     match (other, adopted) {
-        (Ok(old), Ok(new)) if old.needs_array() && old.share_of(&new) > WORTH_AN_ARRAY => Ok(new),
+        (Ok(old), Ok(new))
+            if old.needs_array() && !new.needs_array() && old.share_of(&new) > WORTH_AN_ARRAY =>
+        {
+            Ok(new)
+        }
         (old, new) => better(old, new),
     }
 }
