@@ -31,6 +31,9 @@ struct Comparison {
     arch: String,
     fused: Usage,
     hand: Option<Usage>,
+    /// The bytes of memory traffic that the reports give, fused and by hand.
+    #[cfg(test)]
+    traffic: (u64, Option<u64>),
 }
 
 pub fn report(workloads: &[Workload]) -> Result<()> {
@@ -76,19 +79,24 @@ impl Comparison {
         };
         let fused = compile(&workload.plan, false)?;
         let hand = workload.hand.as_ref().map(|hand| compile(hand, true));
+        let hand = hand.transpose()?;
         Ok(Self {
             arch: fused.plan.arch.clone().unwrap_or_default(),
             fused: Usage::of(&fused)?,
-            hand: hand.transpose()?.as_ref().map(Usage::of).transpose()?,
+            hand: hand.as_ref().map(Usage::of).transpose()?,
+            #[cfg(test)]
+            traffic: (
+                fused.report.after.bytes,
+                hand.map(|it| it.report.after.bytes),
+            ),
         })
     }
 
-    /// No spills, no stack, and no more global loads and stores than by hand.
+    /// No spills, no stack, and no more memory traffic than by hand.
     #[cfg(test)]
     fn is_lean(&self) -> bool {
-        let fused = &self.fused;
-        let is_level = |hand: &Usage| fused.loads <= hand.loads && fused.stores <= hand.stores;
-        fused.spills == 0 && fused.stack_bytes == 0 && self.hand.as_ref().is_none_or(is_level)
+        let (fused, (bytes, by_hand)) = (&self.fused, self.traffic);
+        fused.spills == 0 && fused.stack_bytes == 0 && by_hand.is_none_or(|it| bytes <= it)
     }
 }
 
@@ -163,15 +171,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_workloads_need_no_stack_and_no_more_accesses_than_by_hand() {
+    fn the_workloads_need_no_stack_and_no_more_traffic_than_by_hand() {
         let (workloads, mut misses) = (Workload::all("workloads").unwrap(), Vec::new());
         assert!(!workloads.is_empty());
         for workload in &workloads {
             for target in TARGETS {
                 let both = Comparison::new(workload, target).unwrap();
-                let (name, Comparison { fused, hand, .. }) = (&workload.name, &both);
+                let (name, Comparison { fused, traffic, .. }) = (&workload.name, &both);
                 if !both.is_lean() {
-                    misses.push(format!("{name} on {target}: {fused:?}, by hand {hand:?}"));
+                    misses.push(format!(
+                        "{name} on {target}: {fused:?}, traffic {traffic:?}"
+                    ));
                 }
             }
         }

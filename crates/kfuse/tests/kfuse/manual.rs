@@ -47,6 +47,11 @@ fn run_examples(page: &str) {
 }
 
 #[test]
+fn the_plan_that_the_architecture_follows_is_explained_so() {
+    run_examples("docs/architecture.md");
+}
+
+#[test]
 fn the_command_line_page_is_true() {
     run_examples("docs/command-line.md");
 }
