@@ -59,7 +59,7 @@ pub(crate) struct Model<'m, 'a, 'ctx> {
 }
 
 /// One stage, as far as its time goes.
-struct Placed<'p, 'ctx> {
+struct CostedStage<'p, 'ctx> {
     node: &'p Node<'ctx>,
     partition: usize,
     remapper: Remapper,
@@ -104,7 +104,7 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
         let stages = members
             .iter()
             .zip(&frame.remappers)
-            .map(|(member, &remapper)| Placed {
+            .map(|(member, &remapper)| CostedStage {
                 node: &member.node,
                 partition: member.partition,
                 remapper,
@@ -114,7 +114,7 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
     }
 
     pub(crate) fn fusion(&self, fusion: &Fusion<'ctx>, readers: &Readers) -> Estimate {
-        let stages = fusion.stages().iter().map(|stage| Placed {
+        let stages = fusion.stages().iter().map(|stage| CostedStage {
             node: &stage.node,
             partition: stage.partition,
             remapper: stage.remapper,
@@ -127,7 +127,12 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
         self.estimate(fusion.frame(), &stages.collect::<Vec<_>>(), readers)
     }
 
-    fn estimate(&self, frame: NdRange, stages: &[Placed<'_, 'ctx>], readers: &Readers) -> Estimate {
+    fn estimate(
+        &self,
+        frame: NdRange,
+        stages: &[CostedStage<'_, 'ctx>],
+        readers: &Readers,
+    ) -> Estimate {
         let (profile, mut device) = (&self.cx.profile, Device::new(self.cx, frame));
         let entries: HashSet<EntryId> = stages
             .iter()
@@ -187,7 +192,7 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
     fn demand<'u>(
         &self,
         position: usize,
-        stage: &Placed<'u, 'ctx>,
+        stage: &CostedStage<'u, 'ctx>,
         device: &Device,
         streams: &mut Streams<'u>,
         has_waited: bool,

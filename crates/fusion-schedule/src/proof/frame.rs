@@ -35,8 +35,8 @@ pub(crate) fn frames(members: &[Member], limits: &Limits) -> Vec<Frame> {
         members
             .iter()
             .map(|member| member.node.instance())
-            .filter(move |stage| stage.summary.group_use >= least)
-            .map(|stage| stage.range)
+            .filter(move |instance| instance.summary.group_use >= least)
+            .map(|instance| instance.range)
     };
     let neediest = members
         .iter()
@@ -134,15 +134,15 @@ fn lay(members: &[Member], shape: NdRange, limits: &Limits) -> Option<Frame> {
         return None;
     }
     let remappers = members.iter().zip(starts).map(|(member, start)| {
-        let stage = member.node.instance();
-        let by_groups = || Remapper::new(stage.range, range, Mapping::Groups, start / group?);
-        match stage.summary.group_use {
-            GroupUse::None => Remapper::new(stage.range, range, Mapping::Items, start),
+        let instance = member.node.instance();
+        let by_groups = || Remapper::new(instance.range, range, Mapping::Groups, start / group?);
+        match instance.summary.group_use {
+            GroupUse::None => Remapper::new(instance.range, range, Mapping::Items, start),
             GroupUse::Ids => {
-                by_groups().or_else(|| Remapper::new(stage.range, range, Mapping::Items, start))
+                by_groups().or_else(|| Remapper::new(instance.range, range, Mapping::Items, start))
             }
             GroupUse::Together => by_groups(),
-            GroupUse::Shape => by_groups().filter(|_| stage.range.local() == range.local()),
+            GroupUse::Shape => by_groups().filter(|_| instance.range.local() == range.local()),
         }
     });
     Some(Frame {

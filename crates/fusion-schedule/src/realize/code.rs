@@ -18,7 +18,7 @@ use crate::tune::{match_vendors, tune};
 
 /// Launches with equal keys share a kernel.
 #[derive(PartialEq, Eq, Hash)]
-struct Key<'ctx> {
+struct KernelKey<'ctx> {
     range: NdRange,
     scratch: Vec<Scratch>,
     aliasing: Vec<Aliasing>,
@@ -52,7 +52,7 @@ pub(super) struct Code<'e, 'a, 'ctx> {
     catalog: &'e Catalog<'ctx>,
     scalars: &'e [ElementType],
     kernels: Vec<Built<'ctx>>,
-    known: HashMap<Key<'ctx>, Function<'ctx>>,
+    known: HashMap<KernelKey<'ctx>, Function<'ctx>>,
 }
 
 impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
@@ -105,7 +105,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
                 it.promotions.clone(),
             )
         });
-        let key = Key {
+        let key = KernelKey {
             range: request.range,
             scratch: request.scratch.clone(),
             aliasing: kernel.parameters.iter().map(|it| it.1).collect(),

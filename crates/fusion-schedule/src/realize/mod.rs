@@ -1,4 +1,5 @@
-//! Makes the fused plan and its code from a [`Schedule`]. This is where the module changes.
+//! Makes the fused plan and its code from a [`Schedule`]. Only here do kernels enter the module,
+//! and the sources' own leave it.
 
 mod code;
 mod request;

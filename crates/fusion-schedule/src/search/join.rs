@@ -1,6 +1,6 @@
 //! Joins producers with their consumers, the move with the greatest gain first.
 //!
-//! Each edge of the graph waits in a queue under a hope: the time to stream the bytes that its two
+//! Each edge of the graph waits in a queue under a bound on its gain: the time to stream the bytes that its two
 //! ends share. When its turn comes it is proved and estimated, and goes back under its real gain. It
 //! is made when it comes up again. So a move is made only if no other can gain more, and only the
 //! edges of a new cluster are proved again.
@@ -16,12 +16,12 @@ use crate::Cause;
 use crate::finding::Finding;
 
 /// A join that gains less than this many launches has saved next to nothing but the launch.
-const THIN: f64 = 1.5;
+const MARGINAL: f64 = 1.5;
 
 /// Whether to make joins that save little but a launch, and cost a barrier. One of them can stand
 /// in the way of packing, which might have saved more launches.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum ThinJoins {
+pub(super) enum MarginalJoins {
     Make,
     Skip,
 }
@@ -46,11 +46,11 @@ struct Joiner<'j, 'a, 'ctx> {
     proved: Vec<Option<Arrangement<'ctx>>>,
 }
 
-/// Returns whether it made a thin join.
+/// Returns whether it made a marginal join.
 pub(super) fn join<'ctx>(
     arranger: Arranger<'_, '_, 'ctx>,
     clusters: &mut Clusters<'ctx>,
-    thin_joins: ThinJoins,
+    marginal_joins: MarginalJoins,
 ) -> Result<bool, Error> {
     let mut joiner = Joiner {
         arranger,
@@ -60,10 +60,10 @@ pub(super) fn join<'ctx>(
     };
     for second in joiner.clusters.ids().collect::<Vec<_>>() {
         for first in joiner.clusters[second].predecessors.clone() {
-            joiner.hope([first, second]);
+            joiner.enqueue_unproved([first, second]);
         }
     }
-    let mut made_thin = false;
+    let mut made_marginal = false;
     while let Some(Rank { pair, proved, .. }) = joiner.queue.pop() {
         let arrangement = proved.and_then(|place| joiner.proved[place].take());
         if !joiner.is_open(pair) {
@@ -73,26 +73,26 @@ pub(super) fn join<'ctx>(
             joiner.weigh(pair)?;
             continue;
         };
-        if joiner.is_thin(pair, &arrangement) {
-            if thin_joins == ThinJoins::Skip {
+        if joiner.is_marginal(pair, &arrangement) {
+            if marginal_joins == MarginalJoins::Skip {
                 joiner.refuse(pair, Cause::PackedInstead);
                 continue;
             }
-            made_thin = true;
+            made_marginal = true;
         }
         let whole = joiner.clusters.merge(pair, arrangement);
         for first in joiner.clusters[whole].predecessors.clone() {
-            joiner.hope([first, whole]);
+            joiner.enqueue_unproved([first, whole]);
         }
         for second in joiner.clusters[whole].successors.clone() {
-            joiner.hope([whole, second]);
+            joiner.enqueue_unproved([whole, second]);
         }
     }
-    Ok(made_thin)
+    Ok(made_marginal)
 }
 
 impl<'ctx> Joiner<'_, '_, 'ctx> {
-    fn hope(&mut self, pair: [ClusterId; 2]) {
+    fn enqueue_unproved(&mut self, pair: [ClusterId; 2]) {
         let ([first, second], model) = (pair.map(|id| &self.clusters[id]), self.arranger.model);
         // What one writes, the other need not read, and it may never be stored.
         let saved = model.streaming(2 * first.bytes.count_shared(&second.bytes));
@@ -141,7 +141,7 @@ impl<'ctx> Joiner<'_, '_, 'ctx> {
         Ok(())
     }
 
-    fn is_thin(&self, pair: [ClusterId; 2], whole: &Arrangement) -> bool {
+    fn is_marginal(&self, pair: [ClusterId; 2], whole: &Arrangement) -> bool {
         let barriers = |it: &Arrangement| {
             it.fusion
                 .stages()
@@ -156,7 +156,7 @@ impl<'ctx> Joiner<'_, '_, 'ctx> {
             .sum();
         let gain = self.clusters.gain(pair, whole);
         barriers(whole) > before
-            && gain.is_ok_and(|gain| gain < THIN * self.arranger.model.launch())
+            && gain.is_ok_and(|gain| gain < MARGINAL * self.arranger.model.launch())
     }
 
     fn refuse(&mut self, pair: [ClusterId; 2], cause: Cause) {

@@ -2,7 +2,7 @@
 //!
 //! The plan is walked backwards, since what may be dropped or promoted depends on what is read
 //! later. The body of a loop is scheduled once, whatever its count. Within each [run](run) of
-//! entries, these moves are made where the cost model finds a gain:
+//! entries, these moves are made, all but the first where the cost model finds a gain:
 //!
 //! | Move | Does | In |
 //! |---|---|---|
@@ -14,9 +14,9 @@
 
 mod adopt;
 mod arrange;
+mod clustering;
 mod clusters;
 mod dead;
-mod grouping;
 mod join;
 mod pack;
 mod recompute;

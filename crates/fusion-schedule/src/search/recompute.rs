@@ -2,18 +2,18 @@
 //!
 //! It lifts the split before a stencil, and merges a loop into the one that reads its results. Its
 //! gain shows only in the joins that it allows. So each candidate is tried on a window, which is the
-//! launches of its producer and its consumers, by grouping that with and without the move.
+//! launches of its producer and its consumers, by scheduling that with and without the move.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use fusion_core::Error;
+use fusion_core::{Error, Processor};
 use fusion_plan::BufferId;
 
 use super::arrange::Arranger;
+use super::clustering::{Clustering, Joined, cluster};
 use super::clusters::ClusterId;
 use super::dead::drop_dead;
-use super::grouping::{Grouping, Joined, group};
 use crate::finding::Finding;
 use crate::graph::{Live, Node, Readers};
 use crate::proof::prove_recomputation;
@@ -57,7 +57,7 @@ struct Move<'ctx> {
 struct Recomputer<'r, 'a, 'ctx> {
     arranger: Arranger<'r, 'a, 'ctx>,
     nodes: &'r [Rc<Node<'ctx>>],
-    grouping: &'r Grouping<'ctx>,
+    clustering: &'r Clustering<'ctx>,
     /// The positions of the nodes in each cluster.
     members: HashMap<ClusterId, Vec<usize>>,
 }
@@ -65,12 +65,12 @@ struct Recomputer<'r, 'a, 'ctx> {
 pub(super) fn recompute<'ctx>(
     arranger: Arranger<'_, '_, 'ctx>,
     nodes: &[Rc<Node<'ctx>>],
-    grouping: &Grouping<'ctx>,
+    clustering: &Clustering<'ctx>,
 ) -> Result<Outcome<'ctx>, Error> {
     let mut recomputer = Recomputer {
         arranger,
         nodes,
-        grouping,
+        clustering,
         members: HashMap::new(),
     };
     for position in 0..nodes.len() {
@@ -103,7 +103,7 @@ pub(super) fn recompute<'ctx>(
 
 impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
     fn cluster(&self, position: usize) -> ClusterId {
-        self.grouping.joined[&self.nodes[position].entry].cluster
+        self.clustering.joined[&self.nodes[position].entry].cluster
     }
 
     /// The values that pass from one launch to another, or through memory within one.
@@ -122,7 +122,7 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
                     estimate,
                 },
                 mut seen,
-            ) = (self.grouping.joined[&node.entry], HashSet::new());
+            ) = (self.clustering.joined[&node.entry], HashSet::new());
             let spills = estimate.is_some_and(|it| it.hands_on_in_memory);
             for write in node.uses.iter().filter(|each| each.writes) {
                 let Some(buffer) = write.buffer().filter(|&it| seen.insert(it)) else {
@@ -223,15 +223,20 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             Ok(proved) => proved,
             Err(hindrance) => return Ok(Err(hindrance)),
         };
+        // A CPU's driver gathers every lane of a record for each item that wants one. With `float4`
+        // that took three times as long as the two launches.
+        let loads = || how.records.iter().flat_map(|it| &it.loads);
+        if cx.profile.processor == Processor::Cpu && loads().any(|&(_, parts)| parts > 1) {
+            return Ok(Err(Hindrance::Slower));
+        }
         // Building the code takes long, and is of no use if its arithmetic alone outweighs the gain.
         let (summary, items) = (
             &consumer.instance().summary,
             consumer.instance().range.items(),
         );
-        let repeats = (how.records.iter().flat_map(|it| &it.loads))
-            .map(|&(id, _)| summary.usual_repeats(&summary.accesses[id]) as f64);
+        let repeats = loads().map(|&(id, _)| summary.usual_repeats(&summary.accesses[id]) as f64);
         let added = repeats.sum::<f64>() * items as f64 * source.instance().summary.work as f64;
-        let saved = self.grouping.joined[&written.entry]
+        let saved = self.clustering.joined[&written.entry]
             .estimate
             .map_or(0.0, |it| it.nanoseconds);
         if self.arranger.model.computing(added) > HOPELESS * saved {
@@ -323,7 +328,7 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             let nodes = drop_dead(cx, nodes, &after, &mut Vec::new())?;
             let readers = &Readers::new(cx, &nodes, &after);
             Ok::<_, Error>(
-                group(
+                cluster(
                     Arranger {
                         readers,
                         ..self.arranger

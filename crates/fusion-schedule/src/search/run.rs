@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::arrange::Arranger;
+use super::clustering::{Clustering, Proposal, cluster};
 use super::dead::drop_dead;
-use super::grouping::{Group, Grouping, group};
 use super::recompute::recompute;
 use crate::compilation::Compilation;
 use crate::cost::Model;
@@ -29,7 +29,7 @@ pub(super) fn schedule_run<'ctx>(
         let readers = &Readers::new(cx, &[], after);
         let launches = nodes
             .iter()
-            .map(|node| Group::new(vec![Member::new(node.clone())]));
+            .map(|node| Proposal::new(vec![Member::new(node.clone())]));
         return complete(Arranger { cx, model, readers }, launches.collect(), after);
     }
     let mut best = Trial::new(cx, model, nodes, after, Vec::new())?;
@@ -40,11 +40,11 @@ pub(super) fn schedule_run<'ctx>(
             model,
             readers: &best.readers,
         };
-        let outcome = recompute(arranger, &best.nodes, &best.grouping)?;
+        let outcome = recompute(arranger, &best.nodes, &best.clustering)?;
         declined = outcome.declined;
         let Some(nodes) = outcome.nodes else { break };
         let next = Trial::new(cx, model, &nodes, after, best.dropped.clone())?;
-        if next.grouping.nanoseconds >= best.grouping.nanoseconds {
+        if next.clustering.nanoseconds >= best.clustering.nanoseconds {
             break;
         }
         best = next;
@@ -55,7 +55,7 @@ pub(super) fn schedule_run<'ctx>(
         model,
         readers: &best.readers,
     };
-    let (mut schedule, live) = complete(arranger, best.grouping.launches, after)?;
+    let (mut schedule, live) = complete(arranger, best.clustering.launches, after)?;
     let launches = schedule.kernels().enumerate();
     let launch_of: HashMap<_, _> = launches
         .flat_map(|(launch, kernel)| {
@@ -69,7 +69,7 @@ pub(super) fn schedule_run<'ctx>(
     declined.retain(|it| launch_of.get(&it.entries[0]) != launch_of.get(&it.entries[1]));
     schedule
         .findings
-        .extend([best.grouping.refusals, declined, best.dropped].concat());
+        .extend([best.clustering.refusals, declined, best.dropped].concat());
     Ok((schedule, live))
 }
 
@@ -77,7 +77,7 @@ pub(super) fn schedule_run<'ctx>(
 struct Trial<'ctx> {
     nodes: Vec<Rc<Node<'ctx>>>,
     readers: Readers,
-    grouping: Grouping<'ctx>,
+    clustering: Clustering<'ctx>,
     dropped: Vec<Finding>,
 }
 
@@ -91,7 +91,7 @@ impl<'ctx> Trial<'ctx> {
     ) -> Result<Self, Error> {
         let nodes = drop_dead(cx, nodes, after, &mut dropped)?;
         let readers = Readers::new(cx, &nodes, after);
-        let grouping = group(
+        let clustering = cluster(
             Arranger {
                 cx,
                 model,
@@ -102,7 +102,7 @@ impl<'ctx> Trial<'ctx> {
         Ok(Self {
             nodes,
             readers,
-            grouping,
+            clustering,
             dropped,
         })
     }
@@ -111,7 +111,7 @@ impl<'ctx> Trial<'ctx> {
 /// Completes each launch from the last on, and halves one that turns out to pass a limit.
 fn complete<'ctx>(
     arranger: Arranger<'_, '_, 'ctx>,
-    mut launches: Vec<Group<'ctx>>,
+    mut launches: Vec<Proposal<'ctx>>,
     after: &Live,
 ) -> Result<(Schedule, Live), Error> {
     let (cx, mut schedule, mut live) = (arranger.cx, Schedule::default(), after.clone());
@@ -151,7 +151,7 @@ fn complete<'ctx>(
                 let second = members.split_off(members.len() / 2);
                 let entries = [&members[members.len() - 1], &second[0]].map(|it| it.node.entry);
                 schedule.findings.push(Finding::new(cause, entries));
-                launches.extend([members, second].map(Group::new));
+                launches.extend([members, second].map(Proposal::new));
             }
         }
     }
@@ -163,7 +163,7 @@ fn complete<'ctx>(
 /// store out where nobody else reads it.
 fn drop_forwarded_stores<'ctx>(
     arranger: Arranger<'_, '_, 'ctx>,
-    launch: &mut Group<'ctx>,
+    launch: &mut Proposal<'ctx>,
     after: &Live,
     findings: &mut Vec<Finding>,
 ) -> Result<(), Error> {
@@ -192,7 +192,7 @@ fn drop_forwarded_stores<'ctx>(
     if !dropped.is_empty()
         && let Ok(arrangement) = arranger.arrange(&members)?
     {
-        *launch = Group {
+        *launch = Proposal {
             members,
             arrangement: Some(arrangement),
         };

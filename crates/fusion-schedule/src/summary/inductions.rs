@@ -4,8 +4,7 @@ use fusion_llvm::{Opcode, Value};
 use fusion_prove::{Affine, Interval, LoopId, Var};
 
 use super::flow::BlockId;
-use super::rounds::MOST_ROUNDS;
-use super::values::{Values, width};
+use super::values::{MOST_ROUNDS, Values, width};
 
 /// A phi whose low `bits` bits grow by `step` each round.
 pub(super) struct Induction<'ctx> {

@@ -5,6 +5,7 @@ mod divergence;
 mod exits;
 mod flow;
 mod inductions;
+mod operations;
 mod provenance;
 mod reader;
 mod rounds;

@@ -5,29 +5,13 @@ use fusion_prove::{Affine, Condition, Interval, LoopId, Var};
 
 use super::exits::{Ending, Exit};
 use super::inductions::Induction;
-use super::values::{Values, width};
-
-/// No loop is taken to make more rounds than this.
-pub(super) const MOST_ROUNDS: i128 = 1 << 48;
+use super::values::{MOST_ROUNDS, Rounds, Values, width};
 
 /// More rounds than a 32-bit variable can count.
 const FEW_ROUNDS: i128 = 1 << 33;
 
 /// A loop that is known to end this soon needs no closer look.
 const SHORT: i128 = 1 << 16;
-
-/// What is known of a loop. Its counter is `Var::Counter` with the loop's number.
-pub(crate) struct Rounds<'ctx> {
-    /// The counter never passes this.
-    pub highest: i128,
-    /// For which counters a round starts, given that the loop is entered. It has an opaque part
-    /// unless every way out is understood.
-    pub started: Condition,
-    /// The counter in the last round.
-    pub last: Affine,
-    /// The header's phis that grow by a constant each round, with that constant.
-    pub inductions: Vec<(Value<'ctx>, i128)>,
-}
 
 impl<'ctx> Values<'ctx> {
     /// Defines the phis of a loop's header, and says when a round starts.

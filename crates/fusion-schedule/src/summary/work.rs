@@ -6,7 +6,7 @@ use fusion_prove::Var;
 
 use super::Summary;
 use super::flow::Flow;
-use super::rounds::Rounds;
+use super::values::Rounds;
 use crate::compilation::Compilation;
 
 /// What stands for the rounds of a loop that ends on data.

@@ -35,13 +35,18 @@ pub(super) fn tune<'ctx>(
     let occupancy = Occupancy::new(cx, range);
     if let Some(mut chosen) = coarsen::choose(cx, kernel, &mut values, &occupancy) {
         // Hoisting comes first, while the guards are still those of one item.
-        let pack = chosen.pack;
-        if hoist::hoist(cx, kernel, &mut values, occupancy.registers / pack.lanes())? {
-            chosen = coarsen::Coarsening::new(cx, &mut values, pack);
+        let bundle = chosen.bundle;
+        if hoist::hoist(
+            cx,
+            kernel,
+            &mut values,
+            occupancy.registers / bundle.lanes(),
+        )? {
+            chosen = coarsen::Coarsening::new(cx, &mut values, bundle);
         }
         chosen.emit(cx, kernel, &values);
         optimize::fold(cx.module, kernel, &cx.machine)?;
-        range = pack.threads;
+        range = bundle.threads;
         made!(cx, Coarsen);
     } else {
         deepen::deepen(cx, kernel, &mut values, &occupancy)?;

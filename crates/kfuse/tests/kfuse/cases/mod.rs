@@ -76,7 +76,7 @@ macro_rules! topics {
 
 topics!(
     indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning, baseline, lanes,
-    moves, partners, packs, loads
+    moves, partners, bundles, loads
 );
 
 /// Item `i` adds to what item `i - 1` has written, so only forward order gives the written result.

@@ -34,13 +34,13 @@ impl<'ctx> Coarsening<'ctx> {
         kernel: Function<'ctx>,
         values: &Values<'ctx>,
     ) {
-        let entry = kernel.append_block("packs");
+        let entry = kernel.append_block("bundles");
         entry.move_before(kernel.entry());
         let mut emitter = Emitter {
             plan: self,
             flow: &values.flow,
             builder: &cx.module.build_at_end(entry),
-            lanes: (0..self.pack.lanes() as usize).collect(),
+            lanes: (0..self.bundle.lanes() as usize).collect(),
             carried: vectors::carried(&self.forms),
             copies: HashMap::new(),
             masks: HashMap::new(),
@@ -107,18 +107,18 @@ impl<'ctx> Emitter<'_, 'ctx> {
     fn math(&self) -> IrArithmetic<'_, '_, 'ctx> {
         IrArithmetic {
             builder: self.builder,
-            range: self.plan.pack.threads,
+            range: self.plan.bundle.threads,
         }
     }
 
     /// Whether a lane runs a block. That is never poison.
     fn runs(&self, block: BlockId, lane: usize) -> Value<'ctx> {
-        let (flow, builder, pack) = (self.flow, self.builder, &self.plan.pack);
+        let (flow, builder, bundle) = (self.flow, self.builder, &self.plan.bundle);
         let truth = builder.ir().int(1);
         if flow.predecessors[block].is_empty() {
-            return pack.ragged_axes().fold(truth.constant(1), |all, axis| {
-                let end = builder.ir().i64(pack.items.global()[axis.index()]);
-                let id = pack.id(&self.math(), lane, axis);
+            return bundle.ragged_axes().fold(truth.constant(1), |all, axis| {
+                let end = builder.ir().i64(bundle.items.global()[axis.index()]);
+                let id = bundle.id(&self.math(), lane, axis);
                 both(builder, all, builder.compare(IntPredicate::ULT, id, end))
             });
         }
@@ -282,9 +282,9 @@ impl<'ctx> Emitter<'_, 'ctx> {
     }
 
     fn answer(&self, query: Query, axis: Axis, lane: usize) -> Value<'ctx> {
-        let (pack, math) = (&self.plan.pack, self.math());
-        let id = pack.id(&math, lane, axis);
-        match (query, pack.items.local()) {
+        let (bundle, math) = (&self.plan.bundle, self.math());
+        let id = bundle.id(&math, lane, axis);
+        match (query, bundle.items.local()) {
             (Query::LocalId, Some(local)) => math.remainder(id, local[axis.index()]),
             (Query::GroupId, Some(local)) => math.divide(id, local[axis.index()]),
             _ => id,

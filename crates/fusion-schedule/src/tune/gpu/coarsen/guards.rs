@@ -1,4 +1,4 @@
-//! Whether the items of a pack run a block together.
+//! Whether the items of a bundle run a block together.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use fusion_core::{Axis, neutral};
 use fusion_llvm::Opcode;
 use fusion_prove::{Affine, Atom, Condition, Var};
 
-use super::pack::Pack;
+use super::bundle::Bundle;
 use crate::compilation::Compilation;
 use crate::item::id_along;
 use crate::summary::Values;
@@ -14,20 +14,20 @@ use crate::summary::Values;
 /// The most terms in a proof. Larger ones take long, and failing only costs a slower form.
 const HEAVIEST: usize = 96;
 
-/// How far the lanes of a pack agree on running a block.
+/// How far the lanes of a bundle agree on running a block.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Agreement {
     Always,
-    /// But for the packs at an edge, which about this share of the warps has.
+    /// But for the bundles at an edge, which about this share of the warps has.
     Mostly(f64),
     /// It depends on each item's data.
     Unknown,
 }
 
-/// Speaks of a kernel's expressions in each lane of a pack.
+/// Speaks of a kernel's expressions in each lane of a bundle.
 pub(super) struct Lanes<'s, 'a, 'ctx> {
     cx: &'s Compilation<'a, 'ctx>,
-    pub pack: Pack,
+    pub bundle: Bundle,
     /// The values that are not understood, but are the same in all lanes.
     shared: HashSet<Var>,
 }
@@ -36,12 +36,12 @@ impl<'s, 'a, 'ctx> Lanes<'s, 'a, 'ctx> {
     pub(super) fn new(
         cx: &'s Compilation<'a, 'ctx>,
         values: &mut Values<'ctx>,
-        pack: Pack,
+        bundle: Bundle,
     ) -> Self {
         let (mut varying, mut shared) = (HashSet::new(), HashSet::new());
         for (_, instruction) in values.instructions() {
             let query = neutral::as_query(instruction);
-            if query.is_some_and(|(_, axis)| pack.shape[axis.index()] > 1)
+            if query.is_some_and(|(_, axis)| bundle.shape[axis.index()] > 1)
                 || instruction.is(Opcode::Phi)
                 || instruction.operands().iter().any(|it| varying.contains(it))
             {
@@ -52,7 +52,7 @@ impl<'s, 'a, 'ctx> Lanes<'s, 'a, 'ctx> {
                 shared.insert(*var);
             }
         }
-        Self { cx, pack, shared }
+        Self { cx, bundle, shared }
     }
 
     /// Whether each lane may have its own value for an unknown that is not an id.
@@ -63,8 +63,8 @@ impl<'s, 'a, 'ctx> Lanes<'s, 'a, 'ctx> {
     /// A condition in each lane, without its parts about private values.
     fn each(&self, condition: &Condition) -> Vec<Condition> {
         let known = condition.without(&|var| self.is_private(var));
-        (0..self.pack.lanes() as usize)
-            .map(|lane| known.substituted(&|var, _| self.pack.in_lane(lane, var)))
+        (0..self.bundle.lanes() as usize)
+            .map(|lane| known.substituted(&|var, _| self.bundle.in_lane(lane, var)))
             .collect()
     }
 
@@ -81,15 +81,19 @@ impl<'s, 'a, 'ctx> Lanes<'s, 'a, 'ctx> {
         if self.is_never(Condition::any(each.clone()).and(Condition::all(each).not())) {
             return Agreement::Always;
         }
-        // The ids that one warp spans, of which one edge is enough to part a pack.
-        let (pack, group) = (&self.pack, self.pack.threads.local().unwrap_or([1; 3]));
+        // The ids that one warp spans, of which one edge is enough to part a bundle.
+        let (bundle, group) = (&self.bundle, self.bundle.threads.local().unwrap_or([1; 3]));
         let warp_width = group[0].min(self.cx.profile.lanes);
         let warp = [warp_width, self.cx.profile.lanes / warp_width];
         let shares = [Axis::X, Axis::Y].map(|axis| {
             let index = axis.index();
-            let span = pack.shape[index] * pack.lane_step(axis).max(warp[index]);
-            let edges = edges(condition, id_along(axis), pack.items.global()[index] as f64);
-            if pack.shape[index] > 1 {
+            let span = bundle.shape[index] * bundle.lane_step(axis).max(warp[index]);
+            let edges = edges(
+                condition,
+                id_along(axis),
+                bundle.items.global()[index] as f64,
+            );
+            if bundle.shape[index] > 1 {
                 span as f64 * edges
             } else {
                 0.0
@@ -100,11 +104,11 @@ impl<'s, 'a, 'ctx> Lanes<'s, 'a, 'ctx> {
 
     /// An item's value in a lane, as simple as `known` makes it. Equal results are equal values.
     pub(super) fn value(&self, value: &Affine, lane: usize, known: &Condition) -> Option<Affine> {
-        let in_lane = || value.substituted(&|var, _| self.pack.in_lane(lane, var));
+        let in_lane = || value.substituted(&|var, _| self.bundle.in_lane(lane, var));
         (!value.mentions(&|var| self.is_private(var))).then(|| self.settled(&in_lane(), known))
     }
 
-    /// Makes the choices that `known` decides, such as the clamps of the lanes inside a pack.
+    /// Makes the choices that `known` decides, such as the clamps of the lanes inside a bundle.
     fn settled(&self, value: &Affine, known: &Condition) -> Affine {
         if *known == Condition::True {
             return value.clone();
@@ -125,7 +129,7 @@ impl<'s, 'a, 'ctx> Lanes<'s, 'a, 'ctx> {
     fn is_never(&self, condition: Condition) -> bool {
         condition == Condition::False
             || condition.weight() <= HEAVIEST
-                && (self.cx.prover).is_never(self.pack.threads.global(), &condition)
+                && (self.cx.prover).is_never(self.bundle.threads.global(), &condition)
     }
 }
 

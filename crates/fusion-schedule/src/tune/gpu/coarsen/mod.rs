@@ -1,17 +1,17 @@
-//! Thread coarsening: each thread plays a *pack* of items, whose accesses then go out together.
+//! Thread coarsening: each thread plays a *bundle* of items, whose accesses then go out together.
 //!
-//! A few shapes of pack are tried, and the one whose accesses cost least is taken:
+//! A few shapes of bundle are tried, and the one whose accesses cost least is taken:
 //!
-//! | Pack | Suits |
+//! | Bundle | Suits |
 //! |---|---|
 //! | Neighbours along x | Aligned runs, which become accesses of 16 bytes |
 //! | Those in two rows | Stencils, whose rows share loads |
 //! | Four rows | Stencils that are not aligned, or whose rows are short |
 //! | Items a group apart | All else: a warp's accesses stay as close together as they were |
 
+mod bundle;
 mod emit;
 mod guards;
-mod pack;
 mod vectors;
 
 use std::collections::{HashMap, HashSet};
@@ -26,22 +26,22 @@ use crate::compilation::Compilation;
 use crate::item::axis_of;
 use crate::summary::{BlockId, Values, work};
 use crate::tune::synchronizes;
+use bundle::{Bundle, Spacing};
 use guards::{Agreement, Lanes};
-use pack::{Pack, Spacing};
-use vectors::{Element, Form, Forms, Held, LONGEST, Packed, WIDEST};
+use vectors::{Bundled, Element, Form, Forms, Held, LONGEST, WIDEST};
 
 /// The most work in an item. More would cost registers and code, and hides the waits by itself.
 const MOST_WORK: u64 = 512;
 
-/// The same where the packs do not fill the device, so that a thread's time is the launch's.
+/// The same where the bundles do not fill the device, so that a thread's time is the launch's.
 const LIGHT_WORK: u64 = 32;
 
-/// How much more than single items' its accesses may cost, for a pack to pay.
+/// How much more than single items' its accesses may cost, for a bundle to pay.
 const TOLERANCE: f64 = 1.25;
 
-/// How a kernel is to run in packs of one shape.
+/// How a kernel is to run in bundles of one shape.
 pub(super) struct Coarsening<'ctx> {
-    pub pack: Pack,
+    pub bundle: Bundle,
     agreements: HashMap<BlockId, Agreement>,
     forms: Forms<'ctx>,
     /// The time that the accesses take for each item, roughly in cycles of a unit's first cache.
@@ -72,26 +72,27 @@ pub(super) fn choose<'ctx>(
         (Spacing::Neighbours, [1, 4]),
         (Spacing::Apart, [2, 1]),
     ];
-    let single = Pack::new(cx, range, Spacing::Neighbours, [1, 1])?;
+    let single = Bundle::new(cx, range, Spacing::Neighbours, [1, 1])?;
     let single = Coarsening::new(cx, values, single).cost;
     let live = Pressure::new(cx, values).peak();
     let mut best: Option<Coarsening> = None;
     for (spacing, shape) in shapes {
-        let pack = Pack::new(cx, range, spacing, shape).filter(|pack| pack.lanes() > 1);
-        let Some(pack) = pack.filter(|pack| live * pack.lanes() <= 2 * occupancy.registers) else {
+        let bundle = Bundle::new(cx, range, spacing, shape).filter(|bundle| bundle.lanes() > 1);
+        let Some(bundle) = bundle.filter(|bundle| live * bundle.lanes() <= 2 * occupancy.registers)
+        else {
             continue;
         };
         let is_one_vector = (spacing, shape) == shapes[0];
-        let fills_device = 2 * (range.items() / pack.lanes()) >= occupancy.capacity;
+        let fills_device = 2 * (range.items() / bundle.lanes()) >= occupancy.capacity;
         if !(fills_device || is_one_vector && work <= LIGHT_WORK) {
             continue;
         }
-        let tried = Coarsening::new(cx, values, pack);
+        let tried = Coarsening::new(cx, values, bundle);
         let pays = if fills_device {
             tried.cost <= single * TOLERANCE
                 && (is_one_vector || tried.loaded <= occupancy.registers)
         } else {
-            // The launch would wait for its one slow pack.
+            // The launch would wait for its one slow bundle.
             tried.cost < single && tried.agreements.values().all(|it| *it == Agreement::Always)
         };
         // A later shape has to be clearly better.
@@ -129,8 +130,12 @@ fn independent_accesses<'ctx>(
 }
 
 impl<'ctx> Coarsening<'ctx> {
-    pub(super) fn new(cx: &Compilation<'_, 'ctx>, values: &mut Values<'ctx>, pack: Pack) -> Self {
-        let (lanes, instructions) = (Lanes::new(cx, values, pack), values.instructions());
+    pub(super) fn new(
+        cx: &Compilation<'_, 'ctx>,
+        values: &mut Values<'ctx>,
+        bundle: Bundle,
+    ) -> Self {
+        let (lanes, instructions) = (Lanes::new(cx, values, bundle), values.instructions());
         let accesses: Vec<_> = (instructions.iter())
             .filter_map(|&(block, it)| Some((block, it, Access::of(cx, values, block, it)?)))
             .collect();
@@ -138,7 +143,7 @@ impl<'ctx> Coarsening<'ctx> {
         let written: HashSet<_> = stores.map(|(_, _, access)| access.param).collect();
 
         let mut this = Self {
-            pack,
+            bundle,
             agreements: HashMap::new(),
             forms: Forms::new(),
             cost: 0.0,
@@ -147,13 +152,13 @@ impl<'ctx> Coarsening<'ctx> {
         let (mut held_after, mut known) = (HashMap::<BlockId, Held>::new(), HashMap::new());
         for run in instructions.chunk_by(|a, b| a.0 == b.0) {
             let block = run[0].0;
-            let condition = values.condition(block).and(pack.is_inside());
+            let condition = values.condition(block).and(bundle.is_inside());
             let (agreement, known) = &*(known.entry(condition))
                 .or_insert_with_key(|it| (lanes.agreement(it), lanes.all(it)));
             this.agreements.insert(block, *agreement);
 
             let own = accesses.iter().filter(|(each, ..)| *each == block);
-            let packed = own.map(|(_, instruction, access)| {
+            let bundled = own.map(|(_, instruction, access)| {
                 let element = |lane| {
                     (*agreement != Agreement::Unknown).then_some(())?;
                     Some(Element {
@@ -162,18 +167,18 @@ impl<'ctx> Coarsening<'ctx> {
                         ty: access.ty,
                     })
                 };
-                Packed {
+                Bundled {
                     instruction: *instruction,
                     access: access.clone(),
-                    elements: (0..pack.lanes() as usize).map(element).collect(),
+                    elements: (0..bundle.lanes() as usize).map(element).collect(),
                 }
             });
-            let packed: Vec<_> = packed.collect();
+            let bundled: Vec<_> = bundled.collect();
             // Where all lanes run a block, they have all run its dominators.
             let above = held_after.get(&values.flow.anchor(block));
             let mut held = above.cloned().unwrap_or_default();
             held.retain(|it, _| !written.contains(&Some(it.param)) && !written.contains(&None));
-            vectors::join(cx, &packed, &mut held, &mut this.forms);
+            vectors::join(cx, &bundled, &mut held, &mut this.forms);
             held_after.insert(block, held);
         }
         this.weigh(cx, accesses);
@@ -185,18 +190,18 @@ impl<'ctx> Coarsening<'ctx> {
         cx: &Compilation<'_, 'ctx>,
         accesses: Vec<(BlockId, Value<'ctx>, Access<'ctx>)>,
     ) {
-        let (pack, carried) = (self.pack, vectors::carried(&self.forms));
+        let (bundle, carried) = (self.bundle, vectors::carried(&self.forms));
         for (block, instruction, access) in accesses {
             // One cycle to issue it, and one for each line that a warp's threads spread over.
-            let stride = stride(&access.offset, &pack) * pack.thread_step() as f64;
+            let stride = stride(&access.offset, &bundle) * bundle.thread_step() as f64;
             let each = 1.0 + (stride / 4.0).clamp(1.0, cx.profile.lanes as f64);
-            let parts = (0..pack.lanes() as usize).map(|lane| (instruction, lane));
+            let parts = (0..bundle.lanes() as usize).map(|lane| (instruction, lane));
             let made: Vec<_> = parts.filter(|part| !carried.contains(part)).collect();
             let slow_share = match self.agreements[&block] {
                 Agreement::Mostly(share) => share,
                 Agreement::Always | Agreement::Unknown => 0.0,
             };
-            self.cost += each * (made.len() as f64 + slow_share * pack.lanes() as f64);
+            self.cost += each * (made.len() as f64 + slow_share * bundle.lanes() as f64);
             for part in made.iter().filter(|_| !access.is_store) {
                 self.loaded += match self.forms.get(part) {
                     Some(Form::Vector(_, parts)) => {
@@ -206,13 +211,13 @@ impl<'ctx> Coarsening<'ctx> {
                 };
             }
         }
-        self.cost *= pack.threads.items() as f64 / pack.items.items() as f64;
+        self.cost *= bundle.threads.items() as f64 / bundle.items.items() as f64;
     }
 }
 
 /// The bytes from an item's address to its neighbour's along x, in the middle of the launch.
-fn stride(offset: &Affine, pack: &Pack) -> f64 {
-    let sizes = pack.items.global().map(i128::from);
+fn stride(offset: &Affine, bundle: &Bundle) -> f64 {
+    let sizes = bundle.items.global().map(i128::from);
     let at = |step: i128| {
         offset.substituted(&|var, interval| {
             Some(Affine::from(match var {

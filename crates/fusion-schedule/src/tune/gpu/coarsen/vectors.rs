@@ -1,4 +1,4 @@
-//! Joins the accesses that the lanes of a pack make to neighbouring elements into vectors.
+//! Joins the accesses that the lanes of a bundle make to neighbouring elements into vectors.
 //!
 //! A vector holds only elements that some lane accesses anyway, so it strays nowhere, and no byte
 //! is loaded that was not before. An element that has been loaded is not loaded again:
@@ -33,7 +33,7 @@ pub(super) struct Element<'ctx> {
 }
 
 /// An access of a kernel, with its element in each lane where that is known.
-pub(super) struct Packed<'ctx> {
+pub(super) struct Bundled<'ctx> {
     pub instruction: Value<'ctx>,
     pub access: Access<'ctx>,
     pub elements: Vec<Option<Element<'ctx>>>,
@@ -56,18 +56,18 @@ pub(super) type Held<'ctx> = HashMap<Element<'ctx>, Part<'ctx>>;
 /// Chooses forms for the accesses of one block, which starts with `held`.
 pub(super) fn join<'ctx>(
     cx: &Compilation<'_, 'ctx>,
-    accesses: &[Packed<'ctx>],
+    accesses: &[Bundled<'ctx>],
     held: &mut Held<'ctx>,
     forms: &mut Forms<'ctx>,
 ) {
-    for (index, packed) in accesses.iter().enumerate() {
-        let (access, mut stored) = (&packed.access, Held::new());
+    for (index, bundled) in accesses.iter().enumerate() {
+        let (access, mut stored) = (&bundled.access, Held::new());
         // A load may take along what later ones need, up to a store that may change that.
         let later = (accesses[index + 1..].iter())
             .filter(|other| !access.is_store && other.access.may_share_array(cx, access))
             .take_while(|other| !other.access.is_store);
         let mut wanted = HashMap::new();
-        for (element, part) in [packed].into_iter().chain(later).flat_map(Packed::parts) {
+        for (element, part) in [bundled].into_iter().chain(later).flat_map(Bundled::parts) {
             wanted.entry(element).or_insert(part);
         }
         let done = if access.is_store {
@@ -76,7 +76,7 @@ pub(super) fn join<'ctx>(
         } else {
             &mut *held
         };
-        for (element, part) in packed.parts() {
+        for (element, part) in bundled.parts() {
             if let Some(&first) = done.get(element) {
                 forms.extend((first != part).then_some((part, Form::Same(first))));
                 continue;
@@ -104,7 +104,7 @@ pub(super) fn carried<'ctx>(forms: &Forms<'ctx>) -> HashSet<Part<'ctx>> {
     carried
 }
 
-impl<'ctx> Packed<'ctx> {
+impl<'ctx> Bundled<'ctx> {
     fn parts(&self) -> impl Iterator<Item = (&Element<'ctx>, Part<'ctx>)> {
         let elements = self.elements.iter().enumerate();
         elements.filter_map(|(lane, element)| Some((element.as_ref()?, (self.instruction, lane))))

@@ -19,17 +19,17 @@ pub(super) enum Spacing {
 
 /// The items of a thread: a rectangle, whose *lanes* are numbered row by row.
 #[derive(Clone, Copy)]
-pub(in crate::tune::gpu) struct Pack {
+pub(in crate::tune::gpu) struct Bundle {
     /// The launch as it was, with one item for each thread.
     pub items: NdRange,
-    /// The launch of the packs. It is rounded up, so the last ones may be partly or wholly empty.
+    /// The launch of the bundles. It is rounded up, so the last ones may be partly or wholly empty.
     pub threads: NdRange,
     pub(super) spacing: Spacing,
     /// Its items along each axis.
     pub(super) shape: [u64; 3],
 }
 
-impl Pack {
+impl Bundle {
     pub(super) fn new(
         cx: &Compilation,
         items: NdRange,
@@ -97,7 +97,7 @@ impl Pack {
         math.add(first, math.constant(position * step))
     }
 
-    /// The axes along which some packs reach past the items.
+    /// The axes along which some bundles reach past the items.
     pub(super) fn ragged_axes(&self) -> impl Iterator<Item = Axis> {
         Axis::ALL.into_iter().filter(|axis| {
             let index = axis.index();

@@ -7,7 +7,7 @@ use fusion_core::Error;
 
 use super::arrange::{Arrangement, Arranger};
 use super::clusters::{ClusterId, Clusters};
-use super::join::{ThinJoins, join};
+use super::join::{MarginalJoins, join};
 use super::pack::pack;
 use crate::EntryId;
 use crate::cost::Estimate;
@@ -15,9 +15,9 @@ use crate::finding::Finding;
 use crate::graph::Node;
 use crate::proof::Member;
 
-pub(super) struct Grouping<'ctx> {
+pub(super) struct Clustering<'ctx> {
     /// In an order in which they can run.
-    pub launches: Vec<Group<'ctx>>,
+    pub launches: Vec<Proposal<'ctx>>,
     /// Why they are not fewer.
     pub refusals: Vec<Finding>,
     pub nanoseconds: f64,
@@ -32,12 +32,12 @@ pub(super) struct Joined {
 }
 
 /// The members of one launch, with their arrangement if they have one yet.
-pub(super) struct Group<'ctx> {
+pub(super) struct Proposal<'ctx> {
     pub members: Vec<Member<'ctx>>,
     pub arrangement: Option<Arrangement<'ctx>>,
 }
 
-impl<'ctx> Group<'ctx> {
+impl<'ctx> Proposal<'ctx> {
     pub(super) fn new(members: Vec<Member<'ctx>>) -> Self {
         Self {
             members,
@@ -46,13 +46,13 @@ impl<'ctx> Group<'ctx> {
     }
 }
 
-pub(super) fn group<'ctx>(
+pub(super) fn cluster<'ctx>(
     arranger: Arranger<'_, '_, 'ctx>,
     nodes: &[Rc<Node<'ctx>>],
-) -> Result<Grouping<'ctx>, Error> {
-    let (best, made_thin) = attempt(arranger, nodes, ThinJoins::Make)?;
-    if made_thin && best.launches.len() > 1 {
-        let (other, _) = attempt(arranger, nodes, ThinJoins::Skip)?;
+) -> Result<Clustering<'ctx>, Error> {
+    let (best, made_marginal) = attempt(arranger, nodes, MarginalJoins::Make)?;
+    if made_marginal && best.launches.len() > 1 {
+        let (other, _) = attempt(arranger, nodes, MarginalJoins::Skip)?;
         if other.nanoseconds < best.nanoseconds {
             return Ok(other);
         }
@@ -63,10 +63,10 @@ pub(super) fn group<'ctx>(
 fn attempt<'ctx>(
     arranger: Arranger<'_, '_, 'ctx>,
     nodes: &[Rc<Node<'ctx>>],
-    thin_joins: ThinJoins,
-) -> Result<(Grouping<'ctx>, bool), Error> {
+    marginal_joins: MarginalJoins,
+) -> Result<(Clustering<'ctx>, bool), Error> {
     let mut clusters = Clusters::new(arranger, nodes)?;
-    let made_thin = join(arranger, &mut clusters, thin_joins)?;
+    let made_marginal = join(arranger, &mut clusters, marginal_joins)?;
     let mut joined = HashMap::new();
     for id in clusters.ids() {
         let estimate = clusters[id].arrangement.as_ref().map(|it| it.estimate);
@@ -85,15 +85,15 @@ fn attempt<'ctx>(
         }));
     }
     let order = pack(arranger, &mut clusters)?;
-    let launches = order.iter().map(|&id| Group {
+    let launches = order.iter().map(|&id| Proposal {
         members: clusters[id].members.clone(),
         arrangement: clusters[id].arrangement.clone(),
     });
-    let grouping = Grouping {
+    let clustering = Clustering {
         launches: launches.collect(),
         refusals: clusters.refusals(),
         nanoseconds: order.iter().map(|&id| clusters[id].nanoseconds()).sum(),
         joined,
     };
-    Ok((grouping, made_thin))
+    Ok((clustering, made_marginal))
 }
