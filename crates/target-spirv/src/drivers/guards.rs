@@ -3,25 +3,30 @@
 //! The driver turns a first test such as `(int)id < n` into the end of its loop over items, and
 //! ignores how narrow the cast is. So `(uchar)id == 3` runs one item, and not one in every 256. LLVM
 //! makes such casts of `id % 256`, once a width is a constant. The driver does not look through an
-//! `xor`, so the id gets one with its top bits, which are zero in any launch that can end.
+//! `xor`, so the id gets one with the top bits of the range's size. Those are zero in any launch that
+//! can end, and unlike the id's own, no earlier test tells the driver so.
 
 use std::collections::HashSet;
 
 use fusion_core::opencl::declared_symbol;
 use fusion_llvm::{Function, Module, Opcode, Value};
 
-/// No id has a bit set from here on.
-const ID_BITS: u64 = 48;
+use crate::lower::call;
+
+/// No size has a bit set from here on.
+const SIZE_BITS: u64 = 48;
 
 /// Respells the low 8 or 16 bits of ids, where they are tested.
 pub(super) fn hide_ids<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
     for low in function.instructions() {
         if keeps_low_bits(low)
             && is_tested(low, &mut HashSet::new())
-            && let Some(id) = id_in(low.operand(0), &mut HashSet::new())
+            && has_id(low.operand(0), &mut HashSet::new())
         {
             let (builder, whole) = (&module.build_before(low), low.operand(0));
-            let top = builder.binary(Opcode::LShr, id, id.ty().constant(ID_BITS));
+            let ir = builder.ir();
+            let size = call(builder, "BuiltInGlobalSize", "i", ir.int(64), &[ir.i32(0)]);
+            let top = builder.binary(Opcode::LShr, size, ir.i64(SIZE_BITS));
             let same = builder.binary(Opcode::Xor, whole, builder.resize(top, whole.ty()));
             low.set_operand(0, same);
         }
@@ -51,13 +56,12 @@ fn is_tested<'ctx>(value: Value<'ctx>, seen: &mut HashSet<Value<'ctx>>) -> bool 
     })
 }
 
-/// A global or local id that a value is a sum of.
-fn id_in<'ctx>(value: Value<'ctx>, seen: &mut HashSet<Value<'ctx>>) -> Option<Value<'ctx>> {
-    if is_followed(value) && seen.insert(value) {
-        return value.operands().into_iter().find_map(|it| id_in(it, seen));
+/// Whether a value is a sum with a global or local id in it.
+fn has_id<'ctx>(value: Value<'ctx>, seen: &mut HashSet<Value<'ctx>>) -> bool {
+    if is_followed(value) {
+        return seen.insert(value) && value.operands().into_iter().any(|it| has_id(it, seen));
     }
-    let is_id = value.is(Opcode::Call)
+    value.is(Opcode::Call)
         && value.ty().int_bits() == Some(64)
-        && declared_symbol(value).is_some_and(|symbol| symbol.contains("InvocationId"));
-    is_id.then_some(value)
+        && declared_symbol(value).is_some_and(|symbol| symbol.contains("InvocationId"))
 }

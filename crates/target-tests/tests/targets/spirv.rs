@@ -266,7 +266,8 @@ fn a_private_array_keeps_its_zeros_on_the_driver() {
 #[test]
 fn a_guard_on_the_low_bits_of_an_id_is_no_bound_on_the_driver() {
     type Holds = fn(u32) -> bool;
-    let guards: [(&str, Holds); 3] = [
+    let guards: [(&str, Holds); 4] = [
+        ("i < 2047 && (uchar)i == 3", |i| i % 256 == 3),
         ("(uchar)i == 3", |i| i % 256 == 3),
         ("(char)(i + 7) < 5", |i| ((i + 7) as i8) < 5),
         ("i % 256 != 0 && i % 256 != 255", |i| (i + 1) % 256 > 1),
