@@ -39,6 +39,17 @@ pub(super) fn expand<'ctx>(builder: &Builder<'_, 'ctx>, call: Value<'ctx>) -> Op
     Some(match (name, &arguments[..]) {
         ("canonicalize", &[value]) => builder.binary(Opcode::FMul, value, ty.float_constant(1.0)),
         ("expect" | "arithmetic", &[value, ..]) => value,
+        // Intel's CPU driver takes `min` of values that all items share to differ between them, and
+        // gathers what it indexes. A clamped row of a stencil then takes four times as long.
+        ("smin" | "smax" | "umin" | "umax", &[a, b]) if ty.int_bits() > Some(1) => {
+            let predicate = match name {
+                "smin" => IntPredicate::SLT,
+                "smax" => IntPredicate::SGT,
+                "umin" => IntPredicate::ULT,
+                _ => IntPredicate::UGT,
+            };
+            builder.select(builder.compare(predicate, a, b), a, b)
+        }
         ("minimumnum", _) => intrinsic("llvm.minnum"),
         ("maximumnum", _) => intrinsic("llvm.maxnum"),
         ("minimum", &[a, b]) => exact_bound(builder, intrinsic("llvm.minnum"), Opcode::Or, a, b),
