@@ -17,13 +17,16 @@ use crate::uses::{Region, Use};
 /// it from being the whole line for each element.
 const SCATTERED: f64 = 4.0;
 
-/// The same for a store, since a line that is written in part must be read too.
-const SCATTERED_STORE: f64 = 8.0;
-
 /// The same on a CPU for a loop that skips some lines in each round, which its prefetcher fetches
 /// in vain or not at all.
 const STRIDED: f64 = 4.0;
 const SKIPPED_LINES: i128 = 4;
+
+/// A store of either kind costs this much more, since it waits for its line to be read first.
+const UNFORESEEN_STORE: f64 = 2.0;
+
+/// Within so many bytes, the skipped lines are still at hand when the next items come for them.
+const SHORT_WALK: f64 = 65536.0;
 
 /// How much faster a buffer is that fits the cache.
 const CACHED: f64 = 2.0;
@@ -190,21 +193,26 @@ impl<'u> Streams<'u> {
             i128::from(self.profile.line_bytes),
             self.profile.processor == Processor::Cpu,
         );
+        let by_kind = if each.writes { UNFORESEEN_STORE } else { 1.0 };
         if self.fits_cache(each) {
             1.0 / CACHED
         } else if pattern.is_sequential()
             || pattern.across.is_some_and(|it| it != 0 && it.abs() <= line)
         {
-            let is_strided = pattern.along.abs() > SKIPPED_LINES * line && pattern.repeats > 4.0;
-            if is_strided && is_cpu { STRIDED } else { 1.0 }
+            let is_strided = pattern.along.abs() > SKIPPED_LINES * line
+                && pattern.repeats > 4.0
+                && pattern.along.abs() as f64 * pattern.repeats > SHORT_WALK;
+            if is_strided && is_cpu {
+                STRIDED * by_kind
+            } else {
+                1.0
+            }
         } else if pattern.across == Some(0) {
             1.0
         } else if is_cpu && pattern.shares_set() {
             line as f64 / pattern.length.min(line) as f64
-        } else if each.writes {
-            SCATTERED_STORE
         } else {
-            SCATTERED
+            SCATTERED * by_kind
         }
     }
 

@@ -26,8 +26,10 @@ const DEEPEST: usize = 16;
 /// The most nodes in a window.
 const WIDEST: usize = 96;
 
-/// Computing again must promise this share of the time or less, since it surely adds work.
+/// Computing again must promise this share of the time or less, since it surely adds work. A CPU
+/// hides less of that behind its waits for memory.
 const WORTH_IT: f64 = 0.95;
+const WORTH_IT_ON_CPU: f64 = 0.8;
 
 /// Arithmetic that takes this many times the producer's launch will not pay, even once LLVM has
 /// merged what neighbouring elements have in common.
@@ -339,7 +341,11 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             )
         };
         let (before, with_move) = (time(&old)?, time(&new.collect::<Vec<_>>())?);
-        Ok((with_move < WORTH_IT * before).then(|| Move {
+        let worth_it = match self.arranger.cx.profile.processor {
+            Processor::Cpu => WORTH_IT_ON_CPU,
+            _ => WORTH_IT,
+        };
+        Ok((with_move < worth_it * before).then(|| Move {
             gain: before - with_move,
             clusters,
             replaced: replaced.to_vec(),

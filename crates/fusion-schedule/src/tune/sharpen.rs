@@ -34,11 +34,13 @@ pub(super) fn sharpen<'ctx>(cx: &Compilation<'_, 'ctx>, values: &mut Values<'ctx
     let changed = !settled.is_empty() || !addresses.is_empty();
     let mut made = HashMap::new();
     for (block, access, operand, ty, base, index) in addresses {
-        // A GPU's compiler steps pointers itself. A CPU's driver must see the stride to vectorize.
-        let loops = values.flow.loops_around(block).filter(|&id| {
-            cx.profile.processor == Processor::Cpu
-                && index.rest.mentions(&|var| var == Var::Counter(id))
-        });
+        // A GPU's compiler steps pointers itself. A CPU's driver must see that neighbours take
+        // neighbouring elements, or it gathers them.
+        let wants_counters = cx.profile.processor == Processor::Cpu && index.is_consecutive;
+        let loops = values
+            .flow
+            .loops_around(block)
+            .filter(|&id| wants_counters && index.rest.mentions(&|var| var == Var::Counter(id)));
         let counters: Vec<_> = loops
             .map(|id| {
                 (
@@ -96,6 +98,8 @@ struct Index {
     /// Local and group ids, with their factors.
     in_groups: Vec<(Query, Axis, i64)>,
     rest: Affine,
+    /// Whether it steps by one along x.
+    is_consecutive: bool,
 }
 
 impl Index {
@@ -103,6 +107,7 @@ impl Index {
         let element = i128::from(element);
         let mut rest =
             (element > 0 && offset.is_multiple_of(element)).then(|| offset.floor(element))?;
+        let is_consecutive = rest.coefficient(Var::Id(Dim::X)).abs() == 1;
         let mut in_groups = Vec::new();
         for (axis, size) in Axis::ALL.into_iter().zip(range.local().unwrap_or([1; 3])) {
             let is_group = |atom: &Atom| {
@@ -125,8 +130,11 @@ impl Index {
         }
         let uniform = rest.without(|var| var == Var::Id(Dim::X));
         let varies = |var| matches!(var, Var::Id(Dim::X) | Var::Opaque(_));
-        (is_division_free(&uniform) && !uniform.mentions(&varies))
-            .then_some(Self { in_groups, rest })
+        (is_division_free(&uniform) && !uniform.mentions(&varies)).then_some(Self {
+            in_groups,
+            rest,
+            is_consecutive,
+        })
     }
 
     fn write<'ctx>(
