@@ -138,7 +138,12 @@ impl Fuzzer<'_> {
         let mut seen = HashSet::new();
         let findings = self.check(&cases);
         for finding in findings.iter().filter(|it| seen.insert(it.index)) {
-            let (index, backends) = (finding.index, finding.backends);
+            // Where the driver's own build failed, no target has been judged yet.
+            let backends = match finding.backends {
+                [] => &self.backends[..],
+                some => some,
+            };
+            let index = finding.index;
             if self.fault.is_some() {
                 if let Some(index) = index.filter(|_| is_due_to_fault(&cases, finding)) {
                     let number = numbers.start + index as u64;
@@ -172,6 +177,10 @@ impl Fuzzer<'_> {
     ) -> ControlFlow<()> {
         let failure = describe(finding.backends, &finding.failure);
         println!("cases {numbers:?}, only when built together{failure}");
+        if finding.index.is_some() && finding.failure.kind == FailureKind::Reference {
+            println!("  That is the driver's fault. Built alone, the case agrees with kfuse.");
+            return ControlFlow::Continue(());
+        }
         if let Some((index, case)) = finding.index.zip(finding.with_all_sources(cases)) {
             self.save(numbers.start + index as u64, &case);
         }
