@@ -92,11 +92,14 @@ impl Comparison {
         })
     }
 
-    /// No spills, no stack, and no more memory traffic than by hand.
+    /// No spills, no stack, and no more accesses than by hand. Where tuning has copied them, the
+    /// traffic that the reports estimate stands in.
     #[cfg(test)]
     fn is_lean(&self) -> bool {
         let (fused, (bytes, by_hand)) = (&self.fused, self.traffic);
-        fused.spills == 0 && fused.stack_bytes == 0 && by_hand.is_none_or(|it| bytes <= it)
+        let is_level = |hand: &Usage| fused.loads <= hand.loads && fused.stores <= hand.stores;
+        let moves_no_more = self.hand.as_ref().is_none_or(is_level) || Some(bytes) <= by_hand;
+        fused.spills == 0 && fused.stack_bytes == 0 && moves_no_more
     }
 }
 
