@@ -9,9 +9,10 @@ use fusion_llvm::{Error, Function, Machine, Module, Opcode, Value};
 const BEFORE: &str = "thinlto-pre-link<O3>,rpo-function-attrs,recompute-globalsaa,\
     function(float2int,lower-constant-intrinsics,loop(loop-rotate,loop-deletion))";
 
+/// There is no SLP vectorizer here. With it, two 64-bit masks were converted to floats as 32-bit ones.
 const AFTER: &str = "function(inject-tli-mappings,loop-vectorize,infer-alignment,\
     instcombine<no-verify-fixpoint>,simplifycfg<switch-to-lookup;no-keep-loops;sink-common-insts>,\
-    slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>,loop-unroll<O3>,sroa<preserve-cfg>,\
+    vector-combine,instcombine<no-verify-fixpoint>,loop-unroll<O3>,sroa<preserve-cfg>,\
     instcombine<no-verify-fixpoint>,loop-mssa(licm),instsimplify,div-rem-pairs,simplifycfg),globaldce";
 
 pub(super) fn run(module: &Module, machine: &Machine) -> Result<(), Error> {
