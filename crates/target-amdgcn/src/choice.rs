@@ -6,10 +6,10 @@
 use std::collections::BTreeMap;
 
 use fusion_core::{ArchChoice, ArchRequest, Error, Language, SourceArch};
-use fusion_llvm::{Context, Module, Place};
+use fusion_llvm::{Context, Module};
 
 use crate::id::{Feature, Id, USUAL_VERSION, parse_version};
-use crate::{arch, records};
+use crate::{arch, features, records};
 
 /// What one source asks for.
 struct Wish<'a> {
@@ -196,18 +196,9 @@ impl<'a> Wish<'a> {
 
     fn read(&mut self, module: &Module) -> Result<(), Error> {
         for function in module.definitions() {
-            let list = function
-                .attributes(Place::Function)
-                .string("target-features");
-            // Within one list, the last word on a feature holds.
-            let stated = list.iter().flat_map(|list| list.split(','));
-            let stated: BTreeMap<_, _> = stated
-                .filter_map(|word| match word.split_at_checked(1)? {
-                    ("+", "wavefrontsize32") => Some((Feature::Wave64, false)),
-                    (sign, name) => Some((Feature::named(name)?, sign == "+")),
-                })
-                .collect();
-            self.features.extend(stated);
+            let stated = features::stated(function).into_iter();
+            (self.features)
+                .extend(stated.filter_map(|(name, on)| Some((Feature::named(&name)?, on))));
         }
         let version = records::stated_version(module).map(|it| (it / 100).to_string());
         self.version = version.as_deref().map(parse_version).transpose()?;

@@ -8,9 +8,8 @@ use std::fmt;
 
 use fusion_core::Error;
 use fusion_core::backend::listed;
-use fusion_llvm::{Module, Place};
 
-use crate::{arch, records};
+use crate::arch;
 
 /// The code object version to use when nobody names one. It is LLVM's.
 pub(crate) const USUAL_VERSION: u32 = 6;
@@ -172,20 +171,6 @@ impl<'a> Id<'a> {
             "-m{wide}wavefrontsize64 -mcode-object-version={version} -D__KFUSE_CODE_OBJECT={version}"
         );
         (target_id.to_string(), options)
-    }
-
-    /// Writes it into a module, and into the functions that name no processor of their own.
-    pub(crate) fn state_in(&self, module: &Module) {
-        if let Some(version) = self.version {
-            records::set_code_object_version(module, version * 100);
-        }
-        for function in module.definitions() {
-            let attributes = function.attributes(Place::Function);
-            if !attributes.has("target-cpu") && !attributes.has("target-features") {
-                attributes.set_string("target-cpu", self.processor);
-                attributes.set_string("target-features", &self.llvm_features());
-            }
-        }
     }
 }
 

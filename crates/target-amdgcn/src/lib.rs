@@ -7,6 +7,7 @@ mod arch;
 mod builtins;
 mod choice;
 mod emit;
+mod features;
 mod id;
 mod lower;
 mod printf;
@@ -47,7 +48,7 @@ impl Target for Amdgcn {
     }
 
     fn state_arch(&self, module: &Module, arch: &str) -> Result<(), Error> {
-        Id::parse(arch)?.state_in(module);
+        features::state(module, &Id::parse(arch)?);
         Ok(())
     }
 
@@ -115,6 +116,7 @@ impl Target for Amdgcn {
     fn prepare(&self, module: &Module, arch: &str) -> Result<(), Error> {
         let id = Id::parse(arch)?;
         raise::check_wavefronts(module, &id)?;
+        features::set_aside(module, id.processor)?;
         module
             .functions()
             .into_iter()
@@ -131,7 +133,7 @@ impl Target for Amdgcn {
         Some(match key.strip_prefix("amdgpu-")? {
             "cluster-dims" if value == "0,0,0" => Treatment::Spent,
             "cluster-dims" => Treatment::Alone,
-            "ieee" | "dx10-clamp" => Treatment::Mode,
+            "ieee" | "dx10-clamp" | "other-features" => Treatment::Mode,
             "num-sgpr" | "num-vgpr" => Treatment::Least,
             "waves-per-eu" | "sched-strategy" | "max-memory-cluster-dwords" => Treatment::Hint,
             // Facts about the old launch and the old code, which the backend finds anew.
@@ -193,7 +195,7 @@ impl Target for Amdgcn {
         opencl::lower_space_casts(module, arch::SPACES, lower::cast_if_in);
         opencl::lower_group_functions(self, module, &lower::Wavefront(id.lanes()))?;
         backend::prune(module);
-        id.state_in(module);
+        features::state(module, &id);
         Ok(())
     }
 

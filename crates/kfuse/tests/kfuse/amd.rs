@@ -140,6 +140,47 @@ fn the_features_of_ir_hold() {
 }
 
 #[test]
+fn other_features_stay_on_their_kernel_or_are_refused_by_name() {
+    let kernel = |name: &str, features: &str| {
+        format!(
+            r#"target triple = "amdgcn-amd-amdhsa"
+            define amdgpu_kernel void @{name}(ptr addrspace(1) %y) #0 {{
+              %id = call i32 @llvm.amdgcn.workitem.id.x()
+              %at = getelementptr i32, ptr addrspace(1) %y, i32 %id
+              %old = load i32, ptr addrspace(1) %at
+              %new = add i32 %old, 3
+              store i32 %new, ptr addrspace(1) %at
+              ret void
+            }}
+            attributes #0 = {{ "target-cpu"="gfx900" "target-features"="+dpp,+gfx9-insts{features}" }}"#
+        )
+    };
+    let fuse = |second: &str, options: &str| {
+        let (first, second) = (kernel("k", ",-trap-handler"), kernel("other", second));
+        let folder = folder("'k.ll', 'o.ll'", &[("k.ll", &first), ("o.ll", &second)]);
+        let plan = folder.text("plan.toml").replace("= [128]\n", "= [64]\n");
+        let launch = plan[plan.find("[[launch]]").unwrap()..].replace("'k'", "'other'");
+        folder.write("plan.toml", format!("{plan}\n{launch}"));
+        let outcome = kfuse(
+            &folder,
+            &format!("fuse plan.toml -o ir --emit llvm{options}"),
+        );
+        (folder, outcome)
+    };
+    for (second, launches) in [(",-trap-handler", 1), ("", 2)] {
+        let (folder, outcome) = fuse(second, "");
+        outcome.succeeds();
+        let plan = folder.text("ir/plan.toml");
+        assert_eq!(plan.matches("[[launch]]").count(), launches);
+        let code = folder.text("ir/fused.ll");
+        assert_eq!(code.matches("+wavefrontsize64,-trap-handler").count(), 1);
+        assert_has(&kfuse(&folder, "run ir/plan.toml").succeeds(), &["= 6, 7,"]);
+    }
+    let (_folder, outcome) = fuse("", " --arch gfx906");
+    outcome.fails(2, &["`-trap-handler`", "gfx900", "gfx906"]);
+}
+
+#[test]
 fn target_ids_and_versions_reach_the_code_object() {
     const SOURCE: &str =
         r#"extern "C" __global__ void k(int *y) { y[0] = gridDim.x * 100 + blockDim.x; }"#;

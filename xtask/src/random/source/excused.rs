@@ -1,0 +1,28 @@
+//! Operands for which the driver's own build is no oracle, so that the result counts as open.
+//!
+//! Each was seen with Intel's CPU driver 2026.22, on kernels that kfuse had not touched.
+
+use fusion_plan::ElementType::U32;
+use fusion_plan::Number;
+
+use super::language::{Mode, Type};
+use super::operation::Operation;
+
+pub fn is_excused(mode: &Mode, operation: Operation, ty: Type, point: [Number; 4]) -> bool {
+    let [x, y, ..] = point.map(Number::to_f64);
+    match operation {
+        // OpenCL C wants 0. With AVX-512 the driver gives the greatest `uint`.
+        Operation::Convert(how) => how.saturates && how.to == U32 && x.is_nan(),
+        // It flushes the low parts of the squares, and loses digits of a result that is normal.
+        Operation::Expression(text, _) if text.starts_with("hypot") => {
+            let larger = x.abs().max(y.abs());
+            mode.flushes_denormals && larger != 0.0 && larger.powi(4) < ty.least_normal()
+        }
+        // The overflow is undefined, and LLVM sets the sign bit where hardware would flip it.
+        Operation::Expression("$a + $b", _) if ty.element.is_signed() && !ty.element.is_float() => {
+            let is_least = |number| number == Number::Int(ty.limits().0);
+            x.max(y) < 0.0 && (is_least(point[0]) || is_least(point[1]))
+        }
+        _ => false,
+    }
+}
