@@ -3,18 +3,14 @@
 //! The driver turns a first test such as `(int)id < n` into the end of its loop over items, and
 //! ignores how narrow the cast is. So `(uchar)id == 3` runs one item, and not one in every 256. LLVM
 //! makes such casts of `id % 256`, once a width is a constant. The driver does not look through an
-//! `xor`, so the id gets one with the top bits of the range's size. Those are zero in any launch that
-//! can end, and unlike the id's own, no earlier test tells the driver so.
+//! `xor`, so the id gets one with a zero that the driver cannot fold.
 
 use std::collections::HashSet;
 
 use fusion_core::opencl::declared_symbol;
 use fusion_llvm::{Function, Module, Opcode, Value};
 
-use crate::lower::call;
-
-/// No size has a bit set from here on.
-const SIZE_BITS: u64 = 48;
+use super::hidden;
 
 /// Respells the low 8 or 16 bits of ids, where they are tested.
 pub(super) fn hide_ids<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
@@ -24,10 +20,7 @@ pub(super) fn hide_ids<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
             && has_id(low.operand(0), &mut HashSet::new())
         {
             let (builder, whole) = (&module.build_before(low), low.operand(0));
-            let ir = builder.ir();
-            let size = call(builder, "BuiltInGlobalSize", "i", ir.int(64), &[ir.i32(0)]);
-            let top = builder.binary(Opcode::LShr, size, ir.i64(SIZE_BITS));
-            let same = builder.binary(Opcode::Xor, whole, builder.resize(top, whole.ty()));
+            let same = builder.binary(Opcode::Xor, whole, hidden::zero(builder, whole.ty()));
             low.set_operand(0, same);
         }
     }

@@ -282,3 +282,32 @@ fn a_guard_on_the_low_bits_of_an_id_is_no_bound_on_the_driver() {
         assert_eq!(actual, expected, "{guard}");
     }
 }
+
+#[test]
+fn a_complement_beside_a_minimum_survives_the_driver() {
+    type Formula = fn(u32, u32) -> u32;
+    let formulas: [(&str, Formula); 4] = [
+        ("~min(x, y)", |x, y| !x.min(y)),
+        ("max(~x, y)", |x, y| y.max(!x)),
+        ("~((x < y ? x : y) + y)", |x, y| !x.min(y).wrapping_add(y)),
+        ("~max((int)x, (int)y)", |x, y| {
+            !(x as i32).max(y as i32) as u32
+        }),
+    ];
+    let input = noise(24);
+    for (text, formula) in formulas {
+        let source = format!(
+            "kernel void k(global uint *w) {{
+                size_t i = get_global_id(0);
+                uint x = w[8 + i], y = w[16 + i];
+                w[i] = {text};
+            }}"
+        );
+        let expected: Vec<_> = (0..8)
+            .map(|i| formula(input[8 + i], input[16 + i]))
+            .collect();
+        // Groups this small take the driver's scalar code.
+        let actual = Job::opencl(SPIRV, &source).run_on_opencl((&[8], &[2]), &input);
+        assert_eq!(actual[..8], expected, "{text}");
+    }
+}
