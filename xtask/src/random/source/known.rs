@@ -12,6 +12,7 @@ use std::cmp::Ordering;
 use fusion_plan::ElementType::{F32, U16};
 use fusion_plan::Number;
 
+use super::excused::is_excused;
 use super::language::{Mode, Type};
 use super::operation::{Accuracy, Conversion, Meaning, Operation, Rounding, saturate};
 
@@ -220,6 +221,9 @@ impl Mode {
 
     /// The extremes of what an operation may give for these operands, or `None` if that is open.
     fn at(&self, operation: Operation, ty: Type, point: [Number; 4]) -> Option<Vec<Number>> {
+        if is_excused(self, operation, ty, point) {
+            return None;
+        }
         let result = operation.result(ty);
         let integers = point.map(|number| number.to_integer().unwrap_or(0));
         let ([a, b, ..], [x, y, z, _]) = (integers, point.map(Number::to_f64));

@@ -8,6 +8,7 @@
 
 mod batch;
 mod case;
+mod excused;
 mod kernel;
 mod known;
 mod language;
