@@ -30,6 +30,7 @@ mod interval;
 mod isl;
 mod memo;
 mod prover;
+mod residues;
 mod strides;
 #[cfg(test)]
 mod tests;
@@ -41,4 +42,5 @@ pub use footprint::Footprint;
 pub use interval::Interval;
 pub use memo::Memo;
 pub use prover::{Extent, FootprintId, Inverse, Prover, Scope, Unit};
+pub use residues::Residues;
 pub use var::{Dim, LoopId, OpaqueId, Var};

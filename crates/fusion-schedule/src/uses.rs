@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use fusion_llvm::SourceLine;
 use fusion_plan::BufferId;
-use fusion_prove::{Affine, Atom, Footprint, FootprintId, Var};
+use fusion_prove::{Affine, Atom, Footprint, FootprintId, Residues, Var};
 
 use crate::compilation::{Compilation, VariableId};
 use crate::entry::EntryId;
@@ -33,6 +33,7 @@ pub(crate) struct Use {
     pub footprint: FootprintId,
     /// It touches nothing outside these.
     pub bytes: Range<u64>,
+    residues: Residues,
     pub reads: bool,
     pub writes: bool,
     /// See [`Access::is_plain`].
@@ -77,12 +78,13 @@ impl Use {
                 _ => None,
             });
         }
-        let footprint = cx.prover.intern(footprint);
+        let (residues, footprint) = (footprint.residues(), cx.prover.intern(footprint));
         Some(Self {
             entry,
             region,
             footprint,
             bytes: cx.prover.hull(footprint),
+            residues,
             reads: access.reads,
             writes: access.writes,
             is_plain: access.is_plain,
@@ -105,6 +107,7 @@ impl Use {
             region,
             footprint: cx.prover.intern(Footprint::anywhere([1; 3], limit)),
             bytes: 0..limit,
+            residues: Residues::ALL,
             reads,
             writes,
             is_plain: false,
@@ -124,9 +127,14 @@ impl Use {
         self.region == other.region && overlap(&self.bytes, &other.bytes)
     }
 
+    /// The same, unless they only lie among each other, as the fields of a structure do.
+    pub(crate) fn may_meet(&self, other: &Self) -> bool {
+        self.overlaps(other) && self.residues.may_meet(other.residues)
+    }
+
     /// Whether their order may matter.
     pub(crate) fn conflicts(&self, other: &Self) -> bool {
-        (self.writes || other.writes) && self.overlaps(other)
+        (self.writes || other.writes) && self.may_meet(other)
     }
 }
 

@@ -57,8 +57,8 @@ impl Prover {
                 .iter()
                 .map(|&id| self.hull(id))
                 .reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))?;
-            if let [only] = writes
-                && let footprint = self.footprint(*only).tightened()
+            if let [only] = self.coalesced(writes)[..]
+                && let footprint = self.footprint(only).tightened()
                 && footprint.when == Condition::True
                 && let Some(touched) = footprint.tiling()
             {

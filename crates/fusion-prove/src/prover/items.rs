@@ -54,6 +54,9 @@ impl Prover {
                 if one.tiles_like(&other) {
                     return Scope::Item;
                 }
+                if !one.residues().may_meet(other.residues()) {
+                    return Scope::None;
+                }
                 let unit = group.unwrap_or([1; 3]);
                 if meet_across(&one, &other, unit) || meet_across(&other, &one, unit) {
                     return Scope::Grid;

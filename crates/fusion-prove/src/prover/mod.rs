@@ -92,12 +92,48 @@ impl Prover {
 
     /// Asks about the union of some footprints' relations, if there are any.
     fn with_union<T>(&self, ids: &[FootprintId], work: impl FnOnce(Relation) -> T) -> Option<T> {
-        let relations: Vec<_> = ids.iter().map(|&id| self.relation(id)).collect();
+        let ids = self.coalesced(ids).into_iter();
+        let relations: Vec<_> = ids.map(|id| self.relation(id)).collect();
         let (first, others) = relations.split_first()?;
         Some(self.query(Budget::Whole, |query| {
             let add = |all, one| Relation::union(&all, &query.load(one));
             work(others.iter().fold(query.load(first), add))
         }))
+    }
+
+    /// The same bytes for each item, with one footprint for those that lie end to end, as the fields
+    /// of a structure do.
+    pub(crate) fn coalesced(&self, ids: &[FootprintId]) -> Vec<FootprintId> {
+        if ids.len() < 2 {
+            return ids.to_vec();
+        }
+        let mut all: Vec<_> = ids
+            .iter()
+            .map(|&id| (*self.footprint(id)).clone())
+            .collect();
+        all.sort_by(|one, other| {
+            let [one, other] =
+                [one, other].map(|it| (it.offset.terms(), &it.when, it.offset.constant_term()));
+            one.cmp(&other)
+        });
+        all.dedup_by(|next, whole| {
+            let (Some(first), Some(second)) =
+                (whole.length.as_constant(), next.length.as_constant())
+            else {
+                return false;
+            };
+            let follows = first.min(second) > 0
+                && (next.shape, next.limit, &next.when) == (whole.shape, whole.limit, &whole.when)
+                && next.offset == whole.offset.shifted(first);
+            if follows {
+                whole.length = (first + second).into();
+            }
+            follows
+        });
+        if all.len() == ids.len() {
+            return ids.to_vec();
+        }
+        all.into_iter().map(|it| self.intern(it)).collect()
     }
 
     /// The parts of some footprints that are touched for sure, leaving out the empty ones.

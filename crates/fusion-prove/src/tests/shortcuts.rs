@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::check;
 use super::model::{COUNTERS, Domain, Expr, OPAQUE, Point, SCALAR, Test, extremes};
 use super::translate::{VARS, holds, is_within, value};
-use crate::{Condition, Footprint, Interval, Var};
+use crate::{Condition, Footprint, FootprintId, Interval, Prover, Var};
 
 #[test]
 fn expressions_keep_their_values_and_stay_within_their_bounds() {
@@ -185,6 +185,57 @@ fn a_tiling_touches_each_byte_once() {
             "plain"
         } else {
             "digits"
+        }
+    });
+}
+
+#[test]
+fn accesses_with_other_residues_never_meet() {
+    check(3000, &["apart", "may meet"], |mut random| {
+        let first = random.access();
+        let mut second = random.like(&first);
+        if random.one_in(2) {
+            second.offset = second.offset.plus(Expr::Number(random.between(-8, 8)));
+        }
+        let [one, other] = [&first, &second].map(|it| it.footprint().residues());
+        assert_eq!(one.may_meet(other), other.may_meet(one));
+        if one.may_meet(other) {
+            return "may meet";
+        }
+        let [one, other] = [first, second]
+            .map(|it| BTreeSet::from_iter(it.reaches().into_iter().map(|(byte, _)| byte)));
+        assert!(one.is_disjoint(&other));
+        "apart"
+    });
+}
+
+#[test]
+fn coalescing_keeps_the_bytes_of_each_item() {
+    check(1000, &["fewer", "as many"], |mut random| {
+        let (access, prover) = (random.access(), Prover::default());
+        let (mut all, mut end) = (Vec::new(), 0);
+        for _ in 0..random.between(2, 5) {
+            let mut field = access.footprint();
+            let (gap, length) = (random.pick(&[0, 0, 0, 1, -1]), random.between(0, 3));
+            (field.offset, field.length) =
+                (field.offset.shifted(end + gap), i128::from(length).into());
+            if random.one_in(5) {
+                let test = random.test(1);
+                field.when = random.domain.condition(&test);
+            }
+            end += gap + i128::from(length);
+            all.push(prover.intern(field));
+        }
+        let bytes = |ids: &[FootprintId]| {
+            let each = |&id| touches(&prover.footprint(id), &access.domain, [0; 3]);
+            BTreeSet::from_iter(ids.iter().flat_map(each))
+        };
+        let fewer = prover.coalesced(&all);
+        assert_eq!(bytes(&fewer), bytes(&all));
+        if fewer.len() < all.len() {
+            "fewer"
+        } else {
+            "as many"
         }
     });
 }

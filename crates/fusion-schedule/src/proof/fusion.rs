@@ -73,7 +73,7 @@ impl<'ctx> Fusion<'ctx> {
         };
         let uses = members.iter().flat_map(|member| &member.node.uses);
         let written: HashSet<_> = uses.filter(|it| it.writes).map(|it| it.region).collect();
-        let (mut earlier, mut last_barrier) = (HashMap::new(), 0);
+        let (mut earlier, mut seen, mut last_barrier) = (HashMap::new(), HashSet::new(), 0);
         for (stage, (member, &remapper)) in members.iter().zip(&frame.remappers).enumerate() {
             let uses = &member.node.uses;
             let moved = |each: &Use| match each.access {
@@ -108,7 +108,9 @@ impl<'ctx> Fusion<'ctx> {
             // Of equal earlier uses, the latest is enough: what orders it orders the others.
             for id in own {
                 let same_region: &mut Vec<_> = earlier.entry(fusion.used(id).region).or_default();
-                same_region.retain(|&old| fusion.signature(old) != fusion.signature(id));
+                if !seen.insert(fusion.signature(id)) {
+                    same_region.retain(|&old| fusion.signature(old) != fusion.signature(id));
+                }
                 same_region.push(id);
             }
         }
@@ -188,6 +190,10 @@ impl<'ctx> Fusion<'ctx> {
 
     pub(crate) fn stages(&self) -> &[PlacedStage<'ctx>] {
         &self.stages
+    }
+
+    pub(crate) fn has_barrier(&self) -> bool {
+        self.stages.iter().any(|stage| !stage.barrier.is_empty())
     }
 
     pub(crate) fn members(&self) -> Vec<Member<'ctx>> {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use fusion_core::{Error, Processor, Profile};
 
+use super::precedents::Precedents;
 use super::{adopt, reshape};
 use crate::compilation::Compilation;
 use crate::cost::{Estimate, Model};
@@ -45,9 +46,15 @@ pub(super) struct Arranger<'s, 'a, 'ctx> {
     pub cx: &'s Compilation<'a, 'ctx>,
     pub model: &'s Model<'s, 'a, 'ctx>,
     pub readers: &'s Readers,
+    pub precedents: &'s Precedents,
 }
 
-impl<'ctx> Arranger<'_, '_, 'ctx> {
+impl<'s, 'a, 'ctx> Arranger<'s, 'a, 'ctx> {
+    /// The same for other nodes.
+    pub(super) fn with(self, readers: &'s Readers) -> Self {
+        Self { readers, ..self }
+    }
+
     /// One launch for the members of two, in the same items, or one set inside the other.
     pub(super) fn join(
         &self,
@@ -133,10 +140,9 @@ impl<'ctx> Arranger<'_, '_, 'ctx> {
                     if shaped.len() > 1 {
                         storage::check_results(self.cx, &fusion).map_err(refuse)?;
                     }
-                    let has_barrier = fusion.stages().iter().any(|it| !it.barrier.is_empty());
                     Ok(Arrangement {
                         members: members.to_vec(),
-                        estimate: if has_barrier {
+                        estimate: if fusion.has_barrier() {
                             self.model.fusion(&fusion, self.readers)
                         } else {
                             estimate
@@ -207,7 +213,7 @@ impl Arrangement<'_> {
         let stages = || self.fusion.stages().iter();
         let is_packed = stages().count() > 1 && stages().all(|it| it.link.is_none());
         let doubt = match profile.processor {
-            Processor::Cpu if self.has_barrier() => BARRIER_DOUBT,
+            Processor::Cpu if self.fusion.has_barrier() => BARRIER_DOUBT,
             Processor::Cpu if is_packed => PACKED_DOUBT,
             // A tie goes to the one launch.
             _ => CLEARLY_LESS - 1.0,
@@ -216,13 +222,9 @@ impl Arrangement<'_> {
         time + doubt * (time - profile.launch_ns as f64)
     }
 
-    fn has_barrier(&self) -> bool {
-        (self.fusion.stages().iter()).any(|stage| !stage.barrier.is_empty())
-    }
-
     /// Whether values wait in private or local memory for the stage that reads them.
     fn needs_array(&self) -> bool {
-        self.estimate.keeps_array || self.has_barrier()
+        self.estimate.keeps_array || self.fusion.has_barrier()
     }
 
     fn hands_on_directly(&self) -> bool {
@@ -230,7 +232,7 @@ impl Arrangement<'_> {
             .stages()
             .iter()
             .any(|stage| stage.link.is_some())
-            && !self.has_barrier()
+            && !self.fusion.has_barrier()
     }
 }
 

@@ -12,6 +12,7 @@ use fusion_core::Error;
 
 use super::arrange::{Arrangement, Arranger};
 use super::clusters::{ClusterId, Clusters};
+use super::precedents::Likeness;
 use crate::Cause;
 use crate::finding::Finding;
 
@@ -128,6 +129,20 @@ impl<'ctx> Joiner<'_, '_, 'ctx> {
 
     fn weigh(&mut self, pair: [ClusterId; 2]) -> Result<(), Error> {
         let [first, second] = pair.map(|id| &self.clusters[id]);
+        let likeness = || {
+            let members = first.members.iter().chain(&second.members);
+            let nodes: Vec<_> = members.map(|it| &*it.node).collect();
+            let Arranger { cx, readers, .. } = self.arranger;
+            Likeness::of(cx, readers, &nodes, vec![first.members.len()])
+        };
+        // An external step has no instance, and joins nothing.
+        if first.arrangement.is_some()
+            && second.arrangement.is_some()
+            && let Some(cause) = self.arranger.precedents.find(likeness)
+        {
+            self.refuse(pair, cause);
+            return Ok(());
+        }
         match self.arranger.join(&first.members, &second.members)? {
             Err(refusal) => self.clusters.refuse(pair, refusal),
             Ok(arrangement) => match self.clusters.gain(pair, &arrangement) {
@@ -135,7 +150,10 @@ impl<'ctx> Joiner<'_, '_, 'ctx> {
                     self.enqueue(pair, gain, Some(self.proved.len()));
                     self.proved.push(Some(arrangement));
                 }
-                Err(cause) => self.refuse(pair, cause),
+                Err(cause) => {
+                    self.arranger.precedents.set(likeness(), cause.clone());
+                    self.refuse(pair, cause);
+                }
             },
         }
         Ok(())

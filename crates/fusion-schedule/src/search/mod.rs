@@ -19,6 +19,7 @@ mod clusters;
 mod dead;
 mod join;
 mod pack;
+mod precedents;
 mod recompute;
 mod reshape;
 mod run;

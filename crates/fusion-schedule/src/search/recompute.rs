@@ -14,6 +14,7 @@ use super::arrange::Arranger;
 use super::clustering::{Clustering, Joined, cluster};
 use super::clusters::ClusterId;
 use super::dead::drop_dead;
+use super::precedents::Likeness;
 use crate::finding::Finding;
 use crate::graph::{Live, Node, Readers};
 use crate::proof::prove_recomputation;
@@ -158,13 +159,15 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
                     .with_entries(entries),
             );
         };
-        if self
-            .window(edge.producer, edge.consumers.iter().copied())
-            .1
-            .len()
-            > WIDEST
-        {
+        let (_, window) = self.window(edge.producer, edge.consumers.iter().copied());
+        if window.len() > WIDEST {
             decline(edge.consumers[0], Hindrance::TooManyLaunches);
+            return Ok(None);
+        }
+        let (precedents, likeness) = (self.arranger.precedents, || self.likeness(edge, &window));
+        let are_launches = window.iter().all(|&it| !self.nodes[it].is_external());
+        if are_launches && precedents.find(likeness).is_some() {
+            decline(edge.consumers[0], Hindrance::Slower);
             return Ok(None);
         }
         let mut replaced = Vec::new();
@@ -196,7 +199,23 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             .iter()
             .take(1)
             .for_each(|it| decline(it.0, Hindrance::Slower));
+        if are_launches && replaced.len() == edge.consumers.len() {
+            let hindrance = Hindrance::Slower;
+            precedents.set(likeness(), Cause::NotRecomputed { hindrance });
+        }
         Ok(None)
+    }
+
+    /// That of the nodes in an edge's window. It has more roles than any join's.
+    fn likeness(&self, edge: &Edge, window: &[usize]) -> Likeness {
+        let Arranger { cx, readers, .. } = self.arranger;
+        let ends = [&edge.producer].into_iter().chain(&edge.consumers);
+        let mut roles: Vec<_> = ends
+            .map(|end| window.partition_point(|it| it < end))
+            .collect();
+        roles.extend(edge.write.access.map(|it| it.index()));
+        let nodes: Vec<_> = window.iter().map(|&it| &*self.nodes[it]).collect();
+        Likeness::of(cx, readers, &nodes, roles)
     }
 
     /// The node at `position`, which is now `consumer`, with what it reads from a producer computed
@@ -329,16 +348,7 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             let cx = self.arranger.cx;
             let nodes = drop_dead(cx, nodes, &after, &mut Vec::new())?;
             let readers = &Readers::new(cx, &nodes, &after);
-            Ok::<_, Error>(
-                cluster(
-                    Arranger {
-                        readers,
-                        ..self.arranger
-                    },
-                    &nodes,
-                )?
-                .nanoseconds,
-            )
+            Ok::<_, Error>(cluster(self.arranger.with(readers), &nodes)?.nanoseconds)
         };
         let (before, with_move) = (time(&old)?, time(&new.collect::<Vec<_>>())?);
         let worth_it = match self.arranger.cx.profile.processor {

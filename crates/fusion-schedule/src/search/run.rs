@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::arrange::Arranger;
 use super::clustering::{Clustering, Proposal, cluster};
 use super::dead::drop_dead;
+use super::precedents::Precedents;
 use super::recompute::recompute;
 use crate::compilation::Compilation;
 use crate::cost::Model;
@@ -25,36 +26,33 @@ pub(super) fn schedule_run<'ctx>(
     nodes: &[Rc<Node<'ctx>>],
     after: &Live,
 ) -> Result<(Schedule, Live), Error> {
+    // Each trial has readers of its own.
+    let arranger = Arranger {
+        cx,
+        model,
+        readers: &Readers::new(cx, &[], after),
+        precedents: &Precedents::default(),
+    };
     if !cx.fuses {
-        let readers = &Readers::new(cx, &[], after);
         let launches = nodes
             .iter()
             .map(|node| Proposal::new(vec![Member::new(node.clone())]));
-        return complete(Arranger { cx, model, readers }, launches.collect(), after);
+        return complete(arranger, launches.collect(), after);
     }
-    let mut best = Trial::new(cx, model, nodes, after, Vec::new())?;
+    let mut best = Trial::new(arranger, nodes, after, Vec::new())?;
     let mut declined = Vec::new();
     for _ in 0..MOST_PASSES {
-        let arranger = Arranger {
-            cx,
-            model,
-            readers: &best.readers,
-        };
-        let outcome = recompute(arranger, &best.nodes, &best.clustering)?;
+        let outcome = recompute(arranger.with(&best.readers), &best.nodes, &best.clustering)?;
         declined = outcome.declined;
         let Some(nodes) = outcome.nodes else { break };
-        let next = Trial::new(cx, model, &nodes, after, best.dropped.clone())?;
+        let next = Trial::new(arranger, &nodes, after, best.dropped.clone())?;
         if next.clustering.nanoseconds >= best.clustering.nanoseconds {
             break;
         }
         best = next;
     }
 
-    let arranger = Arranger {
-        cx,
-        model,
-        readers: &best.readers,
-    };
+    let arranger = arranger.with(&best.readers);
     let (mut schedule, live) = complete(arranger, best.clustering.launches, after)?;
     let launches = schedule.kernels().enumerate();
     let launch_of: HashMap<_, _> = launches
@@ -83,22 +81,14 @@ struct Trial<'ctx> {
 
 impl<'ctx> Trial<'ctx> {
     fn new(
-        cx: &Compilation<'_, 'ctx>,
-        model: &Model<'_, '_, 'ctx>,
+        arranger: Arranger<'_, '_, 'ctx>,
         nodes: &[Rc<Node<'ctx>>],
         after: &Live,
         mut dropped: Vec<Finding>,
     ) -> Result<Self, Error> {
-        let nodes = drop_dead(cx, nodes, after, &mut dropped)?;
-        let readers = Readers::new(cx, &nodes, after);
-        let clustering = cluster(
-            Arranger {
-                cx,
-                model,
-                readers: &readers,
-            },
-            &nodes,
-        )?;
+        let nodes = drop_dead(arranger.cx, nodes, after, &mut dropped)?;
+        let readers = Readers::new(arranger.cx, &nodes, after);
+        let clustering = cluster(arranger.with(&readers), &nodes)?;
         Ok(Self {
             nodes,
             readers,

@@ -36,6 +36,7 @@ pub(super) fn homes(
     for (&write, &other) in writes
         .iter()
         .flat_map(|write| span.uses.iter().map(move |other| (write, other)))
+        .filter(|&(&write, &other)| fusion.used(write).may_meet(fusion.used(other)))
     {
         let same_stage = write.stage == other.stage;
         match (
@@ -62,6 +63,8 @@ pub(super) fn homes(
         }
     }
     for &read in &reads {
+        let mut writes = writes.clone();
+        writes.retain(|&it| fusion.used(it).may_meet(fusion.used(read)));
         let footprints = |wanted: &dyn Fn(FusedUse) -> bool| {
             fusion.footprints(writes.iter().copied().filter(|&write| wanted(write)))
         };
