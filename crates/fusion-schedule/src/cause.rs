@@ -1,5 +1,6 @@
 //! Why the scheduler decided as it did, as values. [`explain`](crate::explain) puts them into words.
 
+use fusion_plan::symbol::short_name;
 use serde::{Deserialize, Serialize};
 
 use crate::entry::EntryId;
@@ -34,6 +35,9 @@ pub enum Cause {
     OutputOrder,
     /// A proof ran out of its budget.
     ProofBudget,
+    /// The entries that share a launch with one of the two need a range, or an order of items, that
+    /// does not suit the other.
+    NoCommonRange,
     /// An entry can share no launch.
     #[non_exhaustive]
     Isolated {
@@ -58,7 +62,7 @@ pub enum Cause {
         /// The two sizes.
         sizes: [[u64; 3]; 2],
     },
-    /// Another entry must run after the one and before the other.
+    /// The launch of another entry must run after that of the one, and before that of the other.
     #[non_exhaustive]
     Intervening {
         /// Which.
@@ -298,11 +302,16 @@ impl std::fmt::Display for Obstacle {
                 write!(f, "needs {bytes} bytes of dynamic local memory")
             }
             Self::UnknownCall { symbol } => {
-                write!(f, "calls `{symbol}`, whose effects are not known")
+                write!(
+                    f,
+                    "calls `{}`, whose effects are not known",
+                    short_name(symbol)
+                )
             }
             Self::NotInlined { symbol } => write!(
                 f,
-                "calls `{symbol}`, which is recursive or cannot be inlined"
+                "calls `{}`, which is recursive or cannot be inlined",
+                short_name(symbol)
             ),
             Self::UnknownAssembly { text } => write!(
                 f,

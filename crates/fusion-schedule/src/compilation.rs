@@ -8,8 +8,9 @@ use fusion_plan::{Plan, Step};
 use fusion_prove::{FootprintId, Memo, Prover};
 use index_vec::IndexVec;
 
-use crate::entry::{EntryId, name_of};
+use crate::entry::EntryId;
 use crate::item;
+use crate::labels::Labels;
 
 index_vec::define_index_type! {
     /// An [`Instance`](crate::instance::Instance).
@@ -26,6 +27,7 @@ pub(crate) struct Compilation<'a, 'ctx> {
     pub plan: &'a Plan,
     /// The plan's entries, in order.
     pub steps: Vec<&'a Step>,
+    pub labels: Labels,
     /// Empty until the sources are specialized, which deletes those that nothing uses.
     pub variables: IndexVec<VariableId, Global<'ctx>>,
     pub target: &'a dyn Target,
@@ -52,7 +54,7 @@ impl<'a> Compilation<'a, '_> {
 
     /// What messages call an entry.
     pub(crate) fn title(&self, entry: EntryId) -> String {
-        format!("`{}` (launch {entry})", name_of(self.step(entry)))
+        format!("`{}` (launch {entry})", self.labels.of(entry))
     }
 
     pub(crate) fn new_instance_id(&self) -> InstanceId {

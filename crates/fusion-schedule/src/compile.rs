@@ -7,6 +7,7 @@ use fusion_plan::{Buffer, Launch, Plan};
 use crate::compilation::Compilation;
 use crate::graph::Program;
 use crate::instance::{self, Instance};
+use crate::labels::Labels;
 use crate::{Error, Report, explain, realize, search};
 
 /// How to compile a plan.
@@ -76,6 +77,7 @@ pub fn compile<'ctx>(
         module,
         plan,
         steps: plan.entries().collect(),
+        labels: Labels::new(plan),
         variables: Default::default(),
         target: options.target,
         machine: options.target.machine(options.arch)?,

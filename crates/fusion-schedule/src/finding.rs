@@ -40,6 +40,26 @@ impl Finding {
         }
     }
 
+    /// A refusal that is about one of two launches only, as the reason why both stay apart. That
+    /// launch is made all the same, so its accesses were at fault only in a range for both.
+    pub(crate) fn between(self, entries: [EntryId; 2]) -> Self {
+        let cause = if self.cause.is_dependence() {
+            Cause::NoCommonRange
+        } else {
+            self.cause
+        };
+        Self {
+            declined: self.declined,
+            ..Self::new(cause, entries)
+        }
+    }
+
+    /// For a temporary's place: the first entry that writes it in the launch.
+    pub(crate) fn writer(&self) -> Option<EntryId> {
+        let (_, _, uses) = self.span.as_deref()?;
+        Some(uses.iter().find(|each| each.writes)?.entry)
+    }
+
     pub(crate) fn with_entries(self, entries: impl IntoIterator<Item = EntryId>) -> Self {
         Self {
             entries: entries.into_iter().collect(),

@@ -8,7 +8,7 @@
 //! | `graph` | The plan as nodes that use buffers |
 //! | `search` | A `Schedule`, by trying moves. It asks `proof` what is legal, `storage` where temporaries can live, and `cost` what pays |
 //! | `realize`, `tune` | The fused kernels and the fused plan |
-//! | `explain` | The report, with each cause put into words |
+//! | `explain` | The report, with each cause put into words, its cost and its remedy |
 //!
 //! What is not proved is not fused. `docs/architecture.md` has a glossary.
 
@@ -26,6 +26,7 @@ mod finding;
 mod graph;
 mod instance;
 mod item;
+mod labels;
 mod proof;
 mod ranges;
 mod realize;

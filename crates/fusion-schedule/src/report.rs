@@ -27,6 +27,9 @@ pub struct Entry {
     pub id: EntryId,
     /// The kernel's name, `fill`, `copy`, or the name of an external step.
     pub name: String,
+    /// What reasons call it: the name, demangled and shortened. Different kernels have different labels.
+    #[serde(default)]
+    pub label: String,
     /// The buffers it may read.
     pub reads: Vec<String>,
     /// The buffers it may write.
@@ -62,6 +65,13 @@ pub struct Decision {
     pub reason: String,
     /// `file:line` of the accesses, where there is debug information.
     pub lines: Vec<String>,
+    /// The most memory traffic that a split or a temporary in memory costs in one run of the plan. A
+    /// temporary that a split keeps in memory counts for both.
+    #[serde(default)]
+    pub bytes: u64,
+    /// For a split or a temporary in memory: what would remove its cause, or that nothing would.
+    #[serde(default)]
+    pub remedy: Option<String>,
 }
 
 /// What a [`Decision`] decided.
@@ -112,6 +122,7 @@ impl Cause {
             | AcrossGroups
             | OutputOrder
             | ProofBudget
+            | NoCommonRange
             | Isolated { .. }
             | Divergence { .. }
             | DifferentModes

@@ -12,6 +12,7 @@ use crate::entry::EntryId;
 use crate::finding::Finding;
 use crate::instance::Binding;
 use crate::summary::AccessId;
+use crate::uses::Use;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Schedule {
@@ -36,8 +37,8 @@ pub(crate) struct FusedKernel {
     /// The buffers and scalars that it is given.
     pub parameters: Vec<(Binding, Aliasing)>,
     pub scratch: Vec<Scratch>,
-    /// The bytes that it may read from global memory, plus those it may write.
-    pub traffic: u64,
+    /// The uses that still go to global memory.
+    pub in_memory: Vec<Use>,
 }
 
 /// What is proved about the buffer in a parameter, for the whole launch.

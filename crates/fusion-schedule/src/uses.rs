@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use fusion_llvm::SourceLine;
 use fusion_plan::BufferId;
+use fusion_plan::symbol::Name;
 use fusion_prove::{Affine, Atom, Footprint, FootprintId, Residues, Var};
 
 use crate::compilation::{Compilation, VariableId};
@@ -160,7 +161,8 @@ impl Use {
         let buffer = match self.region {
             Region::Buffer(buffer) => &cx.plan.buffers[buffer.0],
             Region::Variable(id) => {
-                return format!("{verb} the variable `{}`", cx.variables[id].name());
+                let name = Name::of(&cx.variables[id].name()).qualified;
+                return format!("{verb} the variable `{name}`");
             }
             Region::Output => return "prints or may trap".to_owned(),
         };

@@ -15,6 +15,8 @@ mod lower;
 mod math;
 mod raise;
 mod syntax;
+mod toolkit;
+mod usage;
 mod version;
 
 use std::ffi::OsString;
@@ -25,6 +27,10 @@ use fusion_core::{
     Target, TargetRegistration, Tool, Treatment, Tuning, backend, opencl,
 };
 use fusion_llvm::{CallingConvention, Function, Machine, Module, Value};
+
+// For the `kfuse` command, and no promise to anyone else.
+#[doc(hidden)]
+pub use usage::{Usage, ptxas, usage};
 
 /// The `nvptx` target.
 #[derive(Clone, Copy, Debug)]

@@ -3,8 +3,7 @@
 //! libdevice is preferred, since it uses the hardware's own instructions. libclc has the rest of
 //! OpenCL C, and stands in for libdevice if that is absent or promises less than OpenCL does.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use fusion_core::backend::{self, undefined};
 use fusion_core::opencl::{self, Precision};
@@ -13,6 +12,7 @@ use fusion_llvm::{Function, Machine, Module, Value};
 
 use crate::builtins::builtin;
 use crate::raise::answer_reflection;
+use crate::toolkit;
 
 /// Where libdevice misses OpenCL's bounds. Its `powi` multiplies, so the error grows with the
 /// power, and its `remquo` gives three bits of the quotient, not seven.
@@ -24,25 +24,7 @@ pub(crate) fn libclc() -> Tool {
 }
 
 pub(crate) fn libdevice() -> Tool {
-    let named = ["CUDA_PATH", "CUDA_HOME"]
-        .into_iter()
-        .filter_map(env::var_os);
-    let ptxas = Tool::program("ptxas", "")
-        .path
-        .and_then(|it| it.canonicalize().ok());
-    let beside_ptxas = ptxas.and_then(|it| Some(it.ancestors().nth(2)?.to_owned()));
-    let downloaded = std::iter::once_with(fusion_tools::download_prefixes)
-        .flatten()
-        .flat_map(|prefix| {
-            let pythons = fusion_tools::folders_in(&prefix.join("lib")).into_iter();
-            pythons
-                .map(|it| it.join("site-packages/nvidia/cuda_nvcc"))
-                .chain([prefix])
-        });
-    let toolkits = (named.map(PathBuf::from).chain(beside_ptxas))
-        .chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"].map(PathBuf::from))
-        .chain(downloaded);
-    let files = toolkits.map(|toolkit| toolkit.join("nvvm/libdevice/libdevice.10.bc"));
+    let files = toolkit::folders().map(|toolkit| toolkit.join("nvvm/libdevice/libdevice.10.bc"));
     Tool::among(
         "libdevice",
         "CUDA's math functions, and faster math for OpenCL C",

@@ -25,6 +25,7 @@ pub(super) fn entries(cx: &Compilation, program: &Program) -> Vec<Entry> {
         Entry {
             id: node.entry,
             name: name_of(cx.step(node.entry)).to_owned(),
+            label: cx.labels.of(node.entry).to_owned(),
             reads: names(false),
             writes: names(true),
         }
@@ -62,7 +63,7 @@ pub(super) fn after(steps: &[Scheduled]) -> Totals {
                 1,
                 Totals {
                     launches: 1,
-                    bytes: kernel.traffic,
+                    bytes: traffic(kernel.in_memory.iter()),
                 },
             ),
             Scheduled::External(_) => all,

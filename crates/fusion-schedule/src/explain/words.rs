@@ -8,7 +8,8 @@ use crate::cause::{Cause, Hindrance, Misfit, Resource};
 use crate::compilation::Compilation;
 use crate::finding::Finding;
 
-pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
+/// With `is_part`, a temporary's place is that of a part of its buffer, whose other parts have their own.
+pub(super) fn sentence(cx: &Compilation, finding: &Finding, is_part: bool) -> String {
     let entry = |index: usize| {
         finding
             .entries
@@ -31,8 +32,12 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
             entry(0)
         )
     };
-    let span = span(cx, finding);
-    let stays = |why: &str| format!("{span} stays in memory: {why}");
+    let span = span(cx, finding, is_part);
+    // A buffer can have another place in each launch that writes it.
+    let here = (finding.writer()).map_or_else(String::new, |it| {
+        format!(" where {} writes it", cx.title(it))
+    });
+    let stays = |why: &str| format!("{span} stays in memory{here}: {why}");
     match &finding.cause {
         Cause::Unstated => String::new(),
 
@@ -54,6 +59,9 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
         Cause::ProofBudget => {
             both("and the proof that they stay within one group ran out of its budget")
         }
+        Cause::NoCommonRange => {
+            apart("no range was found that suits all the kernels of their two launches")
+        }
         Cause::Isolated { entry, obstacle } => apart(&format!("{} {obstacle}", cx.title(*entry))),
         Cause::Divergence { entry } => apart(&format!(
             "only some items of a group may reach a barrier or sub-group operation of {}, and the others must end there",
@@ -69,9 +77,10 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
                 "both work in groups, one of {one} and the other of {other}"
             ))
         }
-        Cause::Intervening { entry } => {
-            apart(&format!("{} must run between them", cx.title(*entry)))
-        }
+        Cause::Intervening { entry } => apart(&format!(
+            "the launch that runs {} must come between theirs",
+            cx.title(*entry)
+        )),
         cause @ (Cause::PassesLimit { .. } | Cause::RangeTooLarge) => apart(&passed_limit(cause)),
         Cause::Slower {
             together,
@@ -103,7 +112,7 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
         ),
 
         Cause::OwnedByItem { bytes } => format!(
-            "{span} takes {bytes} bytes of registers or private memory: each work-item reads only what it wrote"
+            "{span} takes {bytes} bytes of registers or private memory{here}: each work-item reads only what it wrote"
         ),
         Cause::Forwarded => format!(
             "{}, which is handed on in a register and never stored",
@@ -111,13 +120,13 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
         ),
         Cause::OwnedByGroup { bytes } => {
             format!(
-                "{span} takes {bytes} bytes of local memory: each group reads only what it wrote"
+                "{span} takes {bytes} bytes of local memory{here}: each group reads only what it wrote"
             )
         }
 
         Cause::ReadLater {
             reader: Some(reader),
-        } => stays(&format!("launch {reader} may read it later")),
+        } => stays(&format!("{} may read it later", cx.title(*reader))),
         Cause::ReadLater { reader: None } => {
             stays("some of it may be a result of the plan, or be read in the next round of a loop")
         }
@@ -147,7 +156,7 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
         Cause::AddressKept => format!("{span} stays allocated: a launch may keep its address"),
 
         Cause::Recomputed => format!(
-            "{}, and computes it there as {} does, whose inputs are unchanged",
+            "where {}, its code now loads nothing, and computes it there as {} does, whose inputs are unchanged",
             effect(0),
             entry(0)
         ),
@@ -161,14 +170,14 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding) -> String {
 
         Cause::DeadLaunch => match finding.uses.first() {
             Some(write) => format!(
-                "{} is left out: it {}, and nobody reads any of its results",
+                "{} is left out: it {}, and nobody reads any of its results in the fused plan",
                 entry(0),
                 write.describe(cx)
             ),
             None => format!("{} is left out: it writes nothing", entry(0)),
         },
         Cause::DeadStore => format!(
-            "{}, which nobody reads, so that store is left out",
+            "{}, which nobody reads in the fused plan, so that store is left out",
             effect(0)
         ),
     }
@@ -214,7 +223,7 @@ fn hindered(hindrance: Hindrance) -> &'static str {
             "the proof that the producer writes all that it reads ran out of its budget"
         }
         Hindrance::NotRewritten => "its code is not understood once it has the producer's",
-        Hindrance::InputsChange => "the producer's inputs are overwritten meanwhile",
+        Hindrance::InputsChange => "the producer's inputs may be overwritten meanwhile",
         Hindrance::DifferentModes => "they are compiled for different modes",
         Hindrance::TooManyLaunches => {
             "too many launches would take part, which takes long to compile"
@@ -224,18 +233,16 @@ fn hindered(hindrance: Hindrance) -> &'static str {
 }
 
 /// The buffer that a finding is about, or the part of a pool.
-fn span(cx: &Compilation, finding: &Finding) -> String {
+fn span(cx: &Compilation, finding: &Finding, is_part: bool) -> String {
     let Some((id, bytes, _)) = finding.span.as_deref() else {
         return String::new();
     };
     let (buffer, size) = (&cx.plan.buffers[id.0], cx.plan.buffers[id.0].ty.size());
-    match buffer.temporary {
-        Temporary::Parts(_) => format!(
-            "`{}[{:?}]`",
-            buffer.name,
-            bytes.start / size..bytes.end.div_ceil(size)
-        ),
-        _ => format!("`{}`", buffer.name),
+    if is_part || matches!(buffer.temporary, Temporary::Parts(_)) {
+        let elements = bytes.start / size..bytes.end.div_ceil(size);
+        format!("`{}[{elements:?}]`", buffer.name)
+    } else {
+        format!("`{}`", buffer.name)
     }
 }
 

@@ -1,12 +1,7 @@
 //! Which bytes somebody may still read.
 
-use std::collections::HashMap;
-
-use fusion_plan::BufferId;
-
 use super::bytes::Bytes;
 use super::node::Node;
-use crate::EntryId;
 use crate::compilation::Compilation;
 use crate::uses::{Use, UseId};
 
@@ -14,8 +9,6 @@ use crate::uses::{Use, UseId};
 #[derive(Clone, Default)]
 pub(crate) struct Live {
     pub bytes: Bytes,
-    /// The next entry that reads each buffer, for reasons.
-    pub readers: HashMap<BufferId, EntryId>,
 }
 
 impl Live {
@@ -37,7 +30,6 @@ impl Live {
         {
             if let Some(buffer) = each.buffer() {
                 self.bytes.insert(buffer, each.bytes.clone());
-                self.readers.insert(buffer, each.entry);
             }
         }
     }

@@ -82,6 +82,11 @@ impl<'ctx> Program<'ctx> {
         })
     }
 
+    /// Whether somebody may read after the plan what a use touches.
+    pub(crate) fn is_result(&self, each: &Use) -> bool {
+        (each.buffer()).is_some_and(|buffer| self.results.count_in(buffer, &each.bytes) > 0)
+    }
+
     /// The buffers that the fused plan keeps: those that its launches are `given`, and those that
     /// the caller sees.
     pub(crate) fn kept_buffers(

@@ -199,7 +199,15 @@ impl<'ctx> Clusters<'ctx> {
         self.all.push(whole)
     }
 
-    pub(super) fn refuse(&mut self, pair: [ClusterId; 2], refusal: Finding) {
+    pub(super) fn refuse(&mut self, pair: [ClusterId; 2], mut refusal: Finding) {
+        let [first, second] = pair.map(|id| &self.all[id]);
+        let is_named = |cluster: &Cluster| {
+            let mut entries = cluster.members.iter().flat_map(|it| &it.node.entries);
+            entries.any(|entry| refusal.entries.contains(entry))
+        };
+        if !is_named(first) || !is_named(second) {
+            refusal = refusal.between([first.last_entry(), second.first_entry()]);
+        }
         self.refusals.push((pair, refusal));
     }
 

@@ -39,7 +39,6 @@ pub(crate) fn search<'ctx>(
 ) -> Result<Schedule, Error> {
     let after = Live {
         bytes: program.results.clone(),
-        ..Live::default()
     };
     Ok(schedule_parts(cx, &Model::new(cx), &program.parts, after)?.0)
 }

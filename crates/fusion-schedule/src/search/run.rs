@@ -14,6 +14,7 @@ use crate::finding::Finding;
 use crate::graph::{Live, Node, Readers};
 use crate::proof::{FusedUse, Member};
 use crate::schedule::{Schedule, Scheduled};
+use crate::uses::Use;
 use crate::{Cause, Error, explain, storage};
 
 /// How often recomputing is tried. Each time can make new neighbours of two launches.
@@ -51,6 +52,14 @@ pub(super) fn schedule_run<'ctx>(
         }
         best = next;
     }
+
+    // The last pass may have left out an end of a declined move, or made the move after all.
+    let nodes: HashMap<_, _> = best.nodes.iter().map(|node| (node.entry, node)).collect();
+    declined.retain(|it| {
+        let reads = |each: &Use| each.reads && each.overlaps(&it.uses[0]);
+        nodes.contains_key(&it.entries[0])
+            && (nodes.get(&it.entries[1])).is_some_and(|node| node.uses.iter().any(reads))
+    });
 
     let arranger = arranger.with(&best.readers);
     let (mut schedule, live) = complete(arranger, best.clustering.launches, after)?;
@@ -140,7 +149,9 @@ fn complete<'ctx>(
             Err(cause) => {
                 let second = members.split_off(members.len() / 2);
                 let entries = [&members[members.len() - 1], &second[0]].map(|it| it.node.entry);
-                schedule.findings.push(Finding::new(cause, entries));
+                schedule
+                    .findings
+                    .push(Finding::new(cause, []).between(entries));
                 launches.extend([members, second].map(Proposal::new));
             }
         }

@@ -26,8 +26,8 @@ pub(super) fn homes(
     let (writes, reads): (Vec<_>, Vec<_>) =
         span.uses.iter().partition(|&&id| fusion.used(id).writes);
     if writes.iter().any(|&id| after.holds(fusion.used(id))) {
-        let reader = after.readers.get(&span.buffer).copied();
-        return stays(Cause::ReadLater { reader }, &[]);
+        // The report finds the reader, once all launches are known.
+        return stays(Cause::ReadLater { reader: None }, &[]);
     }
     if let Some(&id) = span.uses.iter().find(|&&id| !fusion.used(id).is_plain) {
         return stays(Cause::NotRewritable, &[id]);

@@ -20,7 +20,7 @@ use spans::Span;
 
 use crate::compilation::Compilation;
 use crate::finding::Finding;
-use crate::graph::{Live, traffic};
+use crate::graph::Live;
 use crate::instance::Binding;
 use crate::proof::{FusedUse, Fusion, Link};
 use crate::schedule::{FusedKernel, FusedStage};
@@ -72,7 +72,10 @@ pub(crate) fn complete(
         .filter(|id| !done.promoted.contains(id))
         .collect();
     let kernel = &mut done.kernel;
-    kernel.traffic = traffic(in_memory.iter().map(|&id| fusion.used(id)));
+    kernel.in_memory = in_memory
+        .iter()
+        .map(|&id| fusion.used(id).clone())
+        .collect();
     kernel.parameters = parameters::list(fusion, &in_memory);
     if !is_alone {
         parameters::check_count(cx, kernel.parameters.len())?;
@@ -130,7 +133,7 @@ impl Completed {
                 stages: stages.collect(),
                 parameters: Vec::new(),
                 scratch: Vec::new(),
-                traffic: 0,
+                in_memory: Vec::new(),
             },
             promoted: HashSet::new(),
             findings: fusion.findings().collect(),

@@ -353,7 +353,14 @@ fn explain_gives_the_reason_for_a_split_in_each_format() {
     assert_has(reason, &["scale", "gather", "`t`"]);
 
     let entry = "2. gather (reads t; writes y)";
-    assert_has(&explain("text").succeeds(), &["Launch 2", entry, reason]);
+    assert_has(
+        &explain("text").succeeds(),
+        &["Launch 2", entry, "Remedy: "],
+    );
+    assert_has(
+        &explain("text --all").succeeds(),
+        &["Launch 2", entry, reason],
+    );
     let graph = [
         "digraph",
         "cluster_1",

@@ -11,6 +11,8 @@ mod cache;
 mod cases;
 #[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
 mod commands;
+#[cfg(feature = "host")]
+mod consistency;
 #[cfg(feature = "spirv")]
 mod containment;
 #[cfg(all(
@@ -22,6 +24,13 @@ mod containment;
     feature = "opencl"
 ))]
 mod edges;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "nvptx",
+    feature = "host"
+))]
+mod explain;
 #[cfg(all(
     feature = "cli",
     feature = "spirv",

@@ -78,6 +78,7 @@ fn as_written(plan: &Plan, options: &Options) -> Outcome<Results> {
 fn judge(plan: &Plan, options: Options, expectation: &Expectation, expected: &Results) -> Outcome {
     let host = Host::new(Mode::Check(Order::Shuffled(7)));
     let fused = Compiler::with_disk(None).fuse(plan, &options.suited_to(&host)?)?;
+    crate::consistency::check(&fused)?;
     let actual = results(&fused.plan, &mut *host.load(&fused.plan)?)?;
     for (name, expected) in expected {
         let pairs = expected.iter().zip(&actual[name]);

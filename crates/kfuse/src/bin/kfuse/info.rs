@@ -72,7 +72,10 @@ fn devices() -> Vec<Row> {
 }
 
 fn tools() -> Vec<Row> {
-    let rows = kfuse::tools().into_iter().map(|tool| {
+    let tools = kfuse::tools().into_iter();
+    #[cfg(feature = "nvptx")]
+    let tools = tools.chain([target_nvptx::ptxas()]);
+    let rows = tools.map(|tool| {
         let place = match &tool.path {
             Some(path) => path.display().to_string(),
             None => format!("not found; {} can name it", tool.variable()),

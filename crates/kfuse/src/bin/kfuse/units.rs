@@ -30,6 +30,12 @@ pub fn launches(count: u64) -> String {
     format!("{count} launch{ending}")
 }
 
+/// Such as `1 decision` or `2 decisions`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
+}
+
 /// What fusing saved, in one line.
 pub fn savings(report: &Report) -> String {
     format!(

@@ -2,7 +2,7 @@
 //!
 //! Each `TOPIC.toml` here has kernels and a table for each [`Case`]. On every target a case is run
 //! as written and fused, the latter in forward, reversed and shuffled order, and must give the same
-//! bytes. `KFUSE_CASE=WORDS` picks cases by their titles.
+//! bytes. Its report must be [consistent](crate::consistency). `KFUSE_CASE=WORDS` picks cases by their titles.
 
 mod large;
 mod steps;
@@ -155,6 +155,7 @@ fn judge(case: &Case, mut plan: Plan, target: &str) -> Outcome {
         fused => fused?,
     };
     check_shape(case, &fused)?;
+    crate::consistency::check(&fused)?;
     if let Some(phrases) = case.code.get(target) {
         let mut options = options.clone();
         options.emit = if target == "nvptx" {

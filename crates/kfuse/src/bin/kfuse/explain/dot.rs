@@ -14,7 +14,7 @@ pub fn render(report: &Report) -> String {
     ];
     let launched: HashSet<_> = report.launches.iter().flat_map(|it| &it.entries).collect();
     for entry in &report.entries {
-        let label = quoted(&format!("{}. {}", entry.id, entry.name));
+        let label = quoted(&format!("{}. {}", entry.id, entry.label));
         let style = if launched.contains(&entry.id) {
             "solid"
         } else {

@@ -1,31 +1,56 @@
-//! A report for people: each launch with its entries, then the decisions by kind.
+//! A whole report for people: each launch with its entries, then the decisions by kind. A sentence
+//! takes one line, however long, so that it can be searched for.
 
-use kfuse::report::{DecisionKind, Entry, Report};
+use std::cmp::Reverse;
 
+use kfuse::report::{Cause, Decision, DecisionKind, Entry, FusedLaunch, Report};
+
+use super::registers::Usages;
 use crate::units;
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &Report, usages: &Usages) -> String {
     let mut lines = vec![units::savings(report)];
-    for (index, launch) in report.launches.iter().enumerate() {
-        let number = index + 1;
-        lines.push(format!(
-            "\nLaunch {number}: {}, over {}",
-            launch.kernel, launch.range
-        ));
+    lines.extend(launches(report, usages));
+    lines.extend(decisions(report.decisions.iter()));
+    lines.join("\n") + "\n"
+}
+
+pub fn launches(report: &Report, usages: &Usages) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (number, launch) in (1..).zip(&report.launches) {
+        let (kernel, shape) = (&launch.kernel, shape(launch, usages));
+        lines.extend([String::new(), format!("Launch {number}: {kernel}, {shape}")]);
         let entries = launch.entries.iter();
-        let entries = entries.filter_map(|id| report.entries.get(id.0.checked_sub(1)?));
-        lines.extend(entries.map(entry));
+        lines.extend(
+            entries
+                .filter_map(|&id| super::entry(report, id))
+                .map(entry),
+        );
     }
-    let mut decisions: Vec<_> = report.decisions.iter().collect();
-    decisions.sort_by_key(|decision| heading(decision.kind));
-    for group in decisions.chunk_by(|a, b| a.kind == b.kind) {
-        lines.push(format!("\n{}", heading(group[0].kind).1));
+    lines
+}
+
+/// Such as `over 4096 in groups of 64, 32 registers`.
+pub fn shape(launch: &FusedLaunch, usages: &Usages) -> String {
+    match usages.get(&launch.kernel) {
+        Some(usage) => format!("over {}, {usage}", launch.range),
+        None => format!("over {}", launch.range),
+    }
+}
+
+pub fn decisions<'r>(decisions: impl Iterator<Item = &'r Decision>) -> Vec<String> {
+    let (mut lines, mut decisions) = (Vec::new(), Vec::from_iter(decisions));
+    decisions.sort_by_key(|decision| (heading(decision), Reverse(decision.bytes)));
+    for group in decisions.chunk_by(|a, b| heading(a) == heading(b)) {
+        lines.extend([String::new(), heading(group[0]).1.to_owned()]);
         for decision in group {
             lines.push(format!("  - {}", decision.reason));
             lines.extend(decision.lines.iter().map(|line| format!("      at {line}")));
+            let (bytes, remedy) = (units::bytes(decision.bytes), decision.remedy.iter());
+            lines.extend(remedy.map(|it| format!("      Costs {bytes}. Remedy: {it}")));
         }
     }
-    lines.join("\n") + "\n"
+    lines
 }
 
 fn entry(entry: &Entry) -> String {
@@ -34,7 +59,7 @@ fn entry(entry: &Entry) -> String {
         .filter(|(_, buffers)| !buffers.is_empty())
         .map(|(verb, buffers)| format!("{verb} {}", buffers.join(", ")))
         .collect();
-    let line = format!("{:>4}. {}", entry.id.0, entry.name);
+    let line = format!("{:>4}. {}", entry.id.0, entry.label);
     if uses.is_empty() {
         line
     } else {
@@ -42,18 +67,19 @@ fn entry(entry: &Entry) -> String {
     }
 }
 
-/// A kind's rank and heading. What costs time comes first.
-fn heading(kind: DecisionKind) -> (u8, &'static str) {
-    match kind {
+/// The rank and heading of a decision's kind. What costs time comes first.
+fn heading(decision: &Decision) -> (u8, &'static str) {
+    match decision.kind {
+        _ if matches!(decision.cause, Cause::NotAdopted { .. }) => (2, "Not run inside a partner"),
         DecisionKind::Split => (0, "Split"),
         DecisionKind::InMemory => (1, "Left in memory"),
-        DecisionKind::NotRecomputed => (2, "Not recomputed"),
-        DecisionKind::Barrier => (3, "Barriers"),
-        DecisionKind::Fused => (4, "Fused"),
-        DecisionKind::Private => (5, "Kept in registers"),
-        DecisionKind::Local => (6, "Kept in local memory"),
-        DecisionKind::Recomputed => (7, "Recomputed"),
-        DecisionKind::Dropped => (8, "Dropped"),
-        _ => (9, "Other decisions"),
+        DecisionKind::NotRecomputed => (3, "Not recomputed"),
+        DecisionKind::Barrier => (4, "Barriers"),
+        DecisionKind::Fused => (5, "Fused"),
+        DecisionKind::Private => (6, "Kept in registers"),
+        DecisionKind::Local => (7, "Kept in local memory"),
+        DecisionKind::Recomputed => (8, "Recomputed"),
+        DecisionKind::Dropped => (9, "Dropped"),
+        _ => (10, "Other decisions"),
     }
 }

@@ -2,6 +2,7 @@
 
 mod folder;
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use kfuse::report::DecisionKind;
@@ -9,9 +10,9 @@ use kfuse::{Emit, Fused, Origin};
 
 use crate::failure::Failure;
 use crate::input::{CompileArgs, PlanArgs};
-use crate::{terminal, units};
+use crate::{explain, terminal, units};
 
-/// How many reasons for splits the summary gives before it refers to `explain`.
+/// How many of the costliest splits the summary gives before it refers to `explain`.
 const SPLITS_SHOWN: usize = 5;
 
 /// Fuse a plan, and write the fused plan with its code
@@ -83,12 +84,18 @@ fn summary(original: &kfuse::Plan, fused: &Fused) -> Vec<String> {
         ));
     }
     let decisions = fused.report.decisions.iter();
-    let mut splits = decisions.filter(|decision| decision.kind == DecisionKind::Split);
+    let mut splits: Vec<_> = decisions
+        .filter(|it| it.kind == DecisionKind::Split && it.remedy.is_some())
+        .collect();
+    splits.sort_by_key(|split| Reverse((explain::is_ranked(split), split.bytes)));
+    let mut splits = splits.into_iter();
     let shown = splits.by_ref().take(SPLITS_SHOWN);
     lines.extend(shown.map(|split| format!("Split: {}", split.reason)));
     match splits.count() {
         0 => {}
-        more => lines.push(format!("`kfuse explain` gives the other splits ({more})")),
+        more => lines.push(format!(
+            "`kfuse explain --all` gives the other splits ({more})"
+        )),
     }
     lines
 }

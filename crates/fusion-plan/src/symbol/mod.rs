@@ -1,6 +1,10 @@
 //! The names that people use for a mangled symbol.
 
+mod short;
+
 use cpp_demangle::{DemangleOptions, Symbol};
+
+pub use short::{short_name, short_names};
 
 /// How well a name fits a symbol. Better fits come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
