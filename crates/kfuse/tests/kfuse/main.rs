@@ -5,6 +5,15 @@ mod amd;
 mod backends;
 #[cfg(all(feature = "cli", feature = "spirv", feature = "host"))]
 mod bad_input;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "nvptx",
+    feature = "host",
+    feature = "opencl",
+    feature = "cuda"
+))]
+mod baseline;
 #[cfg(feature = "spirv")]
 mod cache;
 #[cfg(all(feature = "nvptx", feature = "host"))]

@@ -2,6 +2,7 @@
 //! grid and block to the buffer that is its first argument.
 #![allow(unsafe_code)]
 
+use std::path::Path;
 use std::process::Command;
 
 use kfuse::plan::Number;
@@ -17,14 +18,18 @@ const SCALE: &str = "kernel void scale(global float *y, global const float *x, f
     y[get_global_id(0)] = a * x[get_global_id(0)];
 }";
 
+pub fn build_mock(library: &Path) {
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so", "-o"]);
+    cc.arg(library);
+    cc.arg(root().join("crates/fusion-runtime/tests/runtime/mock_cuda.c"));
+    assert!(cc.status().unwrap().success());
+}
+
 /// Loads the mock under the driver's name, which is where cudarc then finds it.
 pub fn mock_driver() -> libloading::Library {
     let folder = Folder::new();
-    let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so", "-o"]);
-    cc.arg(folder.path("mock.so"));
-    cc.arg(root().join("crates/fusion-runtime/tests/runtime/mock_cuda.c"));
-    assert!(cc.status().unwrap().success());
+    build_mock(&folder.path("mock.so"));
     // SAFETY: the mock runs nothing when it is loaded.
     unsafe { libloading::Library::new(folder.path("mock.so")) }.unwrap()
 }

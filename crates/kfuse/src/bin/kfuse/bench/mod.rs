@@ -1,5 +1,8 @@
 //! `kfuse bench`
 
+mod baseline;
+
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kfuse::report::Totals;
@@ -11,13 +14,15 @@ use crate::failure::Failure;
 use crate::input::{CompileArgs, PlanArgs};
 use crate::pair::{Externals, Pair};
 use crate::{check, terminal, units};
+use baseline::{Baseline, Results};
 
 /// Time a plan unfused and fused, in turn, after checking that the results agree
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   kfuse bench plan.toml
-  kfuse bench plan.toml --device opencl --rounds 101 --format json")]
+  kfuse bench plan.toml --device opencl --rounds 101 --format json
+  kfuse bench plan.toml --device cuda --baseline kernels.ptx")]
 pub struct Args {
     #[command(flatten)]
     plan: PlanArgs,
@@ -29,6 +34,10 @@ pub struct Args {
     load: LoadArgs,
     #[command(flatten)]
     tolerance: Tolerance,
+    /// Also time the vendor's own build of the plan's kernels: .ptx on CUDA, .spv or .cl on OpenCL.
+    /// Give one for each file of kernels
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    baseline: Vec<PathBuf>,
     /// How often to time each
     #[arg(long, default_value_t = 21, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
@@ -54,6 +63,17 @@ struct Figures {
     fused: Side,
     /// Unfused time over fused time, round by round, so that a busy moment slows both.
     ratio: Quartiles,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<BaselineSide>,
+}
+
+#[derive(serde::Serialize)]
+struct BaselineSide {
+    #[serde(flatten)]
+    side: Side,
+    results: Results,
+    /// Its time over fused time, round by round.
+    ratio: Quartiles,
 }
 
 #[derive(serde::Serialize)]
@@ -74,6 +94,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let input = args.plan.read()?;
     let device = args.device.open(Purpose::Speed, &input.compiler)?;
     let options = args.compile.options().suited_to(&*device)?;
+    let baseline = Baseline::new(&args.baseline, &input.plan, &*device)?;
     let pair = Pair::new(&input, &options, &args.load, Externals::Skip)?;
     Externals::Skip.announce(&input.plan);
 
@@ -87,13 +108,17 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Err(check::differs(heading, &differences)
             .with_help("`kfuse check` says more; fast math and float atomics need --tolerance"));
     }
-    drop((expected, actual));
+    drop(actual);
+    let baseline = baseline.map(|it| it.start(&pair, &*device, (&expected, args.tolerance)));
+    let (baseline, results) = baseline.transpose()?.unzip();
+    drop(expected);
 
-    let mut sessions = [unfused, fused];
+    let mut sessions: Vec<_> = [unfused, fused].into_iter().chain(baseline).collect();
     let rounds = (0..args.rounds as usize).map(|round| {
-        let mut seconds = [0.0; 2];
-        // Each goes first in turn, since the second finds the caches warm.
-        for side in [round % 2, 1 - round % 2] {
+        let mut seconds = vec![0.0; sessions.len()];
+        // Each goes first in turn, since the others find the caches warm.
+        for turn in 0..sessions.len() {
+            let side = (round + turn) % sessions.len();
             seconds[side] = sessions[side].run()?.as_secs_f64();
         }
         Ok(seconds)
@@ -105,13 +130,19 @@ pub fn run(args: Args) -> Result<(), Failure> {
         bytes: totals.bytes,
         seconds: Quartiles::of(rounds.iter().map(|seconds| seconds[index])),
     };
+    let ratio = |index: usize| Quartiles::of(rounds.iter().map(|it| it[index] / it[1]));
     let figures = Figures {
         device: device.description(),
         target: pair.fused.target.clone(),
         rounds: args.rounds,
         unfused: side(0, pair.report.before),
         fused: side(1, pair.report.after),
-        ratio: Quartiles::of(rounds.iter().map(|[unfused, fused]| unfused / fused)),
+        ratio: ratio(0),
+        baseline: results.map(|results| BaselineSide {
+            side: side(2, pair.report.before),
+            results,
+            ratio: ratio(2),
+        }),
     };
     match args.format {
         Format::Text => terminal::say(table(&figures)),
@@ -143,15 +174,24 @@ fn table(figures: &Figures) -> String {
         let (launches, bytes) = (side.launches.to_string(), units::bytes(side.bytes));
         row([name, &launches, &bytes, &time(median), &spread])
     };
-    let Quartiles { low, median, high } = figures.ratio;
-    [
+    let speed = |name, &Quartiles { low, median, high }| {
+        format!("Fused runs at {median:.2} times the speed of {name} ({low:.2} to {high:.2})")
+    };
+    let mut lines = vec![
         format!("{} rounds on {}", figures.rounds, figures.device),
         row(["", "launches", "bytes moved", "median", "middle half"]),
         side("unfused", &figures.unfused),
         side("fused", &figures.fused),
-        format!("Fused runs at {median:.2} times the speed of unfused ({low:.2} to {high:.2})"),
-    ]
-    .join("\n")
+        speed("unfused", &figures.ratio),
+    ];
+    if let Some(baseline) = &figures.baseline {
+        lines.insert(2, side("baseline", &baseline.side));
+        lines.push(speed("the baseline", &baseline.ratio));
+        if baseline.results == Results::OnlyRoundingDiffers {
+            lines.push("The baseline's results differ, by rounding only".to_owned());
+        }
+    }
+    lines.join("\n")
 }
 
 #[cfg(test)]
