@@ -88,7 +88,7 @@ impl Parts {
             head => format!("{head}::lambda#{}", numbers.join(".")),
         };
         let arguments = (template_arguments(segments[last]))
-            .map(|list| format!("<{}>", without_scopes(list)))
+            .map(|list| format!("<{}>", without_scopes(&without_casts(list))))
             .filter(|list| numbers.is_empty() && !list.contains(['(', '{']))
             .filter(|list| stem.len() + list.len() <= LONGEST_WITH_ARGUMENTS);
         let scopes = segments[..last].iter().rev().filter(|it| is_named(it));
@@ -212,6 +212,20 @@ fn without_scopes(text: &str) -> String {
     pieces.chain(last).collect()
 }
 
+/// The demangler gives most numbers their type, as in `(unsigned int)4`.
+fn without_casts(text: &str) -> String {
+    let is_number = |text: &str| text.starts_with(|it: char| it.is_ascii_digit() || it == '-');
+    let arguments = split(text, ",").into_iter().map(|argument| {
+        let cast = argument
+            .strip_prefix('(')
+            .and_then(|it| it.rsplit_once(')'));
+        cast.map(|it| it.1)
+            .filter(|it| is_number(it))
+            .unwrap_or(argument)
+    });
+    arguments.collect::<Vec<_>>().join(", ")
+}
+
 fn words(text: &str) -> Vec<String> {
     let words = text.split(|letter| !is_in_word(letter) && letter != '-');
     words
@@ -239,7 +253,7 @@ mod tests {
         for (name, short) in [
             ("f", "f"),
             ("my kernel.2", "my kernel.2"),
-            ("_ZN3ops5scaleIfLj4EEEvPT_PKS1_i", "scale<float, 4u>"),
+            ("_ZN3ops5scaleIfLj4EEEvPT_PKS1_i", "scale<float, 4>"),
             (
                 "void ops::scale<ops::half, 4>(float *, int)",
                 "scale<half, 4>",
