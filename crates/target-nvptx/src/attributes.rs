@@ -7,6 +7,7 @@ use crate::raise::text_at;
 
 const REQUIRED_GROUP: &str = "nvvm.reqntid";
 const LARGEST_GROUP: &str = "nvvm.maxntid";
+const MOST_REGISTERS: &str = "nvvm.maxnreg";
 
 /// The second number of `__launch_bounds__`: the blocks that must fit a multiprocessor together.
 const RESIDENT_BLOCKS: &str = "nvvm.minctasm";
@@ -16,7 +17,7 @@ pub(crate) fn treatment(key: &str, value: &str) -> Option<Treatment> {
         REQUIRED_GROUP | "nvvm.kernel" => Treatment::Spent,
         LARGEST_GROUP => Treatment::Hint,
         RESIDENT_BLOCKS => Treatment::Greatest,
-        "nvvm.maxnreg" | "nvvm.maxclusterrank" => Treatment::Least,
+        MOST_REGISTERS | "nvvm.maxclusterrank" => Treatment::Least,
         // Without a size, the launch would have to state one.
         "nvvm.cluster_dim" if value.is_empty() || value.starts_with('0') => Treatment::Refused,
         "nvvm.cluster_dim" => Treatment::Alone,
@@ -113,7 +114,18 @@ pub(crate) fn state_group(kernel: Function, range: &NdRange) {
         let blocks = blocks.min(resident / threads).max(1);
         attributes.set_string(RESIDENT_BLOCKS, &blocks.to_string());
     }
+    // `ptxas` takes this limit for leave to use as many, even if the block could then not start.
+    if let Some([most, ..]) = sizes(kernel, MOST_REGISTERS) {
+        let most = most.min(registers_for(threads));
+        attributes.set_string(MOST_REGISTERS, &most.to_string());
+    }
     // PTX forbids stating both.
     attributes.remove(LARGEST_GROUP);
     attributes.set_string(REQUIRED_GROUP, &format!("{x},{y},{z}"));
+}
+
+/// The registers that each thread of a block can have. A multiprocessor has four files of 512 for
+/// each lane, which its warps take turns to draw from, eight at a time.
+fn registers_for(threads: u64) -> u64 {
+    512 / threads.div_ceil(128) / 8 * 8
 }
