@@ -28,7 +28,5 @@ __KFUSE_PLAIN(float, uint_as_float, (unsigned a), __builtin_bit_cast(float, a))
 __KFUSE_PLAIN(unsigned long long, double_as_longlong, (double a), __builtin_bit_cast(unsigned long long, a))
 __KFUSE_PLAIN(double, longlong_as_double, (long long a), __builtin_bit_cast(double, a))
 
-// nvcc rounds this correctly, and libdevice by default does not.
-#ifndef __CLANG_GPU_APPROX_TRANSCENDENTALS__
+// nvcc rounds this correctly, and libdevice by default does not. `--prec-sqrt=false` changes the IR.
 __KFUSE_PLAIN(float, sqrtf, (float a), __builtin_elementwise_sqrt(a))
-#endif

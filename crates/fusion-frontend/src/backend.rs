@@ -5,7 +5,7 @@ use fusion_llvm::Context;
 use fusion_plan::{Source, SourceKind};
 
 use crate::options::Options;
-use crate::{Error, Translation, translate};
+use crate::{Error, Task, Translation, parallel, translate};
 
 /// kfuse's own targets, each with the start of its triples, whether or not they are in this build.
 const OWN_TARGETS: [(&str, &str); 3] =
@@ -55,7 +55,7 @@ pub fn choose_backend(
         arch,
         ..Demands::default()
     };
-    let (target, wishes) = choose_target(sources, target)?;
+    let (target, wishes) = choose_target(sources, target, &|task| task.run())?;
     let arch = choose_arch(target, sources, &wishes, demands)?.arch;
     target.machine(&arch)?;
     Ok(Backend { target, arch })
@@ -74,29 +74,33 @@ pub fn choose_and_translate(
         arch,
         ..Demands::default()
     };
-    choose_and_translate_for(sources, demands, chosen)
+    choose_and_translate_for(sources, demands, chosen, |task| task.run())
 }
 
-/// [`choose_and_translate`], with all that a caller can ask for.
+/// [`choose_and_translate`], with all that a caller can ask for. `run` does each [`Task`], or
+/// recalls its result, and is called on several threads at once.
 #[doc(hidden)]
-pub fn choose_and_translate_for(
+pub fn choose_and_translate_for<E: From<Error> + Send>(
     sources: &[Source],
     demands: Demands,
     chosen: impl FnOnce(&dyn Target, &str),
-) -> Result<(Backend, Vec<Translation>), Error> {
-    let (target, wishes) = choose_target(sources, demands.target)?;
+    run: impl Fn(Task) -> Result<Translation, E> + Sync,
+) -> Result<(Backend, Vec<Translation>), E> {
+    let (target, wishes) = choose_target(sources, demands.target, &run)?;
     let ArchChoice {
         arch,
         sources: own_archs,
     } = choose_arch(target, sources, &wishes, demands)?;
     chosen(target, &arch);
-    target.machine(&arch)?;
-    let translations = (sources.iter().zip(wishes).zip(own_archs)).map(|((source, wish), arch)| {
-        wish.translation
-            .map_or_else(|| translate(source, target, &arch), Ok)
-    });
-    let translations = translations.collect::<Result<_, _>>()?;
-    Ok((Backend { target, arch }, translations))
+    target.machine(&arch).map_err(Error::from)?;
+    let left = (sources.iter().zip(&own_archs).zip(&wishes))
+        .filter(|(_, wish)| wish.translation.is_none())
+        .map(|((source, arch), _)| Task::new(source, target, arch));
+    let left: Vec<_> = left.collect();
+    let mut made = parallel::try_map(&left, Task::is_slow, |&task| run(task))?.into_iter();
+    let translations = wishes.into_iter().map(|wish| wish.translation);
+    let translations = translations.filter_map(|read| read.or_else(|| made.next()));
+    Ok((Backend { target, arch }, translations.collect()))
 }
 
 fn choose_arch(
@@ -131,15 +135,32 @@ fn choose_arch(
     })?)
 }
 
-fn choose_target(
+fn choose_target<E: From<Error> + Send>(
     sources: &[Source],
     target: Option<&str>,
-) -> Result<(&'static dyn Target, Vec<Wish>), Error> {
+    run: &(impl Fn(Task) -> Result<Translation, E> + Sync),
+) -> Result<(&'static dyn Target, Vec<Wish>), E> {
     let requested = target.map(target_named).transpose()?;
+    let wish = |source: &Source| -> Result<Wish, E> {
+        if !matches!(source.kind, SourceKind::LlvmText | SourceKind::Bitcode) {
+            return Ok(wish(source, requested)?);
+        }
+        let backend = None;
+        let translation = run(Task { source, backend })?;
+        Ok(wish_of_ir(source, translation, requested)?)
+    };
+    let wishes = parallel::try_map(sources, |it| it.kind == SourceKind::Bitcode, wish)?;
+    Ok((common_target(sources, &wishes, requested)?, wishes))
+}
+
+fn common_target(
+    sources: &[Source],
+    wishes: &[Wish],
+    requested: Option<&'static dyn Target>,
+) -> Result<&'static dyn Target, Error> {
+    let target = requested.map(Target::name);
     let mut first: Option<(&str, &Source)> = None;
-    let wishes = sources.iter().map(|source| wish(source, requested));
-    let wishes = wishes.collect::<Result<Vec<_>, _>>()?;
-    for (source, wish) in sources.iter().zip(&wishes) {
+    for (source, wish) in sources.iter().zip(wishes) {
         let Some(name) = wish.target else { continue };
         let label = translate::label(source);
         if let Some((other, earlier)) = first.filter(|(other, _)| *other != name) {
@@ -155,12 +176,11 @@ fn choose_target(
         }
         first = first.or(Some((name, source)));
     }
-    let target = match (requested, first) {
-        (Some(target), _) => target,
-        (None, Some((name, _))) => target_named(name)?,
-        (None, None) => opencl_target()?,
-    };
-    Ok((target, wishes))
+    match (requested, first) {
+        (Some(target), _) => Ok(target),
+        (None, Some((name, _))) => target_named(name),
+        (None, None) => opencl_target(),
+    }
 }
 
 /// The target of this name.
@@ -196,7 +216,6 @@ fn opencl_target() -> Result<&'static dyn Target, Error> {
 
 fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish, Error> {
     let own = match source.kind {
-        SourceKind::LlvmText | SourceKind::Bitcode => return wish_of_ir(source, requested),
         SourceKind::SpirV => Some("spirv"),
         SourceKind::Cuda | SourceKind::Ptx => Some("nvptx"),
         SourceKind::Hip | SourceKind::Hsaco => Some("amdgcn"),
@@ -222,8 +241,11 @@ fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish,
     })
 }
 
-fn wish_of_ir(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish, Error> {
-    let translation = translate::translate_compiled(source)?;
+fn wish_of_ir(
+    source: &Source,
+    translation: Translation,
+    requested: Option<&'static dyn Target>,
+) -> Result<Wish, Error> {
     let text = match source.kind {
         SourceKind::LlvmText if !crate::binary::is_bitcode(&translation.ir) => {
             String::from_utf8_lossy(&translation.ir)

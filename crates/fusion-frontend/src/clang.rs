@@ -1,13 +1,13 @@
 //! OpenCL C, CUDA and HIP through clang.
 
 use std::ffi::OsString;
-use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 use std::process::Command;
 
 use fusion_core::{Child, Language, Target, Tool};
 use fusion_plan::{Content, Source};
 
+use crate::inputs::{Inputs, Run};
 use crate::options::Options;
 use crate::{Error, headers, translate};
 
@@ -23,6 +23,9 @@ const ALWAYS: &[&str] = &[
     "-fno-crash-diagnostics",
     "-fno-color-diagnostics",
     "-Wno-unused-command-line-argument",
+    // A build's warnings may be another compiler's, and its source may be a header.
+    "-Wno-unknown-warning-option",
+    "-Wno-pragma-once-outside-header",
     "-emit-llvm",
     "-c",
 ];
@@ -68,14 +71,14 @@ pub(crate) fn tool() -> Tool {
     Tool::llvm("clang", "compiling .cl, .cu and .hip")
 }
 
-/// Compiles a source's text to bitcode, and lists the files it included.
+/// Compiles a source's text to bitcode, and tells what else that read.
 pub(crate) fn compile(
     source: &Source,
     text: &[u8],
     language: Language,
     target: &dyn Target,
     arch: &str,
-) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
+) -> Result<(Vec<u8>, Inputs), Error> {
     let options = Options::of(source)?;
     let for_target = target.clang_arguments(language, arch).ok_or_else(|| {
         Error::in_source(
@@ -87,17 +90,23 @@ pub(crate) fn compile(
         .prefix("kfuse")
         .tempdir()
         .map_err(Error::in_scratch)?;
-    let job = Job {
+    let mut inputs = Inputs::default();
+    inputs.files.extend(options.files.iter().cloned());
+    let mut job = Job {
         source,
         text,
         for_target,
+        inputs,
         options,
         scratch: &path::absolute(scratch.path()).map_err(Error::in_scratch)?,
     };
-    match language {
+    let bitcode = match language {
         Language::Cuda | Language::Hip => job.run_cxx(language),
         _ => job.run_opencl(),
-    }
+    }?;
+    let bitcode = job.options.adjustments.apply(bitcode);
+    let bitcode = bitcode.map_err(|error| Error::in_source(source, error))?;
+    Ok((bitcode, job.inputs))
 }
 
 struct Job<'a> {
@@ -105,11 +114,13 @@ struct Job<'a> {
     text: &'a [u8],
     for_target: Vec<OsString>,
     options: Options,
+    /// Those of every attempt, since one that failed decides the result too.
+    inputs: Inputs,
     scratch: &'a Path,
 }
 
 impl Job<'_> {
-    fn run_cxx(&self, language: Language) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
+    fn run_cxx(&mut self, language: Language) -> Result<Vec<u8>, Error> {
         let sdk = headers::sdk(language);
         let mut arguments =
             headers::arguments(language, &sdk, self.scratch).map_err(Error::in_scratch)?;
@@ -124,7 +135,7 @@ impl Job<'_> {
         if width.is_some_and(|it| it == "-mwavefrontsize64") {
             arguments.push("-D__KFUSE_WAVEFRONT=64".into());
         }
-        let attempt = |macros: &[&str]| {
+        let mut attempt = |macros: &[&str]| {
             let macros = macros.iter().filter(|_| language == Language::Cuda);
             let all = arguments.iter().cloned().chain(macros.map(OsString::from));
             self.run(&all.collect::<Vec<_>>(), "")
@@ -144,8 +155,9 @@ impl Job<'_> {
         })
     }
 
-    fn run_opencl(&self) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
-        let attempt = |version: &str| {
+    fn run_opencl(&mut self) -> Result<Vec<u8>, Error> {
+        let may_fall_back = !self.options.states_opencl_version();
+        let mut attempt = |version: &str| {
             let arguments = [&["-x", "cl", version], OPENCL].concat();
             self.run(
                 &arguments,
@@ -154,7 +166,7 @@ impl Job<'_> {
         };
         match attempt("-cl-std=CL3.0") {
             // Version 3.0 reserves words such as `pipe`, and reads unqualified pointers anew.
-            Err(error @ Error::Source { .. }) if !self.options.states_opencl_version() => {
+            Err(error @ Error::Source { .. }) if may_fall_back => {
                 attempt("-cl-std=CL1.2").map_err(|_| error)
             }
             result => result,
@@ -163,15 +175,20 @@ impl Job<'_> {
 
     /// The text goes in through a pipe, so that no name of the user's is on the command line.
     fn run(
-        &self,
+        &mut self,
         for_language: &[impl AsRef<std::ffi::OsStr>],
         opening: &str,
-    ) -> Result<(Vec<u8>, Vec<PathBuf>), Error> {
+    ) -> Result<Vec<u8>, Error> {
         let folder = match &self.source.content {
             Content::File(path) => path.parent().unwrap_or(Path::new("")),
             Content::Memory(_) => Path::new(""),
         };
         let list = tempfile::NamedTempFile::new_in(self.scratch).map_err(Error::in_scratch)?;
+        let run = Run {
+            folder,
+            scratch: self.scratch,
+            list: list.path(),
+        };
         let tool = tool();
         let program =
             path::absolute(tool.require("install clang-22")?).map_err(Error::in_scratch)?;
@@ -179,11 +196,11 @@ impl Job<'_> {
         command
             .current_dir(Path::new(".").join(folder))
             .args(ALWAYS)
+            .args(&self.options.system_folders)
             .args(for_language)
             .args(&self.for_target)
             .args(&self.options.arguments)
-            .args(["-Xclang", "-header-include-file", "-Xclang"])
-            .arg(list.path())
+            .args(run.arguments())
             .args(["-o", "-", "-"]);
         let heading = format!(
             "{opening}#line 1 \"{}\"\n",
@@ -191,23 +208,14 @@ impl Job<'_> {
         );
         let input = [heading.as_bytes(), translate::without_mark(self.text)].concat();
         let output = Child::start(&mut command)?.output(&input)?;
+        let message = run.account(&String::from_utf8_lossy(&output.stderr), &mut self.inputs);
         if !output.status.success() {
-            let message = String::from_utf8_lossy(&output.stderr);
             return Err(Error::in_source(
                 self.source,
                 format!("does not compile\n{}", message.trim_end()),
             ));
         }
-        let listed = fs::read(list.path()).map_err(Error::in_scratch)?;
-        let mut includes: Vec<_> = String::from_utf8_lossy(&listed)
-            .lines()
-            .map(|line| folder.join(line.replace("\\\"", "\"").replace("\\\\", "\\")))
-            .filter(|path| !path.starts_with(self.scratch))
-            .map(|path| path.components().collect::<PathBuf>())
-            .collect();
-        includes.sort();
-        includes.dedup();
-        Ok((output.stdout, includes))
+        Ok(output.stdout)
     }
 }
 

@@ -98,6 +98,15 @@ pub(crate) fn advice(sdk: &Tool) -> String {
     }
 }
 
+/// The flag for a folder of system headers.
+pub(crate) fn flag_for(folder: &Path) -> &'static str {
+    // Ahead of the C++ library, the C library's own folder would break `#include_next`.
+    match folder.canonicalize() {
+        Ok(folder) if folder == Path::new("/usr/include") => "-idirafter",
+        _ => "-isystem",
+    }
+}
+
 /// Writes the prelude under `scratch`, and gives the arguments that make clang use it or the SDK.
 pub(crate) fn arguments(
     language: Language,
@@ -120,16 +129,9 @@ pub(crate) fn arguments(
         // clang's wrapper includes this header of cuRAND, which many installations lack.
         write("sdk/curand_mtgp32_kernel.h", "")?;
         let folder = std::path::absolute(folder)?;
-        // Ahead of the C++ library, the C library's own folder would break `#include_next`.
-        let flag = if folder == Path::new("/usr/include") {
-            "-idirafter"
-        } else {
-            "-isystem"
-        };
+        let flag = flag_for(&folder);
         arguments.extend([folder.join("cccl"), folder].map(|folder| joined(&[&flag, &folder])));
         arguments.push(joined(&[&"-idirafter", &scratch, &"/sdk"]));
-        // An SDK can be updated in place, so its headers count among what a source included.
-        arguments.push("-Xclang=-sys-header-deps".into());
         if language == Language::Hip {
             "hip_sdk.h"
         } else {

@@ -11,9 +11,13 @@ mod backend;
 mod binary;
 mod clang;
 mod error;
+mod excerpt;
 mod headers;
+mod inputs;
 mod link;
+mod nvidia;
 mod options;
+mod parallel;
 mod program;
 mod signature;
 mod template;
@@ -24,9 +28,10 @@ pub use backend::{Backend, choose_and_translate, choose_backend, target_named};
 pub use backend::{Demands, choose_and_translate_for};
 pub use binary::is_bitcode;
 pub use error::Error;
+pub use inputs::Inputs;
 pub use program::{Kernel, Program};
 pub use template::plan_template;
-pub use translate::{Translation, translate};
+pub use translate::{Task, Translation, translate};
 
 /// The outside programs that the front ends use, and whether they are there.
 pub fn tools() -> Vec<fusion_core::Tool> {

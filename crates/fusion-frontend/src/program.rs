@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use fusion_core::Target;
 use fusion_llvm::{Context, Function, Module};
 use fusion_plan::symbol::{Name, best_fits};
-use fusion_plan::{Launch, Source, SourceId};
+use fusion_plan::{Launch, Plan, Source, SourceId};
 
-use crate::{Error, Translation, link, translate};
+use crate::{Error, Task, Translation, excerpt, link, parallel};
 
 /// Linked sources.
 pub struct Program<'ctx> {
@@ -45,11 +45,10 @@ impl<'ctx> Program<'ctx> {
         target: &dyn Target,
         arch: &str,
     ) -> Result<Self, Error> {
-        let translations: Result<Vec<_>, _> = sources
-            .iter()
-            .map(|source| translate(source, target, arch))
-            .collect();
-        Self::link(context, &translations?, target, arch)
+        let tasks = sources.iter().map(|source| Task::new(source, target, arch));
+        let tasks: Vec<_> = tasks.collect();
+        let translations = parallel::try_map(&tasks, Task::is_slow, |task| task.run())?;
+        Self::link(context, &translations, target, arch)
     }
 
     /// Readies the translations of a plan's sources, in order, for a target and links them.
@@ -84,6 +83,19 @@ impl<'ctx> Program<'ctx> {
             target.prepare(&program.module, arch)?;
         }
         Ok(program)
+    }
+
+    /// Like [`Program::link`], but it may leave out, unread, what the plan's launches cannot reach.
+    pub fn link_for(
+        plan: &Plan,
+        context: &'ctx Context,
+        translations: &[Translation],
+        target: &dyn Target,
+        arch: &str,
+    ) -> Result<Self, Error> {
+        let excerpts = excerpt::take(translations, plan)?;
+        let translations = excerpts.as_deref().unwrap_or(translations);
+        Self::link(context, translations, target, arch)
     }
 
     /// Links translations that no target has touched. Kernels are told by their calling convention.
@@ -138,7 +150,7 @@ impl<'ctx> Program<'ctx> {
                 .collect(),
             includes: translations
                 .iter()
-                .flat_map(|translation| translation.includes.clone())
+                .flat_map(|translation| translation.inputs.files.clone())
                 .collect(),
         })
     }

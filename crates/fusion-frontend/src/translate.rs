@@ -1,13 +1,12 @@
 //! One source of any kind to LLVM IR.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
 
 use fusion_core::{Language, Target};
 use fusion_llvm::{Context, Module};
 use fusion_plan::{Content, Source, SourceKind};
 
-use crate::{Error, binary, clang};
+use crate::{Error, Inputs, binary, clang};
 
 /// A source as LLVM IR, still as it was written.
 #[derive(Clone, Debug)]
@@ -15,8 +14,10 @@ use crate::{Error, binary, clang};
 pub struct Translation {
     /// IR text, or bitcode that this version of LLVM wrote.
     pub ir: Vec<u8>,
-    /// The files that the source included, but for the compiler's and the system's own.
-    pub includes: Vec<PathBuf>,
+    /// What else was read to make it.
+    pub inputs: Inputs,
+    /// Whether clang made it, from a source that kfuse gave it.
+    pub(crate) is_from_clang: bool,
     /// What a launch's `source` key calls it.
     pub(crate) name: String,
     /// What messages call it.
@@ -24,6 +25,17 @@ pub struct Translation {
 }
 
 impl Translation {
+    /// The translation of a source into `ir`, which an earlier [`Task`] gave. It lists no inputs.
+    pub fn new(source: &Source, ir: Vec<u8>) -> Self {
+        Self {
+            ir,
+            inputs: Inputs::default(),
+            is_from_clang: language(source.kind).is_some(),
+            name: source.name.clone(),
+            label: label(source),
+        }
+    }
+
     /// Reads and verifies the IR.
     pub fn parse<'ctx>(&self, context: &'ctx Context) -> Result<Module<'ctx>, Error> {
         Module::parse(context, &self.label, &self.ir).map_err(|error| {
@@ -35,10 +47,51 @@ impl Translation {
         })
     }
 
+    /// The same source's, with other IR.
+    pub(crate) fn with_ir(&self, ir: Vec<u8>) -> Self {
+        Self {
+            ir,
+            inputs: self.inputs.clone(),
+            is_from_clang: self.is_from_clang,
+            name: self.name.clone(),
+            label: self.label.clone(),
+        }
+    }
+
     pub(crate) fn error(&self, problem: impl ToString) -> Error {
         Error::Source {
             name: self.label.clone(),
             problem: problem.to_string(),
+        }
+    }
+}
+
+/// One source to turn into IR.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Task<'a> {
+    /// The source.
+    pub source: &'a Source,
+    /// The target and the architecture that clang compiles it for. Other sources need none.
+    pub backend: Option<(&'a dyn Target, &'a str)>,
+}
+
+impl<'a> Task<'a> {
+    pub(crate) fn new(source: &'a Source, target: &'a dyn Target, arch: &'a str) -> Self {
+        let backend = language(source.kind).map(|_| (target, arch));
+        Self { source, backend }
+    }
+
+    /// Whether it takes a child, and not just the reading of a file.
+    pub fn is_slow(&self) -> bool {
+        self.source.kind != SourceKind::LlvmText
+    }
+
+    /// Does it.
+    pub fn run(self) -> Result<Translation, Error> {
+        match self.backend {
+            Some((target, arch)) => translate(self.source, target, arch),
+            None => translate_compiled(self.source),
         }
     }
 }
@@ -48,12 +101,15 @@ pub fn translate(source: &Source, target: &dyn Target, arch: &str) -> Result<Tra
     let Some(language) = language(source.kind) else {
         return translate_compiled(source);
     };
-    let (ir, includes) = clang::compile(source, &read(source)?, language, target, arch)?;
-    Ok(translation(source, ir, includes))
+    let (ir, inputs) = clang::compile(source, &read(source)?, language, target, arch)?;
+    Ok(Translation {
+        inputs,
+        ..Translation::new(source, ir)
+    })
 }
 
 /// Turns a source that some compiler has already made into IR.
-pub(crate) fn translate_compiled(source: &Source) -> Result<Translation, Error> {
+fn translate_compiled(source: &Source) -> Result<Translation, Error> {
     if matches!(source.kind, SourceKind::Ptx | SourceKind::Hsaco) {
         return Err(Error::in_source(
             source,
@@ -73,16 +129,7 @@ pub(crate) fn translate_compiled(source: &Source) -> Result<Translation, Error> 
         SourceKind::Bitcode => return Err(Error::in_source(source, "it is not LLVM bitcode")),
         _ => without_mark(&bytes).to_vec(),
     };
-    Ok(translation(source, ir, Vec::new()))
-}
-
-fn translation(source: &Source, ir: Vec<u8>, includes: Vec<PathBuf>) -> Translation {
-    Translation {
-        ir,
-        includes,
-        name: source.name.clone(),
-        label: label(source),
-    }
+    Ok(Translation::new(source, ir))
 }
 
 /// The language of a source that clang compiles.

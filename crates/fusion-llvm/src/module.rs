@@ -66,7 +66,7 @@ impl<'ctx> Module<'ctx> {
         let failure = |why: String| Error::Parse(format!("{}: {why}", path.display()));
         let name = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())
             .map_err(|error| failure(error.to_string()))?;
-        let (mut buffer, mut message, mut raw) = (null_mut(), null_mut(), null_mut());
+        let (mut buffer, mut message) = (null_mut(), null_mut());
         if llvm!(core::LLVMCreateMemoryBufferWithContentsOfFile(
             name.as_ptr(),
             &mut buffer,
@@ -75,6 +75,22 @@ impl<'ctx> Module<'ctx> {
         {
             return Err(failure(text::message(message)));
         }
+        Self::open_buffer(context, buffer).map_err(failure)
+    }
+
+    /// Like [`Module::open_library`], for trusted bitcode in memory.
+    #[doc(hidden)]
+    pub fn open_bitcode(context: &'ctx Context, bytes: &[u8]) -> Result<Self, Error> {
+        let buffer = llvm!(core::LLVMCreateMemoryBufferWithMemoryRangeCopy(
+            bytes.as_ptr().cast(),
+            bytes.len(),
+            c"bitcode".as_ptr()
+        ));
+        Self::open_buffer(context, buffer).map_err(Error::Parse)
+    }
+
+    fn open_buffer(context: &'ctx Context, buffer: LLVMMemoryBufferRef) -> Result<Self, String> {
+        let mut raw = null_mut();
         // On success the module owns the buffer.
         if llvm!(bit_reader::LLVMGetBitcodeModuleInContext2(
             context.raw(),
@@ -83,7 +99,7 @@ impl<'ctx> Module<'ctx> {
         )) != 0
         {
             llvm!(core::LLVMDisposeMemoryBuffer(buffer));
-            return Err(failure(context.take_errors().unwrap_or_default()));
+            return Err(context.take_errors().unwrap_or_default());
         }
         Ok(Self::own(context, raw))
     }

@@ -18,11 +18,11 @@
 
 mod builder;
 mod error;
-mod includes;
 mod init;
 pub mod limits;
 mod model;
 mod npy;
+mod options;
 mod read;
 mod validate;
 mod value;

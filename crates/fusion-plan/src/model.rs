@@ -97,14 +97,22 @@ pub struct Source {
 impl Source {
     /// The file at `path`, named after its stem and of the kind its extension says.
     pub fn from_file(path: impl Into<PathBuf>) -> Result<Self, Error> {
+        Self::from_file_with(path, Vec::new())
+    }
+
+    /// Like [`Source::from_file`], with options for the compiler. Among them, `-x cu`, `-x hip` or
+    /// `-x cl` gives the kind, whatever the extension says.
+    pub fn from_file_with(path: impl Into<PathBuf>, options: Vec<String>) -> Result<Self, Error> {
         let path = path.into();
-        let kind = SourceKind::of_path(&path).ok_or_else(|| {
+        let kind = SourceKind::of(&path, &options).ok_or_else(|| {
             let known = SourceKind::ALL.map(SourceKind::extension).join(", .");
             Error::invalid(format!(
                 "cannot tell what kind of source `{}` is",
                 path.display()
             ))
-            .with_help(format!("its name must end in one of .{known}"))
+            .with_help(format!(
+                "its name must end in one of .{known}, or its options must have `-x cu` or `-x hip`"
+            ))
         })?;
         Ok(Self {
             name: path
@@ -114,7 +122,7 @@ impl Source {
                 .into(),
             kind,
             content: Content::File(path),
-            options: Vec::new(),
+            options,
         })
     }
 
@@ -138,7 +146,7 @@ impl Source {
 pub enum SourceKind {
     /// `.cl`
     OpenCl,
-    /// `.cu`
+    /// `.cu` or `.cuh`
     Cuda,
     /// `.hip`
     Hip,
@@ -172,6 +180,24 @@ impl SourceKind {
         Self::ALL
             .into_iter()
             .find(|kind| extension.eq_ignore_ascii_case(kind.extension()))
+            .or(extension.eq_ignore_ascii_case("cuh").then_some(Self::Cuda))
+    }
+
+    /// The kind that a compiler's `-x` calls so.
+    #[doc(hidden)]
+    pub fn of_language(name: &str) -> Option<Self> {
+        match name {
+            "cu" | "cuda" => Some(Self::Cuda),
+            "hip" => Some(Self::Hip),
+            "cl" => Some(Self::OpenCl),
+            _ => None,
+        }
+    }
+
+    /// The kind of a file that is compiled with these options.
+    pub(crate) fn of(path: &Path, options: &[String]) -> Option<Self> {
+        let stated = crate::options::language(options).and_then(Self::of_language);
+        stated.or_else(|| Self::of_path(path))
     }
 
     /// The extension of such files, without the dot.

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::read::VERSION;
 use crate::{
     Arg, Buffer, BufferId, Content, Error, Init, Launch, Number, Plan, Source, SourceKind, Step,
-    Temporary, Value, includes, validate,
+    Temporary, Value, options, validate,
 };
 
 /// Keys, each with its value as TOML.
@@ -54,7 +54,7 @@ fn sources(sources: &[Source], folder: &Path) -> Result<String> {
     let mut entries = Vec::new();
     for (index, source) in sources.iter().enumerate() {
         let file = match &source.content {
-            Content::File(file) if SourceKind::of_path(file) != Some(source.kind) => {
+            Content::File(file) if SourceKind::of(file, &source.options) != Some(source.kind) => {
                 let (file, extension) = (file.display(), source.kind.extension());
                 return Err(Error::invalid(format!(
                     "a plan file cannot say that `{file}` is a .{extension} source"
@@ -78,7 +78,7 @@ fn sources(sources: &[Source], folder: &Path) -> Result<String> {
             pairs.push(("name", string(&name)));
         }
         if !source.options.is_empty() {
-            let options = includes::map(&source.options, |include| path(include, folder))?;
+            let options = options::map_paths(&source.options, |include| path(include, folder))?;
             pairs.push(("options", list(options.iter().map(|option| string(option)))));
         }
         entries.push(if pairs.len() == 1 {

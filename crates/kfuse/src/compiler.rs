@@ -1,6 +1,5 @@
 //! The entry point: a plan goes in, through the caches, and a fused plan comes out.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,14 +7,20 @@ use fusion_plan::{Plan, SourceKind};
 use fusion_runtime::{Device, DeviceError, Session};
 use fusion_schedule::Report;
 
-use crate::cache::{Entry, Key, MemoryCache};
-use crate::{DiskCache, Error, ErrorKind, Options, pipeline};
+use crate::cache::{Entry, Key, Request, Store, Translated};
+use crate::error::catching_panics;
+use crate::{DiskCache, Emit, Error, Options, pipeline};
 
 /// Fuses plans, and remembers the results. Threads may share one, and clones share its caches.
 #[derive(Clone)]
 pub struct Compiler {
-    memory: Arc<MemoryCache>,
+    caches: Option<Arc<Caches>>,
     disk: Option<DiskCache>,
+}
+
+struct Caches {
+    fused: Store<Entry>,
+    translations: Store<Translated>,
 }
 
 /// What [`Compiler::fuse`] gives.
@@ -57,7 +62,7 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Timings {
-    /// Compiling or parsing the sources, and linking them.
+    /// Compiling the sources or finding them in a cache, parsing them, and linking them.
     pub load: Duration,
     /// Specializing, proving, fusing and optimizing.
     pub fuse: Duration,
@@ -73,8 +78,18 @@ impl Compiler {
 
     /// A compiler with this disk cache, or with none.
     pub fn with_disk(disk: Option<DiskCache>) -> Self {
-        let memory = Arc::new(MemoryCache::new());
-        Self { memory, disk }
+        let caches = Some(Arc::new(Caches {
+            fused: Store::new(disk.clone()),
+            translations: Store::new(disk.clone()),
+        }));
+        Self { caches, disk }
+    }
+
+    /// A compiler for a single request, which spends no time on remembering it.
+    #[doc(hidden)]
+    pub fn without_caches() -> Self {
+        let (caches, disk) = (None, None);
+        Self { caches, disk }
     }
 
     /// Its disk cache.
@@ -84,15 +99,26 @@ impl Compiler {
 
     /// Fuses what can be proved safe to fuse, and generates the code.
     ///
-    /// A plan that differs from an earlier one only in its scalars' values compiles nothing.
+    /// A plan that differs from an earlier one only in its scalars' values compiles nothing. One
+    /// with the same sources does not translate them again. A thread that asks for what another is
+    /// compiling waits for that result.
     pub fn fuse(&self, plan: &Plan, options: &Options) -> Result<Fused, Error> {
-        catching_panics(|| self.find_or_compile(plan, options))
+        let request = Fusing {
+            plan,
+            options,
+            translations: self.translations(),
+        };
+        catching_panics(|| match &self.caches {
+            Some(caches) => caches.fused.answer(&request),
+            None => Ok(request.make()?.1),
+        })
     }
 
     /// Starts the code generator for the target of `options` in the background, so that the first
     /// [`fuse`](Self::fuse) need not wait for it. Call it while your program starts up.
     pub fn warm_up(&self, options: &Options) -> Result<(), Error> {
-        catching_panics(|| pipeline::translate(&Plan::default(), options, options.emit).map(drop))
+        let plan = Plan::default();
+        catching_panics(|| pipeline::translate(&plan, options, options.emit, None).map(drop))
     }
 
     /// Loads a plan on a device as it is written. Nothing is fused, and of `options` only those that
@@ -109,7 +135,8 @@ impl Compiler {
     ) -> Result<(Plan, Box<dyn Session>), Error> {
         plan.validate()?;
         if device.accepts(SourceKind::Bitcode) {
-            let plan = catching_panics(|| pipeline::to_bitcode(plan, options))?;
+            let plan =
+                catching_panics(|| pipeline::to_bitcode(plan, options, self.translations()))?;
             let session = device.load(&plan)?;
             return Ok((plan, session));
         }
@@ -129,56 +156,65 @@ impl Compiler {
         Ok((plan, session))
     }
 
-    fn find_or_compile(&self, plan: &Plan, options: &Options) -> Result<Fused, Error> {
-        let key = Key::new(plan, options);
-        // An untyped scalar got its type from the first request's value, and may need another.
-        let hit = |entry: &Entry, origin| {
-            let fused = entry.is_current().then(|| Fused::new(entry, plan, origin));
-            fused?.ok()
-        };
-        let remembered = key.as_ref().and_then(|key| self.memory.get(key));
-        if let Some(fused) = remembered.and_then(|entry| hit(&entry, Origin::Memory)) {
-            return Ok(fused);
-        }
-
-        let disk = self.disk.as_ref();
-        let place = disk.and_then(|disk| Some((disk, key.as_ref()?.lasting()?)));
-        let stored = place.as_ref().and_then(|(disk, key)| {
-            let entry = Entry::decode(&disk.read(key)?)?;
-            Some((hit(&entry, Origin::Disk)?, entry))
-        });
-        let (fused, entry) = match stored {
-            Some(found) => found,
-            None => {
-                let (entry, timings) = pipeline::compile(plan, options)?;
-                let fused = Fused::new(&entry, plan, Origin::Compiled)?;
-                (Fused { timings, ..fused }, entry)
-            }
-        };
-
-        // A source may have been saved while it was being compiled.
-        if let Some(key) = key.filter(|key| Some(key) == Key::new(plan, options).as_ref()) {
-            if let Some((disk, key)) = place.filter(|_| fused.origin == Origin::Compiled)
-                && let Some(bytes) = entry.encode()
-            {
-                disk.write(&key, &bytes);
-            }
-            self.memory.put(key, Arc::new(entry));
-        }
-        Ok(fused)
+    fn translations(&self) -> Option<&Store<Translated>> {
+        Some(&self.caches.as_ref()?.translations)
     }
 }
 
-impl Fused {
-    fn new(entry: &Entry, request: &Plan, origin: Origin) -> Result<Self, Error> {
-        Ok(Self {
-            plan: entry.plan_for(request)?,
-            code: entry.code.clone(),
+/// A call of [`Compiler::fuse`].
+struct Fusing<'a> {
+    plan: &'a Plan,
+    options: &'a Options,
+    translations: Option<&'a Store<Translated>>,
+}
+
+impl Request for Fusing<'_> {
+    type Entry = Entry;
+    type Answer = Fused;
+
+    /// Both forms of the code share an entry.
+    fn key(&self) -> Option<Key> {
+        let mut options = self.options.clone();
+        options.emit = Emit::Llvm;
+        Key::new(self.plan, &options)
+    }
+
+    /// An untyped scalar got its type from the first request's value, and may need another.
+    fn recall(&self, entry: &Entry, origin: Origin) -> Option<Fused> {
+        self.fused(entry, origin)?.ok()
+    }
+
+    fn make(&self) -> Result<(Entry, Fused), Error> {
+        let (entry, timings) = pipeline::compile(self.plan, self.options, self.translations)?;
+        let fused = self.fused(&entry, Origin::Compiled);
+        let fused = fused.expect("the form that was asked for is made")?;
+        Ok((entry, Fused { timings, ..fused }))
+    }
+
+    /// An error can be about a scalar's value or the generator, and points into the plan's text.
+    fn particulars(&self) -> String {
+        let Plan {
+            scalars,
+            buffers,
+            steps,
+            ..
+        } = self.plan;
+        format!("{:?}", (self.options.emit, scalars, buffers, steps))
+    }
+}
+
+impl Fusing<'_> {
+    /// `None` if the entry lacks the form of code that is asked for.
+    fn fused(&self, entry: &Entry, origin: Origin) -> Option<Result<Fused, Error>> {
+        let code = entry.code(self.options.emit)?;
+        Some(entry.plan_for(self.plan, code).map(|plan| Fused {
+            plan,
+            code: code.bytes.clone(),
             report: entry.report.clone(),
             origin,
             timings: Timings::default(),
             has_state: entry.has_state,
-        })
+        }))
     }
 }
 
@@ -192,28 +228,5 @@ impl std::fmt::Debug for Compiler {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut fields = f.debug_struct("Compiler");
         fields.field("disk", &self.disk).finish_non_exhaustive()
-    }
-}
-
-/// Each request has an LLVM context of its own, so a panic leaves nothing behind half-changed.
-fn catching_panics<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let formatted = payload.downcast_ref::<String>().map(String::as_str);
-        let cause = formatted.or_else(|| payload.downcast_ref::<&str>().copied());
-        let message = format!("a bug in kfuse: {}", cause.unwrap_or("it panicked"));
-        Err(Error::new(ErrorKind::Internal, message))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_panic_becomes_an_internal_error() {
-        let index = 3;
-        let error = catching_panics::<()>(|| panic!("no stage {index}")).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Internal);
-        assert_eq!(error.message(), "a bug in kfuse: no stage 3");
     }
 }

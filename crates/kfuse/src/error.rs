@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 
 use fusion_runtime::DeviceError;
 
@@ -137,5 +138,28 @@ impl From<DeviceError> for Error {
             _ => ErrorKind::Device,
         };
         Self::new(kind, error.to_string())
+    }
+}
+
+/// Each request has an LLVM context of its own, so a panic leaves nothing behind half-changed.
+pub(crate) fn catching_panics<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let cause = formatted.or_else(|| payload.downcast_ref::<&str>().copied());
+        let message = format!("a bug in kfuse: {}", cause.unwrap_or("it panicked"));
+        Err(Error::new(ErrorKind::Internal, message))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_an_internal_error() {
+        let index = 3;
+        let error = catching_panics::<()>(|| panic!("no stage {index}")).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Internal);
+        assert_eq!(error.message(), "a bug in kfuse: no stage 3");
     }
 }

@@ -1,26 +1,35 @@
-//! One compilation, from sources to code, with no cache.
+//! One compilation, from sources to code. Only the sources' translations may come from a cache.
 
 use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
 use fusion_core::Target;
-use fusion_frontend::{Backend, Program, Translation, choose_and_translate_for};
+use fusion_frontend::{Backend, Program, Task, Translation, choose_and_translate_for};
 use fusion_llvm::Context;
 use fusion_plan::{Launch, Plan, Source, SourceKind, Step};
 
-use crate::cache::{Entry, Headers};
+use crate::cache::{Code, Entry, Headers, Store, Translated};
 use crate::{Emit, Error, Options, Timings};
 
-pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings), Error> {
-    let started = SystemTime::now();
+type Cache<'a> = Option<&'a Store<Translated>>;
+
+/// The headers of each source, if a cache has recorded all of them.
+type Recorded = Option<Vec<Arc<Headers>>>;
+
+pub(crate) fn compile(
+    plan: &Plan,
+    options: &Options,
+    cache: Cache,
+) -> Result<(Entry, Timings), Error> {
     let mut mark = Instant::now();
     let mut lap = || std::mem::replace(&mut mark, Instant::now()).elapsed();
 
     plan.validate()?;
-    let (Backend { target, arch }, translations) = translate(plan, options, options.emit)?;
+    let (Backend { target, arch }, translations, headers) =
+        translate(plan, options, options.emit, cache)?;
     let context = Context::new();
-    let program = Program::link(&context, &translations, target, &arch)?;
-    let headers = Headers::record(&plan.sources, program.includes(), started);
+    let program = Program::link_for(plan, &context, &translations, target, &arch)?;
     let has_state = has_state(plan, &program, target);
     let load = lap();
 
@@ -33,17 +42,15 @@ pub(crate) fn compile(plan: &Plan, options: &Options) -> Result<(Entry, Timings)
     let fuse = lap();
 
     let module = program.into_module();
-    let (extension, code) = match options.emit {
-        Emit::Native => (target.extension(), target.emit(module, &arch)?),
-        Emit::Llvm => (
-            SourceKind::LlvmText.extension(),
-            module.to_string().into_bytes(),
-        ),
+    let ir = module.to_string();
+    let native = match options.emit {
+        Emit::Native => Some(Code::new(target.extension(), &target.emit(module, &arch)?)),
+        Emit::Llvm => None,
     };
     let emit = lap();
 
     let (plan, report) = (compiled.plan, compiled.report);
-    let entry = Entry::new(plan, extension, code, report, headers, has_state);
+    let entry = Entry::new(plan, ir.as_bytes(), native, report, headers, has_state);
     Ok((entry, Timings { load, fuse, emit }))
 }
 
@@ -73,22 +80,32 @@ pub(crate) fn translate(
     plan: &Plan,
     options: &Options,
     emit: Emit,
-) -> Result<(Backend, Vec<Translation>), Error> {
+    cache: Cache,
+) -> Result<(Backend, Vec<Translation>, Recorded), Error> {
     let start_generator = |target: &dyn Target, arch: &str| {
         if emit == Emit::Native {
             target.expect_emit(arch);
         }
     };
-    Ok(choose_and_translate_for(
-        &plan.sources,
-        options.demands(plan),
-        start_generator,
-    )?)
+    let (started, recorded) = (SystemTime::now(), Mutex::new(Vec::new()));
+    let lock = || recorded.lock().unwrap_or_else(PoisonError::into_inner);
+    let run = |task: Task| -> Result<Translation, Error> {
+        let (translation, headers) = match cache {
+            Some(cache) => cache.translate(task, started)?,
+            None => (task.run()?, None),
+        };
+        lock().push(headers);
+        Ok(translation)
+    };
+    let (backend, translations) =
+        choose_and_translate_for(&plan.sources, options.demands(plan), start_generator, run)?;
+    let headers = lock().drain(..).collect();
+    Ok((backend, translations, headers))
 }
 
 /// The same plan over one source of bitcode, on which nothing of the fusing pipeline has run.
-pub(crate) fn to_bitcode(plan: &Plan, options: &Options) -> Result<Plan, Error> {
-    let (Backend { target, arch }, translations) = translate(plan, options, Emit::Llvm)?;
+pub(crate) fn to_bitcode(plan: &Plan, options: &Options, cache: Cache) -> Result<Plan, Error> {
+    let (Backend { target, arch }, translations, _) = translate(plan, options, Emit::Llvm, cache)?;
     let context = Context::new();
     let program = Program::as_written(&context, &translations)?;
     if program.module().triple().is_empty() {

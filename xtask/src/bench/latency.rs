@@ -122,7 +122,7 @@ pub fn report(peer: &Peer) -> Result<()> {
     println!("{}", calls_table(&labels, &calls));
     println!("{}", starts_table(&starts));
     println!("{}", summary(&calls, &starts));
-    Ok(())
+    super::new_size::report()
 }
 
 fn calls_table(labels: &[String], calls: &[Vec<Calls>]) -> Table {

@@ -9,6 +9,8 @@ mod generated;
 #[cfg(feature = "llvm")]
 mod latency;
 #[cfg(feature = "llvm")]
+mod new_size;
+#[cfg(feature = "llvm")]
 mod peer;
 #[cfg(feature = "llvm")]
 mod probe;

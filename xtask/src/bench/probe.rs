@@ -9,13 +9,14 @@ use fusion_plan::{Plan, Source, SourceKind};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{latency, peer, scaling};
+use super::{latency, new_size, peer, scaling};
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     PeerFusion(peer::Fusion),
     Compilation(latency::Compilation),
     Start(latency::Start),
+    Sizes(new_size::Sizes),
     LongPlan(scaling::LongPlan),
 }
 
@@ -35,6 +36,7 @@ pub fn answer() -> Result<()> {
         Job::PeerFusion(job) => serde_json::to_string(&job.run()?),
         Job::Compilation(job) => serde_json::to_string(&job.run()?),
         Job::Start(job) => serde_json::to_string(&job.run()?),
+        Job::Sizes(job) => serde_json::to_string(&job.run()?),
         Job::LongPlan(job) => serde_json::to_string(&job.run()?),
     };
     println!("{}", answer?);

@@ -16,7 +16,7 @@ use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::Result;
-use crate::{Error, ErrorKind, Plan, Scalar, Source, includes, limits, validate};
+use crate::{Error, ErrorKind, Plan, Scalar, Source, limits, options, validate};
 use node::{Node, Table};
 pub use scope::Override;
 use scope::Scope;
@@ -189,20 +189,21 @@ fn check_version(node: Node<'_>) -> Result<()> {
 }
 
 fn source(node: Node<'_>, folder: &Path) -> Result<Source> {
-    let from_file = |path: Node<'_>| {
-        Source::from_file(folder.join(path.string()?)).map_err(|error| error.at(path.span()))
+    let from_file = |path: Node<'_>, options| {
+        Source::from_file_with(folder.join(path.string()?), options)
+            .map_err(|error| error.at(path.span()))
     };
     let Ok(table) = node.table() else {
-        return from_file(node);
+        return from_file(node, Vec::new());
     };
     table.allow(&["path", "name", "options"])?;
-    let mut source = from_file(table.require("path")?)?;
+    let in_folder = |path: &Path| Ok(folder.join(path).to_string_lossy().into());
+    let options = options::map_paths(&strings(table, "options")?, in_folder)?;
+    let mut source = from_file(table.require("path")?, options)?;
     if let Some(name) = table.get("name") {
         source.name = name.string()?.into();
         validate::name(&source.name).map_err(|error| error.at(name.span()))?;
     }
-    let in_folder = |path: &Path| Ok(folder.join(path).to_string_lossy().into());
-    source.options = includes::map(&strings(table, "options")?, in_folder)?;
     Ok(source)
 }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use fusion_plan::{Content, Init, Number, Plan, Source, SourceKind, Step};
 use fusion_schedule::Report;
 
-use super::Headers;
-use crate::{Error, ErrorKind};
+use super::{Headers, Stored};
+use crate::{Emit, Error, ErrorKind};
 
 /// The name of a fused plan's one source.
 const SOURCE_NAME: &str = "fused";
@@ -17,33 +17,48 @@ const SOURCE_NAME: &str = "fused";
 pub(crate) struct Entry {
     /// Has no source. [`Entry::plan_for`] completes it.
     plan: Plan,
-    /// The file extension of the code.
-    extension: String,
-    pub code: Arc<[u8]>,
+    /// The IR is always there, so that a plan which was fused is explained without compiling.
+    ir: Code,
+    native: Option<Code>,
     pub report: Arc<Report>,
-    /// `None` if what was read is not known, so that the entry must not be used again.
-    pub headers: Option<Headers>,
+    /// Those of each source. `None` if they are not known, so that the entry must not be used again.
+    headers: Option<Vec<Arc<Headers>>>,
     /// Whether a launch uses a program-scope variable that kernels can write.
     pub has_state: bool,
 }
 
-/// On disk: this as a line of JSON, then the code.
+/// The fused kernels in one form.
+pub(crate) struct Code {
+    /// The file extension of that form.
+    extension: String,
+    pub bytes: Arc<[u8]>,
+}
+
+impl Code {
+    pub fn new(extension: &str, bytes: &[u8]) -> Self {
+        let (extension, bytes) = (extension.to_owned(), bytes.into());
+        Self { extension, bytes }
+    }
+}
+
+/// On disk: this as a line of JSON, then the IR, then any native code.
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Heading {
     plan: String,
-    extension: String,
+    ir_bytes: usize,
+    native_extension: Option<String>,
     report: Report,
-    headers: Headers,
+    headers: Vec<Headers>,
     has_state: bool,
 }
 
 impl Entry {
     pub fn new(
         mut plan: Plan,
-        extension: &str,
-        code: Vec<u8>,
+        ir: &[u8],
+        native: Option<Code>,
         report: Report,
-        headers: Option<Headers>,
+        headers: Option<Vec<Arc<Headers>>>,
         has_state: bool,
     ) -> Self {
         forget_spans(&mut plan.steps);
@@ -54,22 +69,25 @@ impl Entry {
         }
         Self {
             plan,
-            extension: extension.to_owned(),
-            code: code.into(),
+            ir: Code::new(SourceKind::LlvmText.extension(), ir),
+            native,
             report: Arc::new(report),
             headers,
             has_state,
         }
     }
 
-    /// Whether compiling now would read the same headers.
-    pub fn is_current(&self) -> bool {
-        self.headers.as_ref().is_some_and(Headers::are_unchanged)
+    /// The code in this form, if that was made.
+    pub fn code(&self, emit: Emit) -> Option<&Code> {
+        match emit {
+            Emit::Llvm => Some(&self.ir),
+            Emit::Native => self.native.as_ref(),
+        }
     }
 
     /// The fused plan, with the scalars' values and the data files of a request with this entry's
     /// key. The error is a scalar that the fused kernels' type for it cannot hold.
-    pub fn plan_for(&self, request: &Plan) -> Result<Plan, Error> {
+    pub fn plan_for(&self, request: &Plan, code: &Code) -> Result<Plan, Error> {
         let mut plan = self.plan.clone();
         let values = request.scalars.iter().map(|it| (&it.name, it.value.number));
         let values: HashMap<_, _> = values.collect();
@@ -90,35 +108,56 @@ impl Entry {
                 plan.buffers[id.0].init = buffer.init.clone();
             }
         }
-        let kind = SourceKind::of_path(&Path::new(SOURCE_NAME).with_extension(&self.extension));
+        let kind = SourceKind::of_path(&Path::new(SOURCE_NAME).with_extension(&code.extension));
         plan.sources.extend(kind.map(|kind| {
             let mut source = Source::from_memory(SOURCE_NAME, kind, []);
-            source.content = Content::Memory(self.code.clone());
+            source.content = Content::Memory(code.bytes.clone());
             source
         }));
         Ok(plan)
     }
+}
 
-    pub fn encode(&self) -> Option<Vec<u8>> {
-        let heading = Heading {
-            plan: self.plan.to_toml(Path::new("")).ok()?,
-            extension: self.extension.clone(),
-            report: Report::clone(&self.report),
-            headers: self.headers.clone()?,
-            has_state: self.has_state,
-        };
-        Some([&serde_json::to_vec(&heading).ok()?, &b"\n"[..], &self.code].concat())
+impl Stored for Entry {
+    fn bytes(&self) -> usize {
+        let code = self
+            .native
+            .iter()
+            .chain([&self.ir])
+            .map(|it| it.bytes.len());
+        let headers = self.headers.iter().flatten().map(|it| it.bytes());
+        code.chain(headers).sum()
     }
 
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
+    fn is_current(&self) -> bool {
+        (self.headers.as_ref()).is_some_and(|all| all.iter().all(|it| it.are_unchanged()))
+    }
+
+    fn encode(&self) -> Option<Vec<u8>> {
+        let headers = self.headers.as_ref()?.iter();
+        let heading = Heading {
+            plan: self.plan.to_toml(Path::new("")).ok()?,
+            ir_bytes: self.ir.bytes.len(),
+            native_extension: self.native.as_ref().map(|it| it.extension.clone()),
+            report: Report::clone(&self.report),
+            headers: headers.map(|it| Headers::clone(it)).collect(),
+            has_state: self.has_state,
+        };
+        let heading = serde_json::to_vec(&heading).ok()?;
+        let native = self.native.as_ref().map_or(&[][..], |it| &it.bytes);
+        Some([&heading, &b"\n"[..], &self.ir.bytes, native].concat())
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
         let end = bytes.iter().position(|&byte| byte == b'\n')?;
         let heading: Heading = serde_json::from_slice(&bytes[..end]).ok()?;
+        let (ir, native) = bytes[end + 1..].split_at_checked(heading.ir_bytes)?;
         Some(Self::new(
             Plan::parse(&heading.plan, Path::new(""), &[]).ok()?,
-            &heading.extension,
-            bytes[end + 1..].to_vec(),
+            ir,
+            heading.native_extension.map(|it| Code::new(&it, native)),
             heading.report,
-            Some(heading.headers),
+            Some(heading.headers.into_iter().map(Arc::new).collect()),
             heading.has_state,
         ))
     }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
+use fusion_frontend::Task;
 use fusion_plan::{
     Arg, Buffer, Content, Init, Launch, Number, Plan, Scalar, Source, SourceKind, Step, Temporary,
     Value,
@@ -27,7 +28,7 @@ const CLANG_VARIABLES: [&str; 4] = [
 ];
 
 /// A request. Two are equal only if all their bytes are, so nothing rests on a hash in memory.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Key {
     request: Vec<u8>,
     sources: Vec<Arc<[u8]>>,
@@ -53,7 +54,7 @@ impl Key {
             ..
         } = plan;
         let mut text = Text(Vec::with_capacity(1024));
-        text.add((options, target, arch));
+        text.add(("plan", options, target, arch));
         text.add((sources.len(), scalars.len(), buffers.len()));
         let sources = sources.iter().map(|source| text.source(source));
         let sources = sources.collect::<Option<_>>()?;
@@ -65,6 +66,17 @@ impl Key {
         Some(Self {
             request: text.0,
             sources,
+        })
+    }
+
+    /// The key of a source's translation, or `None` if it cannot be read.
+    pub fn of_translation(task: Task) -> Option<Self> {
+        let mut text = Text(Vec::new());
+        let backend = task.backend.map(|(target, arch)| (target.name(), arch));
+        text.add(("translation", backend));
+        Some(Self {
+            sources: vec![text.source(task.source)?],
+            request: text.0,
         })
     }
 

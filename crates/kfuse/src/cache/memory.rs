@@ -4,19 +4,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
 
-use super::{Entry, Key};
+use super::{Key, Stored};
 
 const MAX_BYTES: usize = 128 << 20;
 const MAX_ENTRIES: usize = 1024;
 
-pub(crate) struct MemoryCache(Mutex<Contents>);
+pub(crate) struct MemoryCache<E>(Mutex<Contents<E>>);
 
-struct Contents {
-    entries: LruCache<Key, Arc<Entry>>,
+struct Contents<E> {
+    entries: LruCache<Key, Arc<E>>,
     bytes: usize,
 }
 
-impl MemoryCache {
+impl<E: Stored> MemoryCache<E> {
     pub fn new() -> Self {
         Self(Mutex::new(Contents {
             entries: LruCache::unbounded(),
@@ -24,11 +24,11 @@ impl MemoryCache {
         }))
     }
 
-    pub fn get(&self, key: &Key) -> Option<Arc<Entry>> {
+    pub fn get(&self, key: &Key) -> Option<Arc<E>> {
         self.lock().entries.get(key).cloned()
     }
 
-    pub fn put(&self, key: Key, entry: Arc<Entry>) {
+    pub fn put(&self, key: Key, entry: Arc<E>) {
         let mut contents = self.lock();
         contents.bytes += weight(&key, &entry);
         let mut gone = contents.entries.push(key, entry);
@@ -42,40 +42,24 @@ impl MemoryCache {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Contents> {
+    fn lock(&self) -> MutexGuard<'_, Contents<E>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn weight(key: &Key, entry: &Entry) -> usize {
-    key.bytes() + entry.code.len()
+fn weight<E: Stored>(key: &Key, entry: &Arc<E>) -> usize {
+    key.bytes() + entry.bytes()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Options, Plan, Report};
-
-    fn key(number: usize) -> Key {
-        Key::new(&Plan::default(), &Options::for_target(number.to_string())).unwrap()
-    }
-
-    fn entry(bytes: usize) -> Arc<Entry> {
-        let code = vec![0; bytes];
-        Arc::new(Entry::new(
-            Plan::default(),
-            "",
-            code,
-            Report::default(),
-            None,
-            false,
-        ))
-    }
+    use crate::cache::store::tests::{Weight, key};
 
     #[test]
     fn beyond_either_bound_the_entry_used_longest_ago_goes() {
         for (fitting, bytes) in [(MAX_ENTRIES, 1), (15, MAX_BYTES / 16)] {
-            let (cache, entry) = (MemoryCache::new(), entry(bytes));
+            let (cache, entry) = (MemoryCache::new(), Arc::new(Weight(bytes)));
             for number in (0..fitting).chain([0, 0]) {
                 cache.put(key(number), entry.clone());
             }

@@ -212,6 +212,12 @@ impl<D: Driver> Queue<D> {
             (options.unfused, options.fast_math) = (true, false);
         }
         let fused = self.compiler.fuse(recorded, &options)?;
+        if fused.origin == Origin::Compiled && self.built.is_empty() {
+            // More sizes tend to follow, and starting the generator is most of what they cost.
+            // If that fails, the next compilation says why.
+            options.arch.clone_from(&fused.plan.arch);
+            let _ = self.compiler.warm_up(&options);
+        }
         // All that runs directly shares one program, and so its variables.
         if way == Way::Fused && fused.has_state && self.can_be_direct() {
             return Err(Error::new(

@@ -91,5 +91,7 @@ mod support;
     feature = "opencl"
 ))]
 mod sycl_jit;
+#[cfg(all(feature = "spirv", feature = "nvptx"))]
+mod translations;
 #[cfg(feature = "host")]
 mod workloads;

@@ -13,7 +13,7 @@ use crate::terminal;
   kfuse init kernels.cl > plan.toml
   kfuse init norm.cu reduce.cu -- -DBLOCK=256 -Iinclude > plan.toml")]
 pub struct Args {
-    /// Files of kernels: .cl .cu .hip .ll .bc .spv
+    /// Files of kernels: .cl .cu .cuh .hip .ll .bc .spv
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     /// Options for the compiler, such as -DLANES=128
@@ -24,16 +24,17 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Failure> {
     let mut sources: Vec<Source> = Vec::new();
     for path in args.sources {
-        let mut source =
-            Source::from_file(path).map_err(|error| Failure::input(format!("{error:#}")))?;
+        let is_compiled = SourceKind::of_path(&path).is_some_and(|kind| {
+            !matches!(
+                kind,
+                SourceKind::OpenCl | SourceKind::Cuda | SourceKind::Hip
+            )
+        });
+        let options = if is_compiled { &[][..] } else { &args.options };
+        let mut source = Source::from_file_with(path, options.to_vec())
+            .map_err(|error| Failure::input(format!("{error:#}")))?;
         while sources.iter().any(|earlier| earlier.name == source.name) {
             source.name.push('_');
-        }
-        if matches!(
-            source.kind,
-            SourceKind::OpenCl | SourceKind::Cuda | SourceKind::Hip
-        ) {
-            source.options.clone_from(&args.options);
         }
         sources.push(source);
     }

@@ -3,7 +3,9 @@
 //! The run as written shares many such faults with the fused one, so these tests state their values.
 
 mod attributes;
+mod libraries;
 mod limits;
+mod nvcc;
 mod poison;
 
 use kfuse::host::{Host, Mode, Order};

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use kfuse::report::DecisionKind;
-use kfuse::{Emit, Fused, Origin};
+use kfuse::{Compiler, Emit, Fused, Origin};
 
 use crate::failure::Failure;
 use crate::input::{CompileArgs, PlanArgs};
@@ -50,7 +50,10 @@ enum Form {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let input = args.plan.read()?;
+    let mut input = args.plan.read()?;
+    if input.compiler.disk().is_none() {
+        input.compiler = Compiler::without_caches();
+    }
     let mut options = args.compile.options();
     options.unfused = args.unfused;
     options.emit = match args.emit {
