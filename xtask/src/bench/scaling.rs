@@ -1,4 +1,4 @@
-//! How compile time and memory grow with the length of a plan.
+//! How compile time and memory grow with the length of a plan, or of a kernel.
 
 use anyhow::{Context, Result};
 use fusion_plan::SourceKind;
@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::probe::Job;
 use super::synthetic::{Shape, in_form};
 use super::table::{Table, milliseconds};
+
+const RUNS: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct LongPlan(Shape, usize);
@@ -20,29 +22,45 @@ pub struct Cost {
     peak_kilobytes: u64,
 }
 
+impl Cost {
+    fn seconds(&self) -> f64 {
+        self.fusing + self.emitting
+    }
+}
+
 pub fn report() -> Result<()> {
     eprintln!("Timing long plans");
     let mut table = Table::new(&[
         "Plan",
-        "Launches",
+        "Size",
+        "Launches after",
         "Prove, fuse, optimize, ms",
         "Emit SPIR-V, ms",
+        "Growth",
         "Peak memory, MB",
     ]);
     for (shape, name) in Shape::ALL {
-        for launches in [100, 1000] {
-            let cost: Cost = Job::LongPlan(LongPlan(shape, launches)).ask()?;
+        let mut last = None;
+        for size in [100, 1000] {
+            let mut cost: Cost = Job::LongPlan(LongPlan(shape, size)).ask()?;
+            for _ in 1..RUNS {
+                let other: Cost = Job::LongPlan(LongPlan(shape, size)).ask()?;
+                cost = std::cmp::min_by(cost, other, |a, b| a.seconds().total_cmp(&b.seconds()));
+            }
+            let growth = last.replace(cost.seconds()).map(|it| cost.seconds() / it);
             table.add([
                 name.to_owned(),
-                format!("{launches} → {}", cost.launches),
+                size.to_string(),
+                cost.launches.to_string(),
                 milliseconds(cost.fusing),
                 milliseconds(cost.emitting),
+                growth.map_or(String::new(), |it| format!("{it:.1}")),
                 (cost.peak_kilobytes * 1024 / 1_000_000).to_string(),
             ]);
         }
     }
     println!(
-        "## Long plans\n\nOne process each. Its memory includes LLVM's code, but not `llc`.\n"
+        "## Long plans\n\nThe quickest of {RUNS} processes. Growth is of both times together. Memory includes LLVM's code, but not `llc`.\n"
     );
     println!("{table}");
     Ok(())
