@@ -363,7 +363,7 @@ fn allocate<'ctx>(
     target: &dyn Target,
     request: &Request<'ctx>,
 ) -> Vec<Value<'ctx>> {
-    let allocate_one = |scratch: &crate::Scratch| {
+    let allocate_one = |(id, scratch): (usize, &crate::Scratch)| {
         // Words rather than bytes, which typed backends would have to cast at every access.
         let word = scratch.alignment.min(4);
         let ty = builder
@@ -371,7 +371,17 @@ fn allocate<'ctx>(
             .int(word * 8)
             .array(scratch.bytes.div_ceil(word.into()));
         if scratch.owner == Owner::Item {
-            return builder.alloca(ty, scratch.alignment);
+            let (array, ir) = (builder.alloca(ty, scratch.alignment), builder.ir());
+            if request.zeroed.contains(&crate::ScratchId(id)) {
+                for at in (0..scratch.bytes).step_by(word as usize) {
+                    builder.store(
+                        ir.int(word * 8).zero(),
+                        builder.byte_offset(array, ir.i64(at)),
+                        word,
+                    );
+                }
+            }
+            return array;
         }
         let global = builder.module().add_global(
             &format!("{}_local", request.name),
@@ -383,7 +393,12 @@ fn allocate<'ctx>(
         global.value().set_alignment(scratch.alignment);
         global.value()
     };
-    request.scratch.iter().map(allocate_one).collect()
+    request
+        .scratch
+        .iter()
+        .enumerate()
+        .map(allocate_one)
+        .collect()
 }
 
 /// Lets the items that only round up the range leave at once.

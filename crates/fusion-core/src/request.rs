@@ -18,6 +18,9 @@ pub struct Request<'ctx> {
     pub params: Vec<(String, Type<'ctx>)>,
     /// Private and local memory that the fused kernel allocates.
     pub scratch: Vec<Scratch>,
+    /// The private scratch memory that starts as zeros.
+    #[doc(hidden)]
+    pub zeroed: Vec<ScratchId>,
     /// The kernels, in the order that each work-item runs them.
     pub stages: Vec<Stage<'ctx>>,
 }
@@ -30,6 +33,7 @@ impl Request<'_> {
             range,
             params: Vec::new(),
             scratch: Vec::new(),
+            zeroed: Vec::new(),
             stages: Vec::new(),
         }
     }

@@ -9,6 +9,7 @@ use fusion_plan::{Content, Source};
 
 use crate::inputs::{Inputs, Run};
 use crate::options::Options;
+use crate::variables::OPENING_MACRO;
 use crate::{Error, headers, translate};
 
 const ALWAYS: &[&str] = &[
@@ -159,10 +160,11 @@ impl Job<'_> {
         let may_fall_back = !self.options.states_opencl_version();
         let mut attempt = |version: &str| {
             let arguments = [&["-x", "cl", version], OPENCL].concat();
-            self.run(
-                &arguments,
-                "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n",
-            )
+            let opening = format!(
+                "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n\
+                 #ifdef {OPENING_MACRO}\n{OPENING_MACRO}\n#endif\n"
+            );
+            self.run(&arguments, &opening)
         };
         match attempt("-cl-std=CL3.0") {
             // Version 3.0 reserves words such as `pipe`, and reads unqualified pointers anew.

@@ -22,6 +22,7 @@ mod program;
 mod signature;
 mod template;
 mod translate;
+mod variables;
 
 pub use backend::{Backend, choose_and_translate, choose_backend, target_named};
 #[doc(hidden)]
@@ -32,6 +33,8 @@ pub use inputs::Inputs;
 pub use program::{Kernel, Program};
 pub use template::plan_template;
 pub use translate::{Task, Translation, translate};
+#[doc(hidden)]
+pub use variables::sources_to_translate;
 
 /// The outside programs that the front ends use, and whether they are there.
 pub fn tools() -> Vec<fusion_core::Tool> {

@@ -1,19 +1,24 @@
 //! All of a plan's sources as one module, and its kernels by name.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use fusion_core::Target;
 use fusion_llvm::{Context, Function, Module};
 use fusion_plan::symbol::{Name, best_fits};
+use fusion_plan::variable::Variable;
 use fusion_plan::{Launch, Plan, Source, SourceId};
 
-use crate::{Error, Task, Translation, excerpt, link, parallel};
+use crate::{Error, Task, Translation, excerpt, link, parallel, variables};
 
 /// Linked sources.
 pub struct Program<'ctx> {
     module: Module<'ctx>,
     kernels: Vec<Kernel>,
+    variables: Vec<Variable>,
+    /// The symbol of each in the linked module.
+    linked_variables: Vec<String>,
     source_names: Vec<String>,
     includes: Vec<PathBuf>,
 }
@@ -132,6 +137,7 @@ impl<'ctx> Program<'ctx> {
             found.extend(kernels.map(|(symbol, function)| (SourceId(index), symbol, function)));
         }
         let functions: Vec<_> = found.iter().map(|(.., function)| *function).collect();
+        let (variables, globals) = variables::list(&modules);
         link::separate(&modules, &functions).map_err(refused)?;
         let kernels = found.into_iter().map(|(source, symbol, function)| Kernel {
             source,
@@ -141,6 +147,8 @@ impl<'ctx> Program<'ctx> {
         });
         Ok(Self {
             kernels: kernels.collect(),
+            variables,
+            linked_variables: globals.iter().map(|it| it.name()).collect(),
             module: link::join(modules)
                 .map_err(refused)?
                 .unwrap_or_else(|| Module::new(context, "empty")),
@@ -187,6 +195,12 @@ impl<'ctx> Program<'ctx> {
             [] => Err(Error::Kernel(self.explain_missing(launch))),
             ref several => Err(Error::Kernel(self.explain_ambiguous(wanted, several))),
         }
+    }
+
+    /// Readies the variables that the plan's buffers are, once. The plan that it gives names each
+    /// by its symbol in the linked module.
+    pub fn bind_symbols<'p>(&self, plan: &'p Plan) -> Result<Cow<'p, Plan>, Error> {
+        variables::bind(plan, &self.module, &self.variables, &self.linked_variables)
     }
 
     /// The kernels that a name fits best.

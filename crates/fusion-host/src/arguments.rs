@@ -1,6 +1,6 @@
 //! A launch's arguments as the bytes that its kernel reads.
 
-use fusion_plan::{Launch, Plan};
+use fusion_plan::{Arg, Plan};
 use fusion_runtime::DeviceError;
 use fusion_runtime::args::{Address, Bound, bind};
 
@@ -10,7 +10,7 @@ use crate::run::{Arguments, LocalLayout, Mapping};
 pub(crate) fn pack(
     plan: &Plan,
     buffers: &[Mapping],
-    launch: &Launch,
+    (args, shared): (&[Arg], u64),
     kernel: &Kernel,
     variables: &LocalLayout,
 ) -> Result<Arguments, DeviceError> {
@@ -21,8 +21,8 @@ pub(crate) fn pack(
         local_pointers: Vec::new(),
         local: variables.clone(),
     };
-    packed.local.add(launch.shared);
-    for (bound, slot) in bind(plan, &launch.args, &kernel.parameters)?
+    packed.local.add(shared);
+    for (bound, slot) in bind(plan, args, &kernel.parameters)?
         .into_iter()
         .zip(&kernel.slots)
     {

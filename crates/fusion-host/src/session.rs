@@ -5,8 +5,8 @@ use std::io::Write;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use fusion_plan::{BufferId, Number, Plan, ScalarId, Step};
-use fusion_runtime::{DeviceError, External, Session, walk};
+use fusion_plan::{Arg, BufferId, Launch, Number, Plan, ScalarId, Step};
+use fusion_runtime::{DeviceError, External, Session, args, walk};
 
 use crate::compile::{Program, numbered_launches};
 use crate::run::{self, Arguments, Job, Mapping, Memory, Record};
@@ -14,7 +14,8 @@ use crate::{Access, Event, Host, Mode, NdRange, Order, arguments, bad_launch, in
 
 /// A plan on the [`Host`], ready to run.
 ///
-/// A run starts from what the buffers hold, and with program-scope variables as they were defined.
+/// A run starts from what the buffers hold, and with the other program-scope variables as they were
+/// defined.
 pub struct HostSession {
     host: Host,
     plan: Plan,
@@ -36,8 +37,15 @@ struct Prepared {
 impl HostSession {
     pub(crate) fn load(host: &Host, plan: &Plan) -> Result<Self, DeviceError> {
         plan.validate()?;
-        let program = Program::compile(host, plan)?;
-        let memory = Memory::new(plan, program.code.variables())?;
+        let buffers = Memory::allocate(plan)?;
+        let program = Program::compile(host, plan, &buffers)?;
+        let memory = Memory::new(plan, buffers, program.code.variables());
+        let counts = plan.loop_counts();
+        for (number, launch) in numbered_launches(plan) {
+            let parameters = &program.kernel(number).parameters;
+            args::check_rounds(plan, launch, &counts[number - 1], parameters)
+                .map_err(|error| in_launch(number, &launch.kernel, error.into()))?;
+        }
         let mut session = Self {
             host: host.clone(),
             plan: plan.clone(),
@@ -54,17 +62,10 @@ impl HostSession {
     fn prepare(&mut self) -> Result<(), DeviceError> {
         for (number, launch) in numbered_launches(&self.plan) {
             let kernel = self.program.kernel(number);
-            let arguments = arguments::pack(
-                &self.plan,
-                &self.memory.buffers,
-                launch,
-                kernel,
-                &self.program.local,
-            );
             let prepared = Prepared {
                 range: NdRange::of(launch, kernel.required_group, kernel.subgroup)
                     .map_err(|problem| bad_launch(number, &launch.kernel, problem))?,
-                arguments: arguments.map_err(|error| in_launch(number, &launch.kernel, error))?,
+                arguments: self.pack(number, launch, &launch.args_with(&[]))?,
                 chosen_groups: self
                     .launches
                     .get(&number)
@@ -73,6 +74,23 @@ impl HostSession {
             self.launches.insert(number, prepared);
         }
         Ok(())
+    }
+
+    fn pack(
+        &self,
+        number: usize,
+        launch: &Launch,
+        given: &[Arg],
+    ) -> Result<Arguments, DeviceError> {
+        let (kernel, local) = (self.program.kernel(number), &self.program.local);
+        arguments::pack(
+            &self.plan,
+            &self.memory.buffers,
+            (given, launch.shared),
+            kernel,
+            local,
+        )
+        .map_err(|error| in_launch(number, &launch.kernel, error))
     }
 
     /// Changes the order of later runs, with no new compile. [`Mode::Fast`] has no order.
@@ -128,7 +146,17 @@ impl HostSession {
             .ok_or_else(|| DeviceError::BadPlan(format!("the plan has no buffer {}", buffer.0)))
     }
 
-    fn launch(&mut self, number: usize, kernel: &str, start: Instant) -> Result<(), DeviceError> {
+    fn launch(
+        &mut self,
+        (number, launch): (usize, &Launch),
+        rounds: &[u64],
+        start: Instant,
+    ) -> Result<(), DeviceError> {
+        let kernel = &launch.kernel;
+        let of_round = match launch.formulas.is_empty() {
+            true => None,
+            false => Some(self.pack(number, launch, &launch.args_in(rounds)?)?),
+        };
         let Prepared {
             range,
             arguments,
@@ -152,7 +180,7 @@ impl HostSession {
             code: self.program.code.launch(number),
             memory: &self.memory,
             range,
-            arguments,
+            arguments: of_round.as_ref().unwrap_or(arguments),
             chosen_groups: chosen_groups.as_deref(),
         };
         run::launch(&job, &mut self.record).map_err(|problem| DeviceError::Kernel {
@@ -220,10 +248,11 @@ impl Session for HostSession {
         self.program.code.reset_variables();
         self.record.printed.clear();
         let (steps, start) = (self.steps.clone(), Instant::now());
-        let outcome = walk(&steps, |number, step| {
+        let outcome = walk(&steps, |number, step, rounds| {
             let name = match step {
+                Step::Launch(launch) if launch.is_empty() => &launch.kernel,
                 // A launch watches the clock itself.
-                Step::Launch(launch) => return self.launch(number, &launch.kernel, start),
+                Step::Launch(launch) => return self.launch((number, launch), rounds, start),
                 Step::Fill { buffer, value } => {
                     self.fill(*buffer, *value);
                     "fill"

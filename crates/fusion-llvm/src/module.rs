@@ -369,6 +369,14 @@ impl<'ctx> Global<'ctx> {
         llvm!(core::LLVMIsGlobalConstant(self.0.raw)) != 0
     }
 
+    /// Whether a compiler may have taken its contents for granted: neither a kernel, the host nor a
+    /// linker can change them.
+    pub fn is_final(self) -> bool {
+        self.is_constant()
+            && llvm!(core::LLVMIsExternallyInitialized(self.0.raw)) == 0
+            && self.linkage() != Linkage::WeakAny
+    }
+
     /// Says whether nothing may write it.
     pub fn set_constant(self, constant: bool) {
         llvm!(core::LLVMSetGlobalConstant(self.0.raw, constant.into()));

@@ -42,6 +42,7 @@ impl Plan {
         self.scalars.push(Scalar {
             name: name.into(),
             value: value.into(),
+            set_by: Vec::new(),
         });
         ScalarId(self.scalars.len() - 1)
     }
@@ -73,6 +74,8 @@ impl Buffer {
             shape: shape.into(),
             init: Init::Constant(Number::Int(0)),
             temporary: Temporary::No,
+            symbol: None,
+            source: None,
         }
     }
 }

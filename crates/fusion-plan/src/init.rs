@@ -10,7 +10,7 @@ use crate::{Buffer, ElementType, Error, Init, Number, validate};
 impl Buffer {
     /// The contents before the first step, little-endian and row-major.
     pub fn initial_bytes(&self) -> Result<Vec<u8>> {
-        validate::buffer(self)?;
+        validate::contents(self)?;
         let ty = self.ty;
         match &self.init {
             Init::File(path) => self.read_npy(path),
@@ -24,6 +24,7 @@ impl Buffer {
                 }
                 Ok(bytes)
             }
+            Init::Undefined => self.generate(|_| 0),
             Init::Iota if ty.is_float() => self.generate(|index| ty.round(index as f64)),
             Init::Iota => self.generate(|index| index),
             Init::Random(range) => {

@@ -18,6 +18,7 @@
 
 mod builder;
 mod error;
+mod formula;
 mod init;
 pub mod limits;
 mod model;
@@ -29,6 +30,7 @@ mod value;
 mod write;
 
 pub use error::{Error, ErrorKind};
+pub use formula::Formula;
 pub use model::*;
 pub use read::Override;
 pub use value::{ElementType, Number, Value};
@@ -39,4 +41,8 @@ pub mod args;
 #[doc(hidden)]
 pub mod symbol;
 #[doc(hidden)]
-pub use {error::nearest, read::read_text};
+pub mod term;
+#[doc(hidden)]
+pub mod variable;
+#[doc(hidden)]
+pub use {error::nearest, formula::unroll, read::read_text};

@@ -15,6 +15,9 @@ pub const NESTING: usize = 16;
 /// Levels of parentheses, calls and constants defined through later constants.
 pub const EXPRESSION_DEPTH: usize = 100;
 
+/// Operations in one expression that depend on the index of a loop.
+pub const INDEX_OPERATIONS: usize = 64;
+
 /// The size of one buffer in bytes.
 pub const BUFFER_BYTES: u64 = 1 << 40;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::read::read_source;
-use crate::{ElementType, Error, Number, Value};
+use crate::{ElementType, Error, Formula, Number, Value};
 
 macro_rules! index_type {
     ($(#[$doc:meta] $name:ident),*) => {$(
@@ -54,6 +54,12 @@ impl Plan {
     pub fn scalar_named(&self, name: &str) -> Option<ScalarId> {
         let index = self.scalars.iter().position(|each| each.name == name);
         index.map(ScalarId)
+    }
+
+    /// The scalars that the caller sets in the external step of this name.
+    pub fn scalars_set_by(&self, external: &str) -> impl Iterator<Item = ScalarId> {
+        let is_set = move |id: &ScalarId| self.scalars[id.0].set_by.iter().any(|it| it == external);
+        (0..self.scalars.len()).map(ScalarId).filter(is_set)
     }
 
     /// Every step but the loops themselves, once each, in the order of the text. Messages number
@@ -232,6 +238,8 @@ pub struct Scalar {
     pub name: String,
     /// The value it starts with. No proof depends on it.
     pub value: Value,
+    /// The names of the [external steps](Step::External) in which the caller may give it another.
+    pub set_by: Vec<String>,
 }
 
 /// An array in device memory.
@@ -248,6 +256,10 @@ pub struct Buffer {
     pub init: Init,
     /// The parts that nobody reads after the plan.
     pub temporary: Temporary,
+    /// The program-scope variable that it is, by its symbol or an unambiguous demangled name.
+    pub symbol: Option<String>,
+    /// Picks among sources that define variables of that name.
+    pub source: Option<SourceId>,
 }
 
 impl Buffer {
@@ -276,6 +288,8 @@ pub enum Init {
     Random(Option<(Number, Number)>),
     /// A `.npy` file. The path already includes the plan's folder.
     File(PathBuf),
+    /// A fresh allocation: no result depends on what it holds. It runs as zeros.
+    Undefined,
 }
 
 /// Which elements of a buffer nobody reads after the plan.
@@ -323,7 +337,7 @@ pub enum Step {
         name: String,
         /// The buffers it may read.
         reads: Vec<BufferId>,
-        /// The buffers it may write.
+        /// The buffers it may write. For scalars, see [`Scalar::set_by`].
         writes: Vec<BufferId>,
     },
 }
@@ -346,10 +360,20 @@ pub struct Launch {
     pub shared: u64,
     /// The size of a sub-group or warp.
     pub subgroup: Option<u32>,
-    /// One for each parameter of the kernel.
+    /// One for each parameter of the kernel. If there are [`formulas`](Self::formulas), some are
+    /// placeholders that no device takes, and [`Launch::args_in`] gives those of a round.
     pub args: Vec<Arg>,
+    /// The numbers and offsets among the arguments that depend on the indices of loops.
+    pub formulas: Vec<Formula>,
     /// The bytes of the plan's text that state this launch, for messages.
     pub span: Option<Range<usize>>,
+}
+
+impl Launch {
+    /// Whether it has no work-items, and so does nothing.
+    pub fn is_empty(&self) -> bool {
+        self.global.contains(&0)
+    }
 }
 
 /// An argument of a launch.

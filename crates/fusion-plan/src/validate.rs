@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 
 use crate::error::Result;
+use crate::formula::check_rounds;
 use crate::{
     Arg, Buffer, BufferId, ElementType, Error, Init, Launch, Number, Plan, SourceId, Step,
     Temporary, Value, init, limits,
@@ -27,22 +28,27 @@ impl Plan {
                 .map_err(|error| error.within(format!("scalar `{}`", scalar.name)))?;
         }
         for each in &self.buffers {
-            buffer(each).map_err(|error| error.within(format!("buffer `{}`", each.name)))?;
+            buffer(self, each).map_err(|error| error.within(format!("buffer `{}`", each.name)))?;
         }
-        steps(self, &self.steps, 0, &mut 0)
+        steps(self, &self.steps, &[], &mut 0)
     }
 }
 
-fn steps(plan: &Plan, list: &[Step], depth: usize, count: &mut usize) -> Result<()> {
-    nesting(depth)?;
+/// `loops` are the counts of the loops around the steps, outermost first.
+fn steps(plan: &Plan, list: &[Step], loops: &[u64], count: &mut usize) -> Result<()> {
+    nesting(loops.len())?;
     for each in list {
-        if let Step::Repeat { body, .. } = each {
-            steps(plan, body, depth + 1, count)?;
+        if let Step::Repeat {
+            count: rounds,
+            body,
+        } = each
+        {
+            steps(plan, body, &[loops, &[*rounds]].concat(), count)?;
             continue;
         }
         *count += 1;
         step_count(*count)?;
-        step(plan, each).map_err(|error| match each {
+        step(plan, each, loops).map_err(|error| match each {
             Step::Launch(launch) => error.within(format!("launch {count} (`{}`)", launch.kernel)),
             _ => error.within(format!("launch {count}")),
         })?;
@@ -60,12 +66,13 @@ pub(crate) fn nesting(depth: usize) -> Result<()> {
 
 pub(crate) fn step_count(count: usize) -> Result<()> {
     if count > limits::STEPS {
-        return Err(
-            Error::limit(format!("the plan has more than {} steps", limits::STEPS))
-                .with_help("state a loop once, with `repeat`"),
-        );
+        return Err(too_many_steps().with_help("state a loop once, with `repeat`"));
     }
     Ok(())
+}
+
+pub(crate) fn too_many_steps() -> Error {
+    Error::limit(format!("the plan has more than {} steps", limits::STEPS))
 }
 
 /// Names become file names, as in `NAME.npy`, so they must not lead out of a folder.
@@ -99,7 +106,19 @@ pub(crate) fn bits(number: Number, ty: ElementType) -> Result<u64> {
         .ok_or_else(|| Error::invalid(format!("{ty} cannot hold {number}")))
 }
 
-pub(crate) fn buffer(buffer: &Buffer) -> Result<()> {
+pub(crate) fn buffer(plan: &Plan, buffer: &Buffer) -> Result<()> {
+    contents(buffer)?;
+    match (&buffer.symbol, buffer.source) {
+        (Some(symbol), _) if symbol.is_empty() || symbol.contains(char::is_control) => {
+            Err(Error::invalid(format!("{symbol:?} cannot be a variable's name")).about("symbol"))
+        }
+        (None, Some(_)) => Err(Error::invalid("`source` goes with `symbol`").about("source")),
+        (_, Some(SourceId(index))) => item(&plan.sources, index, "source").map(drop),
+        (_, None) => Ok(()),
+    }
+}
+
+pub(crate) fn contents(buffer: &Buffer) -> Result<()> {
     shape(buffer).map_err(|error| error.about("shape"))?;
     match buffer.init {
         Init::Constant(number) => {
@@ -108,7 +127,7 @@ pub(crate) fn buffer(buffer: &Buffer) -> Result<()> {
         Init::Random(range) => {
             init::Bounds::new(buffer.ty, range).map_err(|error| error.about("range"))?;
         }
-        Init::Iota | Init::File(_) => {}
+        Init::Iota | Init::File(_) | Init::Undefined => {}
     }
     if let Temporary::Parts(parts) = &buffer.temporary
         && let Some(part) = parts
@@ -146,9 +165,9 @@ fn shape(buffer: &Buffer) -> Result<()> {
 }
 
 /// Checks one step, but not the body of a loop.
-pub(crate) fn step(plan: &Plan, step: &Step) -> Result<()> {
+pub(crate) fn step(plan: &Plan, step: &Step, loops: &[u64]) -> Result<()> {
     match step {
-        Step::Launch(each) => launch(plan, each),
+        Step::Launch(each) => launch(plan, each, loops),
         Step::Fill { buffer, value } => bits(*value, buffer_at(plan, *buffer)?.ty)
             .map(drop)
             .map_err(|error| error.about("value")),
@@ -182,7 +201,7 @@ fn copy(plan: &Plan, from: BufferId, to: BufferId) -> Result<()> {
     Ok(())
 }
 
-fn launch(plan: &Plan, launch: &Launch) -> Result<()> {
+fn launch(plan: &Plan, launch: &Launch, loops: &[u64]) -> Result<()> {
     if launch.kernel.is_empty() || launch.kernel.contains(char::is_control) {
         let message = format!("{:?} cannot be a kernel's name", launch.kernel);
         return Err(Error::invalid(message).about("kernel"));
@@ -202,9 +221,11 @@ fn launch(plan: &Plan, launch: &Launch) -> Result<()> {
         );
     }
     for (each, number) in launch.args.iter().zip(1..) {
-        arg(plan, each, 0).map_err(|error| error.within(format!("argument {number}")))?;
+        let within = |error: Error| error.within(format!("argument {number}"));
+        arg(plan, (launch, loops), each, 0).map_err(within)?;
     }
-    Ok(())
+    // One that no argument stands for is worked out all the same.
+    (launch.formulas.iter()).try_for_each(|it| check_rounds(it, loops, |_| Ok(())))
 }
 
 fn range(launch: &Launch) -> Result<()> {
@@ -222,17 +243,15 @@ fn range(launch: &Launch) -> Result<()> {
         }
     }
     let local = launch.local.as_deref().unwrap_or_default();
-    for (key, what, list) in [("local", "group", local), ("global", "range", global)] {
-        if list.contains(&0) {
-            return Err(refuse(key, format!("the {what} {list:?} is empty"))
-                .with_help("every size must be at least 1"));
-        }
+    if local.contains(&0) {
+        return Err(refuse("local", format!("the group {local:?} is empty"))
+            .with_help("every size must be at least 1"));
     }
     let too_large =
         || Error::limit("the range is too large: work-items and their ids stop at 2^62");
     if global
         .iter()
-        .fold(1, |items, size| size.saturating_mul(items))
+        .fold(1, |items, &size| size.max(1).saturating_mul(items))
         > limits::WORK_ITEMS
     {
         return Err(too_large().about("global"));
@@ -256,30 +275,60 @@ fn range(launch: &Launch) -> Result<()> {
     }
 }
 
-pub(crate) fn arg(plan: &Plan, each: &Arg, depth: usize) -> Result<()> {
+pub(crate) fn arg(
+    plan: &Plan,
+    (launch, loops): (&Launch, &[u64]),
+    each: &Arg,
+    depth: usize,
+) -> Result<()> {
     nesting(depth)?;
+    let formula = launch.formula_of(each).map(|index| &launch.formulas[index]);
     match each {
         Arg::Buffer { buffer, offset } => {
             let buffer = buffer_at(plan, *buffer)?;
-            if *offset >= buffer.elements() {
-                return Err(Error::invalid(format!(
-                    "the view starts at element {offset}, but `{}` has {} elements",
-                    buffer.name,
-                    buffer.elements()
-                ))
-                .with_help("a view's `offset` counts elements, not bytes"));
+            match formula {
+                Some(formula) => check_rounds(formula, loops, |it| view(buffer, it, launch)),
+                None => view(buffer, (*offset).into(), launch),
             }
-            Ok(())
         }
-        Arg::Scalar(scalar) => item(&plan.scalars, scalar.0, "scalar").map(drop),
+        Arg::Scalar(scalar) => match formula {
+            Some(formula) => check_rounds(formula, loops, |it| by_round(it, formula.ty)),
+            None => item(&plan.scalars, scalar.0, "scalar").map(drop),
+        },
         Arg::Value(each) => value(*each),
         Arg::Local(0) => Err(Error::invalid("local memory must have at least one byte")),
         Arg::Local(bytes) => local_bytes(*bytes),
         Arg::Fields(fields) => fields
             .iter()
-            .try_for_each(|field| arg(plan, field, depth + 1)),
+            .try_for_each(|field| arg(plan, (launch, loops), field, depth + 1)),
         Arg::Null | Arg::Bytes(_) => Ok(()),
     }
+}
+
+/// A launch that does nothing may have views past the end, as in the last round of a loop.
+pub(crate) fn view(buffer: &Buffer, offset: i128, launch: &Launch) -> Result<()> {
+    let end = match launch.is_empty() {
+        true => 2 * limits::BUFFER_BYTES,
+        false => buffer.elements(),
+    };
+    if !(0..end.into()).contains(&offset) {
+        return Err(Error::invalid(format!(
+            "the view starts at element {offset}, but `{}` has {} elements",
+            buffer.name,
+            buffer.elements()
+        ))
+        .with_help("a view's `offset` counts elements, not bytes"));
+    }
+    Ok(())
+}
+
+/// One value of a formula for a number.
+fn by_round(number: i128, ty: Option<ElementType>) -> Result<()> {
+    if !(i64::MIN.into()..=u64::MAX.into()).contains(&number) {
+        return Err(Error::invalid(format!("{number} does not fit 64 bits")));
+    }
+    let number = Number::Int(number);
+    value(Value { number, ty })
 }
 
 fn local_bytes(bytes: u64) -> Result<()> {

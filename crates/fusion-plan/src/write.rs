@@ -1,4 +1,4 @@
-//! A plan as TOML 1.0, with no constants or expressions.
+//! A plan as TOML 1.0, with no constants, and no expressions but those over the indices of loops.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -6,7 +6,9 @@ use std::path::Path;
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
 use crate::error::Result;
-use crate::read::VERSION;
+use crate::formula::index_name;
+use crate::read::{VERSION, is_index_name};
+use crate::term::Term;
 use crate::{
     Arg, Buffer, BufferId, Content, Error, Init, Launch, Number, Plan, Source, SourceKind, Step,
     Temporary, Value, options, validate,
@@ -42,9 +44,13 @@ impl Plan {
         }
         text += "\n[buffers]\n";
         for each in &self.buffers {
-            text += &format!("{} = {}\n", each.name.to_toml_key(), buffer(each, folder)?);
+            text += &format!(
+                "{} = {}\n",
+                each.name.to_toml_key(),
+                buffer(self, each, folder)?
+            );
         }
-        steps(self, &self.steps, "launch", &mut text);
+        steps(self, &self.steps, "launch", &[], &mut text)?;
         Ok(text)
     }
 }
@@ -122,7 +128,7 @@ fn path(file: &Path, folder: &Path) -> Result<String> {
     }
 }
 
-fn buffer(buffer: &Buffer, folder: &Path) -> Result<String> {
+fn buffer(plan: &Plan, buffer: &Buffer, folder: &Path) -> Result<String> {
     let mut pairs = vec![
         ("type", string(buffer.ty.name())),
         ("shape", list(&buffer.shape)),
@@ -136,7 +142,11 @@ fn buffer(buffer: &Buffer, folder: &Path) -> Result<String> {
             pairs.extend(range.map(|(low, high)| ("range", list([low, high].map(number)))));
         }
         Init::File(file) => pairs.push(("file", string(&path(file, folder)?))),
+        Init::Undefined => pairs.push(("init", string("undefined"))),
     }
+    pairs.extend(buffer.symbol.as_ref().map(|it| ("symbol", string(it))));
+    let source = buffer.source.map(|id| unique_name(&plan.sources, id.0));
+    pairs.extend(source.map(|name| ("source", string(&name))));
     match &buffer.temporary {
         Temporary::No => {}
         Temporary::Whole => pairs.push(("temporary", "true".into())),
@@ -154,11 +164,18 @@ fn buffer(buffer: &Buffer, folder: &Path) -> Result<String> {
     Ok(table(pairs))
 }
 
-fn steps(plan: &Plan, entries: &[Step], header: &str, text: &mut String) {
+/// `indices` has a name for each loop around the steps, which is empty if nothing uses it.
+fn steps(
+    plan: &Plan,
+    entries: &[Step],
+    header: &str,
+    indices: &[&str],
+    text: &mut String,
+) -> Result<()> {
     let name = |id: &BufferId| string(&plan.buffers[id.0].name);
     for step in entries {
         let pairs = match step {
-            Step::Launch(each) => launch(plan, each),
+            Step::Launch(each) => launch(plan, each, indices)?,
             Step::Fill { buffer, value } => vec![("fill", name(buffer)), ("value", number(*value))],
             Step::Copy { from, to } => vec![("copy", name(from)), ("to", name(to))],
             Step::Repeat { count, body } if body.is_empty() => {
@@ -169,20 +186,41 @@ fn steps(plan: &Plan, entries: &[Step], header: &str, text: &mut String) {
                 name: external,
                 reads,
                 writes,
-            } => vec![
-                ("external", string(external)),
-                ("reads", list(reads.iter().map(name))),
-                ("writes", list(writes.iter().map(name))),
-            ],
+            } => {
+                let scalars = plan.scalars_set_by(external);
+                let scalars = scalars.map(|id| string(&plan.scalars[id.0].name));
+                vec![
+                    ("external", string(external)),
+                    ("reads", list(reads.iter().map(name))),
+                    ("writes", list(writes.iter().map(name).chain(scalars))),
+                ]
+            }
         };
         *text += &format!("\n[[{header}]]\n{}", lines(pairs));
         if let Step::Repeat { body, .. } = step {
-            steps(plan, body, &format!("{header}.launch"), text);
+            let index = index_name(body).map(|wanted| free_name(plan, indices, wanted));
+            text.extend(index.iter().map(|it| lines(vec![("index", string(it))])));
+            let indices = [indices, &[index.as_deref().unwrap_or_default()]].concat();
+            steps(plan, body, &format!("{header}.launch"), &indices, text)?;
         }
     }
+    Ok(())
 }
 
-fn launch(plan: &Plan, launch: &Launch) -> Pairs {
+/// A name for an index. In a plan that was built in code, the one it has may be taken.
+fn free_name(plan: &Plan, indices: &[&str], wanted: &str) -> String {
+    let is_free = |name: &String| {
+        is_index_name(name)
+            && !indices.contains(&name.as_str())
+            && plan.buffer_named(name).is_none()
+            && plan.scalar_named(name).is_none()
+    };
+    let others = (1..).map(|number| format!("i{number}"));
+    let mut names = [wanted.to_owned()].into_iter().chain(others);
+    names.find(is_free).unwrap_or_default()
+}
+
+fn launch(plan: &Plan, launch: &Launch, indices: &[&str]) -> Result<Pairs> {
     let mut pairs = vec![("kernel", string(&launch.kernel))];
     pairs.extend(
         launch
@@ -198,12 +236,33 @@ fn launch(plan: &Plan, launch: &Launch) -> Pairs {
         pairs.push(("shared", launch.shared.to_string()));
     }
     pairs.extend(launch.subgroup.map(|size| ("subgroup", size.to_string())));
-    pairs.push(("args", args(plan, &launch.args)));
-    pairs
+    let renamed = |outward: usize, _: &_| Term::Index {
+        outward,
+        name: indices[indices.len() - 1 - outward].into(),
+    };
+    let terms = (launch.formulas.iter()).map(|it| it.term.substituted(&renamed));
+    let terms = terms.collect::<Result<Vec<_>>>()?;
+    pairs.push(("args", args(plan, (launch, &terms), &launch.args)));
+    Ok(pairs)
 }
 
-fn args(plan: &Plan, entries: &[Arg]) -> String {
+/// `terms` are those of the launch's formulas, with the indices named as their loops are.
+fn args(plan: &Plan, (launch, terms): (&Launch, &[Term]), entries: &[Arg]) -> String {
     list(entries.iter().map(|arg| match arg {
+        _ if let Some(index) = launch.formula_of(arg) => {
+            let term = match &terms[index] {
+                Term::Number(number) => number.to_string(),
+                term => string(&term.to_string()),
+            };
+            match (arg, launch.formulas[index].ty) {
+                (Arg::Buffer { buffer, .. }, _) => table(vec![
+                    ("buffer", string(&plan.buffers[buffer.0].name)),
+                    ("offset", term),
+                ]),
+                (_, Some(ty)) => table(vec![(ty.name(), term)]),
+                (_, None) => term,
+            }
+        }
         Arg::Buffer { buffer, offset: 0 } => string(&plan.buffers[buffer.0].name),
         Arg::Buffer { buffer, offset } => table(vec![
             ("buffer", string(&plan.buffers[buffer.0].name)),
@@ -213,7 +272,7 @@ fn args(plan: &Plan, entries: &[Arg]) -> String {
         Arg::Value(each) => value(*each),
         Arg::Local(bytes) => table(vec![("local", bytes.to_string())]),
         Arg::Null => table(vec![("null", "true".into())]),
-        Arg::Fields(fields) => table(vec![("fields", args(plan, fields))]),
+        Arg::Fields(fields) => table(vec![("fields", args(plan, (launch, terms), fields))]),
         Arg::Bytes(bytes) => table(vec![("bytes", string(&hex::encode(bytes)))]),
     }))
 }

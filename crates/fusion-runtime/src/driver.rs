@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fusion_plan::{Launch, Source};
+use fusion_plan::{BufferId, Launch, Plan, Source};
 
 use crate::args::{Bound, Parameter};
 use crate::{Device, DeviceError, Memory};
@@ -31,6 +31,10 @@ pub trait Commands: Clone + 'static {
 
     fn build(&self, source: &Source) -> Result<Self::Program>;
     fn symbols(program: &Self::Program) -> Vec<&str>;
+    /// The memory of the buffers that are program-scope variables.
+    fn variables(&self, _: &[Self::Program], plan: &Plan) -> Result<Vec<(BufferId, Memory<Self>)>> {
+        refuse_symbols(plan, "the driver cannot reach").map(|()| Vec::new())
+    }
     fn kernel(
         &self,
         program: &Self::Program,
@@ -52,6 +56,19 @@ pub trait Commands: Clone + 'static {
 
     /// Waits for what `enqueue` queues, and returns the time that took.
     fn time(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Duration>;
+}
+
+/// Fails if a buffer is a variable, `which` is the trouble.
+pub(crate) fn refuse_symbols(plan: &Plan, which: &str) -> Result<()> {
+    plan.buffers
+        .iter()
+        .try_for_each(|buffer| match &buffer.symbol {
+            Some(symbol) => Err(DeviceError::NeedsCompiling(format!(
+                "buffer `{}` is the variable `{symbol}`, which {which}",
+                buffer.name
+            ))),
+            None => Ok(()),
+        })
 }
 
 /// Room for the contents of `memory`, or an error where `Vec` would abort.

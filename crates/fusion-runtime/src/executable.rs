@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use fusion_plan::symbol::{Name, best_fits, no_such_kernel};
-use fusion_plan::{Launch, Number, Plan, Step};
+use fusion_plan::{Arg, Launch, Number, Plan, Step};
 
 use crate::args::{self, Parameter};
-use crate::driver::{Driver, Result};
+use crate::driver::{Driver, Result, refuse_symbols};
 use crate::memory::flaw_for_fused_code;
 use crate::{DeviceError, Memory, walk};
 
@@ -16,7 +16,7 @@ pub struct Executable<D: Driver> {
     pub(crate) plan: Plan,
     /// One for each of the plan's entries that is a launch, and `None` for the others.
     kernels: Vec<Option<(D::Kernel, Vec<Parameter>)>>,
-    programs: Arc<[D::Program]>,
+    pub(crate) programs: Arc<[D::Program]>,
 }
 
 /// An [`Executable`] whose arguments have all been accepted, and of which nothing has run yet.
@@ -27,7 +27,8 @@ pub struct Ready<'a, D: Driver> {
 
 pub(crate) struct Binding<D: Driver> {
     pub buffers: Vec<Memory<D>>,
-    /// Indexed like [`Executable::kernels`].
+    /// Indexed like [`Executable::kernels`]. A launch that does nothing has none, and one with
+    /// formulas gets new ones in each round.
     arguments: Vec<Option<D::Arguments>>,
 }
 
@@ -58,9 +59,12 @@ impl<D: Driver> Executable<D> {
     }
 
     fn with_programs(driver: &D, plan: &Plan, programs: Arc<[D::Program]>) -> Result<Self> {
-        let kernels = for_launches(plan, |_, launch| {
+        let counts = plan.loop_counts();
+        let kernels = for_launches(plan, |index, launch| {
             let (program, symbol) = find::<D>(&programs, launch)?;
-            driver.kernel(program, symbol, launch)
+            let (kernel, parameters) = driver.kernel(program, symbol, launch)?;
+            args::check_rounds(plan, launch, &counts[index], &parameters)?;
+            Ok(Some((kernel, parameters)))
         })?;
         Ok(Self {
             driver: driver.clone(),
@@ -88,6 +92,7 @@ impl<D: Driver> Executable<D> {
             return Err(DeviceError::BadPlan(flaw));
         }
         self.refuse_externals()?;
+        refuse_symbols(&self.plan, "other memory cannot be")?;
         for (scalar, number) in self.plan.scalars.iter_mut().zip(scalars) {
             scalar.value.number = *number;
         }
@@ -110,20 +115,40 @@ impl<D: Driver> Executable<D> {
             let (kernel, parameters) = self.kernels[index]
                 .as_ref()
                 .expect("each launch has a kernel");
-            self.driver.bind(
-                kernel,
-                args::bind(&self.plan, &launch.args, parameters)?,
-                &buffers,
-            )
+            let bound = |given: &[Arg]| args::bind(&self.plan, given, parameters);
+            if launch.is_empty() {
+                bound(&launch.args_with(&[]))?;
+                return Ok(None);
+            }
+            if launch.formulas.is_empty() {
+                return (self.driver.bind(kernel, bound(&launch.args)?, &buffers)).map(Some);
+            }
+            let given = least_aligned(&self.plan, launch);
+            self.driver
+                .bind(kernel, bound(&given)?, &buffers)
+                .map(|_| None)
         })?;
         Ok(Binding { buffers, arguments })
     }
 
-    /// Queues one step, unless it is the caller's to perform.
-    pub(crate) fn enqueue(&self, binding: &Binding<D>, number: usize, step: &Step) -> Result<()> {
+    /// Queues one step in one round, unless it is the caller's to perform.
+    pub(crate) fn enqueue(
+        &self,
+        binding: &Binding<D>,
+        number: usize,
+        step: &Step,
+        rounds: &[u64],
+    ) -> Result<()> {
         let Binding { buffers, arguments } = binding;
+        let bind_and_launch = |launch: &Launch, kernel, parameters| {
+            let bound = args::bind(&self.plan, &launch.args_in(rounds)?, parameters)?;
+            (self.driver).launch(kernel, &self.driver.bind(kernel, bound, buffers)?)
+        };
         let queued = match (step, &self.kernels[number - 1], &arguments[number - 1]) {
             (_, Some((kernel, _)), Some(arguments)) => self.driver.launch(kernel, arguments),
+            (Step::Launch(launch), Some((kernel, parameters)), None) if !launch.is_empty() => {
+                bind_and_launch(launch, kernel, parameters)
+            }
             (Step::Fill { buffer, value }, ..) => {
                 let ty = self.plan.buffers[buffer.0].ty;
                 let bits = value.to_bits(ty).expect("the plan was validated");
@@ -142,10 +167,29 @@ impl<D: Driver> Executable<D> {
 impl<D: Driver> Ready<'_, D> {
     /// Queues every step, and returns without waiting for them.
     pub fn enqueue(self) -> Result<()> {
-        walk(&self.executable.plan.steps, |number, step| {
-            self.executable.enqueue(&self.binding, number, step)
+        walk(&self.executable.plan.steps, |number, step, rounds| {
+            self.executable.enqueue(&self.binding, number, step, rounds)
         })
     }
+}
+
+/// Arguments that a driver refuses if it would refuse the views of some round as misaligned.
+fn least_aligned(plan: &Plan, launch: &Launch) -> Vec<Arg> {
+    let mut values = vec![0; launch.formulas.len()];
+    let mut open: Vec<_> = launch.args.iter().collect();
+    while let Some(arg) = open.pop() {
+        match (arg, launch.formula_of(arg)) {
+            (Arg::Fields(fields), _) => open.extend(fields),
+            (Arg::Buffer { buffer, .. }, Some(index)) => {
+                let divisor = launch.formulas[index].term.divisor();
+                if divisor < plan.buffers[buffer.0].elements().into() {
+                    values[index] = divisor as i128;
+                }
+            }
+            _ => {}
+        }
+    }
+    launch.args_with(&values)
 }
 
 pub(crate) fn check_size(buffer: &fusion_plan::Buffer, bytes: u64) -> Result<()> {
@@ -161,12 +205,12 @@ pub(crate) fn check_size(buffer: &fusion_plan::Buffer, bytes: u64) -> Result<()>
 /// One item for each entry: what `make` gives for a launch and its index, or else `None`.
 fn for_launches<T>(
     plan: &Plan,
-    make: impl Fn(usize, &Launch) -> Result<T>,
+    make: impl Fn(usize, &Launch) -> Result<Option<T>>,
 ) -> Result<Vec<Option<T>>> {
     let item = |(index, step): (usize, &Step)| match step {
-        Step::Launch(launch) => make(index, launch)
-            .map(Some)
-            .map_err(|error| in_step(error, index + 1, step)),
+        Step::Launch(launch) => {
+            make(index, launch).map_err(|error| in_step(error, index + 1, step))
+        }
         _ => Ok(None),
     };
     plan.entries().enumerate().map(item).collect()

@@ -18,7 +18,11 @@ struct Loaded<D: Driver> {
 
 pub(crate) fn load<D: Driver>(driver: &D, plan: &Plan) -> Result<Box<dyn Session>> {
     let executable = Executable::new(driver, plan)?;
-    let allocate = |buffer: &fusion_plan::Buffer| {
+    let variables = driver.variables(&executable.programs, plan)?;
+    let allocate = |(index, buffer): (usize, &fusion_plan::Buffer)| {
+        if let Some((_, memory)) = variables.iter().find(|(id, _)| id.0 == index) {
+            return Ok(memory.clone());
+        }
         let memory = driver.allocate(buffer.bytes());
         memory.map_err(|error| {
             error.within(format_args!(
@@ -28,7 +32,8 @@ pub(crate) fn load<D: Driver>(driver: &D, plan: &Plan) -> Result<Box<dyn Session
             ))
         })
     };
-    let binding = executable.binding(plan.buffers.iter().map(allocate).collect::<Result<_>>()?)?;
+    let buffers = plan.buffers.iter().enumerate().map(allocate);
+    let binding = executable.binding(buffers.collect::<Result<_>>()?)?;
     Ok(Box::new(Loaded {
         executable,
         binding,
@@ -86,9 +91,9 @@ impl<D: Driver> Session for Loaded<D> {
     fn run_with(&mut self, external: &mut External<'_>) -> Result<Duration> {
         let (driver, steps) = (self.executable.driver.clone(), self.steps.clone());
         driver.time(|| {
-            walk(&steps, |number, step| match step {
+            walk(&steps, |number, step, rounds| match step {
                 Step::External { name, .. } => external(name, self),
-                _ => self.executable.enqueue(&self.binding, number, step),
+                _ => self.executable.enqueue(&self.binding, number, step, rounds),
             })
         })
     }

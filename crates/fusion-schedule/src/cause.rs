@@ -151,6 +151,11 @@ pub enum Cause {
     DeadLaunch,
     /// Nobody reads what a store writes.
     DeadStore,
+    /// An entry's range is empty.
+    EmptyRange,
+
+    /// The rounds of a loop fuse further with its index as a constant.
+    Unrolled,
 }
 
 /// What keeps an entry in a launch of its own, over its own range.

@@ -4,13 +4,15 @@ use std::cell::Cell;
 
 use fusion_core::{Limits, Profile, Remapper, Target};
 use fusion_llvm::{Global, Machine, Module};
-use fusion_plan::{Plan, Step};
+use fusion_plan::{Plan, ScalarId, Step};
 use fusion_prove::{FootprintId, Memo, Prover};
 use index_vec::IndexVec;
 
 use crate::entry::EntryId;
 use crate::item;
 use crate::labels::Labels;
+use crate::round::RoundValue;
+use crate::unwritten::Unwritten;
 
 index_vec::define_index_type! {
     /// An [`Instance`](crate::instance::Instance).
@@ -30,6 +32,10 @@ pub(crate) struct Compilation<'a, 'ctx> {
     pub labels: Labels,
     /// Empty until the sources are specialized, which deletes those that nothing uses.
     pub variables: IndexVec<VariableId, Global<'ctx>>,
+    /// Empty until then too.
+    pub round_values: Vec<RoundValue>,
+    /// Empty until the nodes are known.
+    pub unwritten: Unwritten,
     pub target: &'a dyn Target,
     pub machine: Machine,
     pub limits: Limits,
@@ -50,6 +56,11 @@ pub(crate) struct Compilation<'a, 'ctx> {
 impl<'a> Compilation<'a, '_> {
     pub(crate) fn step(&self, entry: EntryId) -> &'a Step {
         self.steps[entry.0 - 1]
+    }
+
+    /// What a scalar stands for that is not one of the plan's.
+    pub(crate) fn round_value(&self, scalar: ScalarId) -> Option<&RoundValue> {
+        (self.round_values).get(scalar.0.checked_sub(self.plan.scalars.len())?)
     }
 
     /// What messages call an entry.

@@ -5,10 +5,11 @@ use fusion_llvm::{Function, Module};
 use fusion_plan::{Buffer, Launch, Plan};
 
 use crate::compilation::Compilation;
+use crate::finding::Finding;
 use crate::graph::Program;
 use crate::instance::{self, Instance};
 use crate::labels::Labels;
-use crate::{Error, Report, explain, realize, search};
+use crate::{Cause, EntryId, Error, Report, explain, realize, search};
 
 /// How to compile a plan.
 #[derive(Clone, Copy)]
@@ -24,6 +25,8 @@ pub struct Options<'a> {
     pub fuse: bool,
     /// Lets floating-point operations contract and reassociate across former kernel boundaries.
     pub fast_math: bool,
+    /// For the report: the first entry of each loop that was [unrolled](crate::Unrolled).
+    pub unrolled: &'a [EntryId],
     /// A mistake to make on purpose.
     #[cfg(feature = "faults")]
     pub fault: Option<crate::Fault>,
@@ -41,6 +44,7 @@ impl<'a> Options<'a> {
             profile: target.profile(arch),
             fuse: true,
             fast_math: false,
+            unrolled: &[],
             #[cfg(feature = "faults")]
             fault: None,
             #[cfg(feature = "faults")]
@@ -79,6 +83,8 @@ pub fn compile<'ctx>(
         steps: plan.entries().collect(),
         labels: Labels::new(plan),
         variables: Default::default(),
+        round_values: Vec::new(),
+        unwritten: Default::default(),
         target: options.target,
         machine: options.target.machine(options.arch)?,
         #[cfg(not(feature = "faults"))]
@@ -103,8 +109,12 @@ pub fn compile<'ctx>(
         .into_iter()
         .filter(|it| !it.is_constant())
         .collect();
+    cx.round_values.clone_from(&specialized.round_values);
     let program = Program::new(&cx, &specialized)?;
-    let schedule = search::search(&cx, &program)?;
+    cx.unwritten = program.unwritten(&cx);
+    let mut schedule = search::search(&cx, &program)?;
+    let unrolled = options.unrolled.iter();
+    (schedule.findings).extend(unrolled.map(|&entry| Finding::new(Cause::Unrolled, [entry])));
 
     let kept = program.kept_buffers(&cx, &schedule.buffers());
     // Realizing deletes the variables that no kernel needs, and the report may name them.

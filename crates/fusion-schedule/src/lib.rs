@@ -31,11 +31,14 @@ mod proof;
 mod ranges;
 mod realize;
 mod report;
+mod round;
 mod schedule;
 mod search;
 mod storage;
 mod summary;
 mod tune;
+mod unroll;
+mod unwritten;
 mod uses;
 
 pub use cause::{Cause, Hindrance, Misfit, Obstacle, Resource};
@@ -45,3 +48,4 @@ pub use error::Error;
 pub use report::*;
 #[cfg(feature = "faults")]
 pub use testing::{Fault, Move, Placement};
+pub use unroll::Unrolled;

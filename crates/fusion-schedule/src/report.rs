@@ -32,7 +32,7 @@ pub struct Entry {
     pub label: String,
     /// The buffers it may read.
     pub reads: Vec<String>,
-    /// The buffers it may write.
+    /// The buffers it may write, and the scalars that it sets.
     pub writes: Vec<String>,
 }
 
@@ -97,6 +97,8 @@ pub enum DecisionKind {
     Dropped,
     /// A value goes through memory, though it might have been computed again.
     NotRecomputed,
+    /// A loop is written out round by round.
+    Unrolled,
 }
 
 /// The cost of one run of a plan, with loops multiplied out.
@@ -146,7 +148,8 @@ impl Cause {
             | AddressKept => DecisionKind::InMemory,
             Recomputed => DecisionKind::Recomputed,
             NotRecomputed { .. } => DecisionKind::NotRecomputed,
-            DeadLaunch | DeadStore => DecisionKind::Dropped,
+            DeadLaunch | DeadStore | EmptyRange => DecisionKind::Dropped,
+            Unrolled => DecisionKind::Unrolled,
         }
     }
 }

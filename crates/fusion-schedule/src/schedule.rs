@@ -37,6 +37,8 @@ pub(crate) struct FusedKernel {
     /// The buffers and scalars that it is given.
     pub parameters: Vec<(Binding, Aliasing)>,
     pub scratch: Vec<Scratch>,
+    /// The private arrays that start as zeros.
+    pub zeroed: Vec<ScratchId>,
     /// The uses that still go to global memory.
     pub in_memory: Vec<Use>,
 }

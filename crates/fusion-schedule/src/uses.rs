@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use fusion_llvm::SourceLine;
-use fusion_plan::BufferId;
 use fusion_plan::symbol::Name;
-use fusion_prove::{Affine, Atom, Footprint, FootprintId, Residues, Var};
+use fusion_plan::term::Term;
+use fusion_plan::{BufferId, ElementType, ScalarId};
+use fusion_prove::{Affine, Atom, Footprint, FootprintId, Interval, Residues, Var};
 
 use crate::compilation::{Compilation, VariableId};
 use crate::entry::EntryId;
 use crate::instance::Binding;
+use crate::round::{RoundValue, Sample};
 use crate::summary::{Access, AccessId, Memory};
 
 index_vec::define_index_type! {
@@ -34,6 +36,8 @@ pub(crate) struct Use {
     pub footprint: FootprintId,
     /// It touches nothing outside these.
     pub bytes: Range<u64>,
+    /// For estimates: those of one usual round, where they move with the index of a `repeat`.
+    pub usual_bytes: Range<u64>,
     residues: Residues,
     pub reads: bool,
     pub writes: bool,
@@ -74,17 +78,24 @@ impl Use {
         if footprint.mentions(&Var::is_uniform) {
             footprint = footprint.substituted(&|var, interval| match var {
                 Var::Param(param) if let Binding::Scalar(scalar) = bindings[param] => {
+                    let bounds = cx.round_value(scalar).and_then(|it| it.bounds);
+                    let interval = bounds.map_or(interval, |[low, high]| Interval::new(low, high));
                     Some(Affine::var(Var::Scalar(scalar.0), interval))
                 }
                 _ => None,
             });
         }
         let (residues, footprint) = (footprint.residues(), cx.prover.intern(footprint));
+        let (bytes, usual) = (
+            cx.prover.hull(footprint),
+            in_round(cx, footprint, Sample::Middle),
+        );
         Some(Self {
             entry,
             region,
             footprint,
-            bytes: cx.prover.hull(footprint),
+            usual_bytes: usual.map_or(bytes.clone(), |it| cx.prover.hull(it)),
+            bytes,
             residues,
             reads: access.reads,
             writes: access.writes,
@@ -108,6 +119,7 @@ impl Use {
             region,
             footprint: cx.prover.intern(Footprint::anywhere([1; 3], limit)),
             bytes: 0..limit,
+            usual_bytes: 0..limit,
             residues: Residues::ALL,
             reads,
             writes,
@@ -139,12 +151,36 @@ impl Use {
     }
 }
 
+/// A footprint in one round of the loops around its launch, if it depends on the round.
+pub(crate) fn in_round(cx: &Compilation, id: FootprintId, sample: Sample) -> Option<FootprintId> {
+    let value = |var| match var {
+        Var::Scalar(id) => cx
+            .round_value(ScalarId(id))
+            .filter(|it| it.ty() == ElementType::I64),
+        _ => None,
+    };
+    let footprint = (!cx.round_values.is_empty()).then(|| cx.prover.footprint(id))?;
+    footprint.mentions(&|var| value(var).is_some()).then(|| {
+        let fixed = |var, _| Some(value(var)?.samples[sample as usize].into());
+        cx.prover.intern(footprint.substituted(&fixed))
+    })
+}
+
 /// In bytes. What is not a buffer is taken as a whole.
 fn size(cx: &Compilation, region: Region) -> u64 {
     match region {
         Region::Buffer(buffer) => cx.plan.buffers[buffer.0].bytes(),
         _ => 1,
     }
+}
+
+/// What every "scalar" in the text of an offset stands for, if that is one value of the round.
+fn sole_round_value<'c>(cx: &'c Compilation, offset: &Affine) -> Option<&'c RoundValue> {
+    let mut values = (cx.plan.scalars.len()..)
+        .map(Var::Scalar)
+        .zip(&cx.round_values);
+    let (own, value) = values.find(|(own, _)| offset.mentions(&|var| var == *own))?;
+    (!offset.mentions(&|var| var.is_uniform() && var != own)).then_some(value)
 }
 
 /// An index longer than this says nothing to a reader.
@@ -183,6 +219,11 @@ impl Use {
             offset.clone()
         }
         .to_string();
+        let index = match sole_round_value(cx, offset).map(|it| &it.formula.term) {
+            Some(Term::Index { name, .. }) => index.replace("scalar", name),
+            Some(term) => index.replace("scalar", &format!("({term})")),
+            None => index,
+        };
         if offset.has_opaque() && !follows_id {
             format!("{verb} `{name}` at an index that is not known")
         } else if index.len() > LONGEST_INDEX {

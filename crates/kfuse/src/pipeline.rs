@@ -5,9 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
 use fusion_core::Target;
-use fusion_frontend::{Backend, Program, Task, Translation, choose_and_translate_for};
+use fusion_frontend::{
+    Backend, Program, Task, Translation, choose_and_translate_for, sources_to_translate,
+};
 use fusion_llvm::Context;
 use fusion_plan::{Launch, Plan, Source, SourceKind, Step};
+use fusion_schedule::{Compiled, Unrolled};
 
 use crate::cache::{Code, Entry, Headers, Store, Translated};
 use crate::{Emit, Error, Options, Timings};
@@ -37,8 +40,15 @@ pub(crate) fn compile(
     choices.profile = options.profile_for(target, &arch);
     choices.fuse = !options.unfused;
     choices.fast_math = options.fast_math;
-    let find_kernel = |launch: &Launch| program.kernel(launch).map_err(|error| error.to_string());
-    let compiled = fusion_schedule::compile(program.module(), plan, &find_kernel, &choices)?;
+    let compiled = schedule(&program, plan, &choices)?;
+    let unrolled = Unrolled::new(plan, &compiled).and_then(|unrolled| {
+        let program = Program::link_for(plan, &context, &translations, target, &arch).ok()?;
+        let mut choices = choices;
+        choices.unrolled = &unrolled.starts;
+        let other = schedule(&program, &unrolled.plan, &choices).ok()?;
+        Unrolled::pays(&other, &compiled).then_some((program, other))
+    });
+    let (program, compiled) = unrolled.unwrap_or((program, compiled));
     let fuse = lap();
 
     let module = program.into_module();
@@ -52,6 +62,22 @@ pub(crate) fn compile(
     let (plan, report) = (compiled.plan, compiled.report);
     let entry = Entry::new(plan, ir.as_bytes(), native, report, headers, has_state);
     Ok((entry, Timings { load, fuse, emit }))
+}
+
+/// Leaves the fused kernels in the program's module.
+fn schedule(
+    program: &Program,
+    plan: &Plan,
+    choices: &fusion_schedule::Options,
+) -> Result<Compiled, Error> {
+    let plan = program.bind_symbols(plan)?;
+    let find_kernel = |launch: &Launch| program.kernel(launch).map_err(|error| error.to_string());
+    Ok(fusion_schedule::compile(
+        program.module(),
+        &plan,
+        &find_kernel,
+        choices,
+    )?)
 }
 
 /// Whether a launch can reach a program-scope variable that is not constant.
@@ -97,8 +123,9 @@ pub(crate) fn translate(
         lock().push(headers);
         Ok(translation)
     };
+    let sources = sources_to_translate(plan);
     let (backend, translations) =
-        choose_and_translate_for(&plan.sources, options.demands(plan), start_generator, run)?;
+        choose_and_translate_for(&sources, options.demands(plan), start_generator, run)?;
     let headers = lock().drain(..).collect();
     Ok((backend, translations, headers))
 }
@@ -112,7 +139,7 @@ pub(crate) fn to_bitcode(plan: &Plan, options: &Options, cache: Cache) -> Result
         target.machine(&arch)?.adopt(program.module());
     }
     target.state_arch(program.module(), &arch)?;
-    let mut plan = plan.clone();
+    let mut plan = program.bind_symbols(plan)?.into_owned();
     name_linked_kernels(&mut plan.steps, &program)?;
     let bitcode = program.module().to_bitcode();
     plan.sources = vec![Source::from_memory("linked", SourceKind::Bitcode, bitcode)];

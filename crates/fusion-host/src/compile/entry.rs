@@ -41,7 +41,7 @@ impl Entries {
         for (number, launch) in numbered_launches(plan) {
             let (function, kernel) = kernel_of(number);
             let sharing = if fast {
-                sharing(launch, function, kernel)
+                sharing(plan, launch, function, kernel)
             } else {
                 Vec::new()
             };
@@ -112,7 +112,7 @@ impl Entries {
     }
 }
 
-fn sharing(launch: &Launch, function: Function, kernel: &Kernel) -> Vec<Sharing> {
+fn sharing(plan: &Plan, launch: &Launch, function: Function, kernel: &Kernel) -> Vec<Sharing> {
     let parameters = function.params();
     let is_pointer = |index: usize| {
         parameters
@@ -122,6 +122,10 @@ fn sharing(launch: &Launch, function: Function, kernel: &Kernel) -> Vec<Sharing>
     };
     let of = |index: usize| match launch.args.get(index) {
         _ if kernel.slots[index].in_memory => Sharing::Alone,
+        // The kernel may reach it as a variable too.
+        Some(Arg::Buffer { buffer, .. }) if plan.buffers[buffer.0].symbol.is_some() => {
+            Sharing::Unknown
+        }
         Some(arg @ Arg::Buffer { buffer, .. }) if is_pointer(index) => {
             let mut others = launch
                 .args

@@ -8,7 +8,8 @@ use fusion_plan::symbol::{Name, best_fits, no_such_kernel};
 use fusion_plan::{Launch, Plan, Source, SourceKind};
 use fusion_runtime::DeviceError;
 
-use super::numbered_launches;
+use super::{numbered_launches, symbols};
+use crate::run::Mapping;
 use crate::{Dialect, bad_launch, dialects};
 
 pub(super) struct Linked<'ctx> {
@@ -20,7 +21,11 @@ pub(super) struct Linked<'ctx> {
     pub launched: HashMap<usize, usize>,
 }
 
-pub(super) fn link<'ctx>(context: &'ctx Context, plan: &Plan) -> Result<Linked<'ctx>, DeviceError> {
+pub(super) fn link<'ctx>(
+    context: &'ctx Context,
+    plan: &Plan,
+    buffers: &[Mapping],
+) -> Result<Linked<'ctx>, DeviceError> {
     let modules = plan
         .sources
         .iter()
@@ -45,6 +50,7 @@ pub(super) fn link<'ctx>(context: &'ctx Context, plan: &Plan) -> Result<Linked<'
         launched.insert(number, place);
     }
 
+    symbols::place(plan, &modules, buffers).map_err(DeviceError::BadPlan)?;
     modules.iter().for_each(dialect.prepare);
     // A definition is its source's own, unless another source needs it.
     let needed: HashSet<_> = modules

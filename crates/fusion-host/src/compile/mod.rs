@@ -11,6 +11,7 @@ mod layout;
 mod link;
 mod optimize;
 mod retarget;
+mod symbols;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -21,7 +22,7 @@ use fusion_runtime::DeviceError;
 
 pub(crate) use kernel::Kernel;
 
-use crate::run::{self, Code, Facts, LocalLayout};
+use crate::run::{self, Code, Facts, LocalLayout, Mapping};
 use crate::term::{Call, Term};
 use crate::{Host, Mode, bad_launch, library};
 
@@ -50,7 +51,7 @@ pub(crate) fn numbered_launches(plan: &Plan) -> impl Iterator<Item = (usize, &La
 }
 
 impl Program {
-    pub fn compile(host: &Host, plan: &Plan) -> Result<Self, DeviceError> {
+    pub fn compile(host: &Host, plan: &Plan, buffers: &[Mapping]) -> Result<Self, DeviceError> {
         thread_local! {
             /// Setting a backend up takes longer than compiling a small kernel.
             static MACHINES: [OnceCell<Machine>; 2] = const { [OnceCell::new(), OnceCell::new()] };
@@ -70,18 +71,23 @@ impl Program {
                     slot.get_or_init(|| made)
                 }
             };
-            Self::compile_with(machine, host, plan)
+            Self::compile_with(machine, host, plan, buffers)
         })
     }
 
-    fn compile_with(machine: &Machine, host: &Host, plan: &Plan) -> Result<Self, DeviceError> {
+    fn compile_with(
+        machine: &Machine,
+        host: &Host,
+        plan: &Plan,
+        buffers: &[Mapping],
+    ) -> Result<Self, DeviceError> {
         let (context, fast) = (Context::new(), host.mode == Mode::Fast);
         let link::Linked {
             module,
             dialect,
             functions,
             launched,
-        } = link::link(&context, plan)?;
+        } = link::link(&context, plan, buffers)?;
         let passes = |pipeline| module.run_passes(pipeline, Some(machine)).map_err(failed);
         let blame = |index: usize, problem: String| match numbered_launches(plan)
             .find(|(number, _)| launched[number] == index)

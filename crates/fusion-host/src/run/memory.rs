@@ -116,10 +116,8 @@ impl Recent {
 }
 
 impl Memory {
-    pub fn new(
-        plan: &Plan,
-        variables: impl Iterator<Item = Range<usize>>,
-    ) -> Result<Self, DeviceError> {
+    /// One for each of the plan's buffers.
+    pub fn allocate(plan: &Plan) -> Result<Vec<Mapping>, DeviceError> {
         let buffers = plan.buffers.iter().map(|buffer| {
             Mapping::new(buffer.bytes() as usize).map_err(|cause| {
                 DeviceError::Failed(format!(
@@ -129,14 +127,21 @@ impl Memory {
                 ))
             })
         });
-        let buffers = buffers.collect::<Result<Vec<_>, _>>()?;
+        buffers.collect()
+    }
+
+    pub fn new(
+        plan: &Plan,
+        buffers: Vec<Mapping>,
+        variables: impl Iterator<Item = Range<usize>>,
+    ) -> Self {
         let owned = buffers
             .iter()
             .enumerate()
             .map(|(index, buffer)| (buffer.span(), Some(BufferId(index))));
         let mut spans: Vec<_> = owned.chain(variables.map(|span| (span, None))).collect();
         spans.sort_by_key(|(span, _)| (span.start, span.end));
-        Ok(Self {
+        Self {
             buffers,
             names: plan
                 .buffers
@@ -144,7 +149,7 @@ impl Memory {
                 .map(|buffer| buffer.name.clone())
                 .collect(),
             spans,
-        })
+        }
     }
 
     /// The start of the buffer or variable that holds all of `access`, and which buffer it is.

@@ -6,7 +6,7 @@ mod parameter;
 use parameter::POINTER_BYTES;
 pub use parameter::{FieldLayout, Parameter};
 
-use crate::{Arg, BufferId, ElementType, Number, Plan, Value};
+use crate::{Arg, BufferId, ElementType, Launch, Number, Plan, Value};
 
 /// An argument, ready to pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +71,34 @@ pub fn bind(plan: &Plan, args: &[Arg], parameters: &[Parameter]) -> Result<Vec<B
     args.iter().zip(parameters).zip(1..).map(one).collect()
 }
 
+/// Fails in the first round in which a formula's value does not suit its parameter. `counts` are
+/// those of the loops around the launch.
+pub fn check_rounds(
+    plan: &Plan,
+    launch: &Launch,
+    counts: &[u64],
+    parameters: &[Parameter],
+) -> Result<(), BindError> {
+    if launch.formulas.is_empty() {
+        return Ok(());
+    }
+    bind(plan, &launch.args_with(&[]), parameters)?;
+    let invalid = |error: crate::Error| BindError::Mismatch(error.to_string());
+    for (index, formula) in launch.formulas.iter().enumerate() {
+        let bind_with = |number| {
+            let values = [vec![0; index], vec![number]].concat();
+            bind(plan, &launch.args_with(&values), parameters)
+        };
+        let term = &formula.term;
+        let refused = term.first_refused(counts, |number| bind_with(number).is_ok());
+        if let Some(rounds) = refused.map_err(invalid)? {
+            bind_with(term.value(&rounds).map_err(invalid)?)
+                .map_err(|error| error.within(format_args!("{}", term.in_round(&rounds))))?;
+        }
+    }
+    Ok(())
+}
+
 fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, BindError> {
     use Parameter::{Aggregate, Handle, Integer, Local, Opaque, Pointer, Word};
     let plain = |bytes| Bound::Bytes {
@@ -81,7 +109,7 @@ fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, Bind
         (&Arg::Buffer { buffer, offset }, Pointer | Word | Opaque(Some(POINTER_BYTES))) => {
             Bound::Buffer(Address {
                 buffer,
-                offset: offset * plan.buffers[buffer.0].ty.size(),
+                offset: offset.saturating_mul(plan.buffers[buffer.0].ty.size()),
             })
         }
         (Arg::Null, Pointer | Word | Opaque(Some(POINTER_BYTES))) => Bound::Null,

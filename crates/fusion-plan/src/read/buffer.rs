@@ -5,17 +5,28 @@ use std::path::Path;
 use toml::de::DeValue;
 
 use super::node::{Node, Table};
-use super::scope::{self, Scope};
+use super::scope::{self, Meaning, Scope};
+use super::source_named;
 use crate::error::Result;
-use crate::{Buffer, ErrorKind, Init, Number, Temporary, nearest, validate};
+use crate::{Buffer, ErrorKind, Init, Number, Plan, Temporary, nearest, validate};
 
 pub(super) fn read(
     scope: &Scope<'_>,
+    plan: &Plan,
     name: &str,
     table: Table<'_>,
     folder: &Path,
 ) -> Result<Buffer> {
-    table.allow(&["type", "shape", "init", "range", "file", "temporary"])?;
+    table.allow(&[
+        "type",
+        "shape",
+        "init",
+        "range",
+        "file",
+        "temporary",
+        "symbol",
+        "source",
+    ])?;
     let ty = table.require("type")?;
     let buffer = Buffer {
         name: name.into(),
@@ -25,8 +36,10 @@ pub(super) fn read(
         temporary: table
             .get("temporary")
             .map_or(Ok(Temporary::No), |node| temporary(scope, node))?,
+        symbol: (table.get("symbol").map(Node::string).transpose()?).map(String::from),
+        source: (table.get("source").map(|it| source_named(plan, folder, it))).transpose()?,
     };
-    validate::buffer(&buffer).map_err(|error| table.locate(error))?;
+    validate::buffer(plan, &buffer).map_err(|error| table.locate(error))?;
     Ok(buffer)
 }
 
@@ -56,13 +69,16 @@ fn init(scope: &Scope<'_>, table: Table<'_>, folder: &Path) -> Result<Init> {
 
 fn pattern(scope: &Scope<'_>, node: Node<'_>) -> Result<Init> {
     let word = node.value().as_str().unwrap_or_default();
+    // Plans had constants of that name before the word had a meaning.
+    let is_constant = matches!(scope.meaning(word), Some(Meaning::Constant(_)));
     match word.to_ascii_lowercase().as_str() {
         "iota" => Ok(Init::Iota),
         "random" => Ok(Init::Random(None)),
-        _ => scope.number(node).map(Init::Constant).map_err(|error| match nearest(word, ["iota", "random"]) {
+        "undefined" if !is_constant => Ok(Init::Undefined),
+        _ => scope.number(node).map(Init::Constant).map_err(|error| match nearest(word, ["iota", "random", "undefined"]) {
             Some(nearest) => error.with_help(format!("did you mean `{nearest}`?")),
             None if error.kind() == ErrorKind::Invalid => error,
-            None => error.with_help("`init` is a number, a constant, \"iota\" or \"random\"; a .npy file goes under `file`"),
+            None => error.with_help("`init` is a number, a constant, \"iota\", \"random\" or \"undefined\"; a .npy file goes under `file`"),
         }),
     }
 }

@@ -1,20 +1,46 @@
-//! Integer expressions: `+ - * / %`, parentheses, `min`, `max`, `ceil_div` and `round_up`.
+//! Integer expressions: `+ - * / % << >>`, parentheses, `min`, `max`, `ceil_div` and `round_up`.
 
 use crate::error::Result;
+use crate::term::{Operator, Term};
 use crate::{Error, ErrorKind, limits};
 
-const FUNCTIONS: [&str; 4] = ["min", "max", "ceil_div", "round_up"];
+/// Gives what a name stands for. It is told the depth reached, so that one limit bounds all recursion.
+pub(super) type Lookup<'a> = &'a dyn Fn(&str, usize) -> Result<Term>;
 
-/// Gives a name's value. It is told the depth reached, so that one limit bounds all recursion.
-pub(super) type Lookup<'a> = &'a dyn Fn(&str, usize) -> Result<i128>;
-
-pub(super) fn evaluate(text: &str, depth: usize, lookup: Lookup<'_>) -> Result<i128> {
+/// The result is a number unless `lookup` gives an index.
+pub(super) fn evaluate(text: &str, depth: usize, lookup: Lookup<'_>) -> Result<Term> {
     let mut parser = Parser { rest: text, lookup };
-    let value = parser.sum(depth)?;
+    let value = parser.infix(0, depth)?;
     match parser.rest.trim_start() {
         "" => Ok(value),
         _ => Err(parser.expected("an operator")),
     }
+}
+
+/// An expression whose only names are those of some loops' indices, the innermost last.
+pub(crate) fn parse_term(text: &str, indices: &[&str]) -> Result<Term> {
+    evaluate(text, 0, &|name, _| {
+        let outward = indices.iter().rev().position(|index| *index == name);
+        let known = indices.iter().copied();
+        Ok(Term::Index {
+            outward: outward
+                .ok_or_else(|| Error::unknown(ErrorKind::UnknownName, "index", name, known))?,
+            name: name.into(),
+        })
+    })
+}
+
+/// Whether an expression would take the text for one name.
+pub(super) fn is_word(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_in_word)
+}
+
+pub(crate) fn is_index_name(text: &str) -> bool {
+    is_word(text) && text.len() <= limits::NAME_BYTES
+}
+
+fn is_in_word(letter: char) -> bool {
+    letter.is_alphanumeric() || "_.".contains(letter)
 }
 
 pub(super) fn check_depth(depth: usize) -> Result<()> {
@@ -33,82 +59,76 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn sum(&mut self, depth: usize) -> Result<i128> {
-        let mut value = self.product(depth)?;
-        while let Some(operator) = self.eat(&["+", "-"]) {
-            value = apply(operator, value, self.product(depth)?)?;
+    /// Operands with operators of this level of [`Operator::INFIX`] between them, or tighter ones.
+    fn infix(&mut self, level: usize, depth: usize) -> Result<Term> {
+        let Some(operators) = Operator::INFIX.get(level) else {
+            return self.factor(depth);
+        };
+        let mut value = self.infix(level + 1, depth)?;
+        while let Some(operator) = self.operator(operators) {
+            value = Term::apply(operator, value, self.infix(level + 1, depth)?)?;
         }
         Ok(value)
     }
 
-    fn product(&mut self, depth: usize) -> Result<i128> {
-        let mut value = self.factor(depth)?;
-        while let Some(operator) = self.eat(&["*", "/", "%"]) {
-            value = apply(operator, value, self.factor(depth)?)?;
-        }
-        Ok(value)
-    }
-
-    fn factor(&mut self, depth: usize) -> Result<i128> {
+    fn factor(&mut self, depth: usize) -> Result<Term> {
         check_depth(depth)?;
-        if let Some(sign) = self.eat(&["+", "-"]) {
-            return apply(sign, 0, self.factor(depth + 1)?);
+        if let Some(sign) = self.operator(&[Operator::Add, Operator::Subtract]) {
+            return Term::apply(sign, Term::Number(0), self.factor(depth + 1)?);
         }
-        if self.eat(&["("]).is_some() {
-            let value = self.sum(depth + 1)?;
+        if self.eat("(") {
+            let value = self.infix(0, depth + 1)?;
             return self.close().map(|()| value);
         }
         match self.word() {
             "" => Err(self.expected("a number or a name")),
-            word if word.starts_with(|c: char| c.is_ascii_digit()) => integer(word),
-            word if self.eat(&["("]).is_some() => self.call(word, depth + 1),
+            word if !is_word(word) => integer(word).map(Term::Number),
+            word if self.eat("(") => self.call(word, depth + 1),
             word => (self.lookup)(word, depth + 1),
         }
     }
 
-    fn call(&mut self, function: &str, depth: usize) -> Result<i128> {
-        if !FUNCTIONS.contains(&function) {
-            return Err(Error::unknown(
-                ErrorKind::UnknownName,
-                "function",
-                function,
-                FUNCTIONS,
-            ));
-        }
-        let (mut value, mut count) = (self.sum(depth)?, 1);
-        while self.eat(&[","]).is_some() {
-            value = apply(function, value, self.sum(depth)?)?;
+    fn call(&mut self, name: &str, depth: usize) -> Result<Term> {
+        let mut functions = Operator::FUNCTIONS.into_iter();
+        let function = functions.find(|it| it.spelling() == name).ok_or_else(|| {
+            let known = Operator::FUNCTIONS.map(Operator::spelling);
+            Error::unknown(ErrorKind::UnknownName, "function", name, known)
+        })?;
+        let (mut value, mut count) = (self.infix(0, depth)?, 1);
+        while self.eat(",") {
+            value = Term::apply(function, value, self.infix(0, depth)?)?;
             count += 1;
         }
         self.close()?;
-        if count == 2 || count > 2 && matches!(function, "min" | "max") {
+        if count == 2 || count > 2 && matches!(function, Operator::Min | Operator::Max) {
             return Ok(value);
         }
         Err(Error::new(
             ErrorKind::Syntax,
-            format!("`{function}` takes two arguments, not {count}"),
+            format!("`{name}` takes two arguments, not {count}"),
         ))
     }
 
     fn close(&mut self) -> Result<()> {
-        self.eat(&[")"])
-            .map(drop)
-            .ok_or_else(|| self.expected("`)`"))
+        match self.eat(")") {
+            true => Ok(()),
+            false => Err(self.expected("`)`")),
+        }
     }
 
-    fn eat(&mut self, symbols: &[&'static str]) -> Option<&'static str> {
+    fn operator(&mut self, choice: &[Operator]) -> Option<Operator> {
+        choice.iter().copied().find(|it| self.eat(it.spelling()))
+    }
+
+    fn eat(&mut self, symbol: &str) -> bool {
         self.rest = self.rest.trim_start();
-        let symbol = symbols
-            .iter()
-            .find(|symbol| self.rest.starts_with(**symbol))?;
-        self.rest = &self.rest[symbol.len()..];
-        Some(symbol)
+        let rest = self.rest.strip_prefix(symbol);
+        self.rest = rest.unwrap_or(self.rest);
+        rest.is_some()
     }
 
     fn word(&mut self) -> &'a str {
-        let end = self
-            .rest
-            .find(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
+        let end = self.rest.find(|c| !is_in_word(c));
         let word;
         (word, self.rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
         word
@@ -124,7 +144,7 @@ impl<'a> Parser<'a> {
             format!("expected {what} in the expression, found {found}"),
         )
         .with_help(
-            "expressions have integers, constants, + - * / %, min, max, ceil_div and round_up",
+            "expressions have integers, constants, + - * / % << >>, min, max, ceil_div and round_up",
         )
     }
 }
@@ -141,30 +161,5 @@ fn integer(word: &str) -> Result<i128> {
             format!("`{word}` is not an integer that an expression can hold"),
         )
         .with_help("expressions are over integers")
-    })
-}
-
-fn apply(operator: &str, a: i128, b: i128) -> Result<i128> {
-    if b == 0 && matches!(operator, "/" | "%" | "ceil_div" | "round_up") {
-        return Err(Error::invalid(format!(
-            "the expression divides {a} by zero"
-        )));
-    }
-    let ceil_div = || Some(a.checked_div(b)? + i128::from(a % b != 0 && (a < 0) == (b < 0)));
-    let value = match operator {
-        "+" => a.checked_add(b),
-        "-" => a.checked_sub(b),
-        "*" => a.checked_mul(b),
-        "/" => a.checked_div(b),
-        "%" => a.checked_rem(b),
-        "min" => Some(a.min(b)),
-        "max" => Some(a.max(b)),
-        "ceil_div" => ceil_div(),
-        _ => ceil_div().and_then(|quotient| quotient.checked_mul(b)),
-    };
-    value.ok_or_else(|| {
-        Error::invalid(format!(
-            "the expression overflows at `{operator}` of {a} and {b}"
-        ))
     })
 }

@@ -5,6 +5,7 @@
 
 mod buffer;
 mod expression;
+mod loops;
 mod node;
 mod scope;
 mod step;
@@ -16,7 +17,8 @@ use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::Result;
-use crate::{Error, ErrorKind, Plan, Scalar, Source, limits, options, validate};
+use crate::{Content, Error, ErrorKind, Plan, Source, SourceId, limits, options, validate};
+pub(crate) use expression::{is_index_name, parse_term};
 use node::{Node, Table};
 pub use scope::Override;
 use scope::Scope;
@@ -155,20 +157,17 @@ fn parse(text: &str, folder: &Path, overrides: &[Override]) -> Result<Plan> {
     }
     for (name, node) in top.section("scalars")? {
         let value = scope.definition(name.text, node, 0)?;
-        plan.scalars.push(Scalar {
-            name: name.text.into(),
-            value,
-        });
+        plan.add_scalar(name.text, value);
     }
     for (name, node) in top.section("buffers")? {
-        let buffer = buffer::read(&scope, name.text, node.table()?, folder)?;
+        let buffer = buffer::read(&scope, &plan, name.text, node.table()?, folder)?;
         plan.buffers.push(buffer);
     }
     if top.get("launch").is_none() && plan == Plan::default() {
         return Err(Error::invalid("the plan is empty")
             .with_help("it needs `sources`, `[buffers]` and a `[[launch]]`"));
     }
-    plan.steps = step::Reader::new(&scope, &plan, folder).steps(top, 0)?;
+    plan.steps = step::Reader::new(&scope, &mut plan, folder).steps(top)?;
     Ok(plan)
 }
 
@@ -205,6 +204,23 @@ fn source(node: Node<'_>, folder: &Path) -> Result<Source> {
         validate::name(&source.name).map_err(|error| error.at(name.span()))?;
     }
     Ok(source)
+}
+
+/// A source by its name, or else by its path.
+fn source_named(plan: &Plan, folder: &Path, node: Node<'_>) -> Result<SourceId> {
+    let (name, sources) = (node.string()?, &plan.sources);
+    let file = Content::File(folder.join(name));
+    let meant = |&index: &usize| sources[index].name == name || sources[index].content == file;
+    match (0..sources.len()).filter(meant).collect::<Vec<_>>()[..] {
+        [index] => Ok(SourceId(index)),
+        [] => {
+            let known = sources.iter().map(|source| source.name.as_str());
+            Err(Error::unknown(ErrorKind::UnknownName, "source", name, known).at(node.span()))
+        }
+        _ => Err(node
+            .invalid(format!("several sources are called `{name}`"))
+            .with_help("use its path, or give each its own `name`")),
+    }
 }
 
 fn strings(table: Table<'_>, key: &str) -> Result<Vec<String>> {

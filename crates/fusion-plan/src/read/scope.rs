@@ -7,9 +7,11 @@ use std::str::FromStr;
 use toml::de::DeValue;
 
 use super::expression;
+use super::loops::Loops;
 use super::node::{self, Node, Table};
 use crate::error::Result;
-use crate::{BufferId, ElementType, Error, ErrorKind, Number, ScalarId, Value, validate};
+use crate::term::Term;
+use crate::{BufferId, ElementType, Error, ErrorKind, Formula, Number, ScalarId, Value, validate};
 
 /// A new value for a constant or a scalar, parsed from `NAME=VALUE`.
 ///
@@ -53,6 +55,8 @@ pub(super) struct Scope<'a> {
     constants: RefCell<HashMap<&'a str, Value>>,
     /// The constants being evaluated, outermost first.
     pending: RefCell<Vec<&'a str>>,
+    /// Those around the step that is being read.
+    pub loops: Loops,
 }
 
 impl<'a> Scope<'a> {
@@ -76,6 +80,7 @@ impl<'a> Scope<'a> {
             overrides,
             constants: RefCell::default(),
             pending: RefCell::default(),
+            loops: Loops::default(),
         };
         for Override { name, value } in overrides {
             if let None | Some(Meaning::Buffer(_)) = scope.meaning(name) {
@@ -119,6 +124,19 @@ impl<'a> Scope<'a> {
     /// A number, a constant or an expression, perhaps with a type.
     pub fn value(&self, node: Node<'_>) -> Result<Value> {
         self.value_at(node, 0)
+    }
+
+    /// What a node says, if that changes from round to round.
+    pub fn formula(&self, node: Node<'_>) -> Result<Option<Formula>> {
+        let (ty, inner) = split_type(node)?;
+        let text = inner.value().as_str();
+        let Some(text) = text.filter(|it| self.loops.have_index() && !self.is_plain(it)) else {
+            return Ok(None);
+        };
+        match self.term(text, 0).map_err(|error| error.at(inner.span()))? {
+            Term::Number(_) => Ok(None),
+            term => Ok(Some(Formula::new(term, ty))),
+        }
     }
 
     pub fn number(&self, node: Node<'_>) -> Result<Number> {
@@ -181,18 +199,37 @@ impl<'a> Scope<'a> {
         if self.names.contains_key(text.trim()) {
             return self.constant(text.trim(), depth + 1);
         }
-        if text.trim().parse::<i128>().is_err()
-            && let Ok(x) = text.trim().parse()
-        {
+        if let Some(x) = self.float(text) {
             return node::float(text, x).map(Value::from);
         }
-        let lookup = |name: &str, depth| match self.constant(name, depth)?.number {
-            Number::Int(n) => Ok(n),
-            float => Err(Error::invalid(format!(
-                "expressions are over integers, but `{name}` is {float}"
-            ))),
+        match self.term(text, depth)? {
+            Term::Number(n) => Ok(Number::Int(n).into()),
+            term => Err(self.loops.ask_to_unroll(&term)),
+        }
+    }
+
+    /// Whether a text is one of the plan's names or a float, and so no expression.
+    fn is_plain(&self, text: &str) -> bool {
+        self.names.contains_key(text.trim()) || self.float(text).is_some()
+    }
+
+    fn float(&self, text: &str) -> Option<f64> {
+        let text = text.trim();
+        let is_other = text.parse::<i128>().is_ok() || self.loops.index(text).is_some();
+        text.parse().ok().filter(|_| !is_other)
+    }
+
+    fn term(&self, text: &str, depth: usize) -> Result<Term> {
+        let lookup = |name: &str, depth| match self.loops.index(name) {
+            Some(index) => Ok(index),
+            None => match self.constant(name, depth)?.number {
+                Number::Int(n) => Ok(Term::Number(n)),
+                float => Err(Error::invalid(format!(
+                    "expressions are over integers, but `{name}` is {float}"
+                ))),
+            },
         };
-        expression::evaluate(text, depth, &lookup).map(|n| Number::Int(n).into())
+        expression::evaluate(text, depth, &lookup)
     }
 
     fn constant(&self, name: &str, depth: usize) -> Result<Value> {

@@ -4,6 +4,7 @@ mod args;
 mod data;
 mod reading;
 mod refusals;
+mod rounds;
 mod writing;
 
 use std::path::Path;

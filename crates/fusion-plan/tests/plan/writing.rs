@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use fusion_plan::{ElementType, Number, Plan, Source, SourceKind, Step, Value};
+use fusion_plan::{ElementType, Init, Number, Plan, Source, SourceKind, Step, Value};
 use proptest::prelude::*;
 
 use crate::{EVERYTHING, normal, parse};
@@ -36,6 +36,28 @@ fn sources_with_one_stem_stay_apart() {
         plan.launches().next().unwrap().source,
         Some(fusion_plan::SourceId(1))
     );
+}
+
+#[test]
+fn symbols_undefined_contents_and_set_scalars_read_back() {
+    let text = "sources = 'k.cu'
+        scalars = { alpha = 0.5, beta = 1 }
+        buffers.g = { type = 'f32', shape = 4, init = 'Undefined', symbol = 'ops::gain', source = 'k' }
+        launch = [{ external = 'dot', writes = ['beta', 'g'] }, { external = 'other' }]";
+    let plan = parse(text, &[]).unwrap();
+    assert_eq!(parse(&normal(text), &[]).unwrap(), plan);
+    assert_eq!(plan.buffers[0].init, Init::Undefined);
+    assert_eq!(plan.buffers[0].initial_bytes().unwrap(), [0; 16]);
+    assert!(plan.scalars_set_by("dot").eq(plan.scalar_named("beta")));
+    assert_eq!(plan.scalars_set_by("other").count(), 0);
+
+    let with_constant = parse(&format!("constants.Undefined = 7\n{text}"), &[]).unwrap();
+    assert_eq!(
+        with_constant.buffers[0].init,
+        Init::Constant(Number::Int(7))
+    );
+    let fixed = parse(&text.replace("scalars", "constants"), &[]).unwrap_err();
+    assert_eq!(fixed.message(), "the constant `beta` is fixed when fusing");
 }
 
 proptest! {

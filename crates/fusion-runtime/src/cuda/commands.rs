@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::{CudaSlice, sys};
-use fusion_plan::{Launch, Source};
+use fusion_plan::variable::{self, Kind, Variable};
+use fusion_plan::{BufferId, Launch, Plan, Source, SourceId};
 
 use super::kernel::{Kernel, Module};
-use super::{Cuda, failed};
+use super::{Cuda, borrowed, failed};
 use crate::args::{Address, Bound, Parameter};
 use crate::driver::{Commands, Result, host_room};
 use crate::{DeviceError, Driver, Memory};
@@ -66,6 +67,29 @@ impl Commands for Cuda {
 
     fn symbols(module: &Module) -> Vec<&str> {
         module.entries.keys().map(String::as_str).collect()
+    }
+
+    fn variables(&self, modules: &[Module], plan: &Plan) -> Result<Vec<(BufferId, Memory<Self>)>> {
+        if plan.buffers.iter().all(|buffer| buffer.symbol.is_none()) {
+            return Ok(Vec::new());
+        }
+        let (mut variables, mut memory) = (Vec::new(), Vec::new());
+        for (source, module) in (0..).map(SourceId).zip(modules) {
+            for (symbol, addresses) in module.variables() {
+                variables.push(Variable {
+                    source,
+                    symbol: symbol.into(),
+                    bytes: addresses.end - addresses.start,
+                    kind: Kind::Defined,
+                });
+                memory.push(borrowed(addresses));
+            }
+        }
+        let found = variable::find(plan, &variables).map_err(DeviceError::BadPlan)?;
+        Ok((found
+            .into_iter()
+            .map(|(id, index)| (id, memory[index].clone())))
+        .collect())
     }
 
     fn kernel(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
+use std::ops::Range;
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option};
@@ -21,6 +22,7 @@ pub struct Module {
     device: Cuda,
     handle: sys::CUmodule,
     pub(super) entries: BTreeMap<String, ptx::Entry>,
+    variables: Vec<String>,
 }
 
 // SAFETY: the driver's handles serve any thread on which their context is current, and
@@ -75,10 +77,25 @@ impl Module {
                 device: device.clone(),
                 handle,
                 entries,
+                variables: ptx::variables(text),
             }),
             (Err(error), "") => Err(error),
             (Err(error), log) => Err(DeviceError::BadPlan(format!("{error}\n{log}"))),
         }
+    }
+
+    /// The symbol and the addresses of each variable that the driver has kept.
+    pub(super) fn variables(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
+        self.variables.iter().filter_map(|symbol| {
+            let (name, mut start, mut bytes) = (CString::new(&**symbol).ok()?, 0, 0);
+            // SAFETY: the module is loaded, and the name ends with a NUL.
+            let found = self.device.call("find a variable", |_| unsafe {
+                sys::cuModuleGetGlobal_v2(&mut start, &mut bytes, self.handle, name.as_ptr())
+            });
+            found
+                .ok()
+                .map(|()| (&**symbol, start..start + bytes as u64))
+        })
     }
 }
 

@@ -55,6 +55,24 @@ pub(super) fn entries(text: &str) -> Option<BTreeMap<String, Entry>> {
     Some(entries)
 }
 
+/// The names of the variables in global and constant memory.
+pub(super) fn variables(text: &str) -> Vec<String> {
+    let code = without_comments_and_strings(text);
+    // Parameters name these spaces too, but in parentheses.
+    let (mut outside, mut depth) = (String::new(), 0usize);
+    for letter in code.chars() {
+        depth += usize::from("({[".contains(letter));
+        outside.push(if depth == 0 { letter } else { ' ' });
+        depth = depth.saturating_sub(usize::from(")}]".contains(letter)));
+    }
+    let names = outside.split(';').filter_map(|statement| {
+        let words = statement.split('=').next()?.split_whitespace();
+        let mut words = words.skip_while(|word| ![".global", ".const"].contains(word));
+        words.next().and(words.last()).map(String::from)
+    });
+    names.collect()
+}
+
 /// A declaration such as `.param .u64 .ptr .global x` or `.param .align 8 .b8 x[24]`.
 fn parameter(declaration: &str) -> Option<Parameter> {
     let words: Vec<_> = declaration

@@ -187,3 +187,36 @@ fn ranges_that_overlap_become_views_of_one_aligned_buffer() {
         }
     });
 }
+
+#[test]
+fn each_round_has_its_own_arguments_and_an_empty_launch_none() {
+    let device = device();
+    let shape = "kernel = 'shape<float>', args = ['out', '10 * i - 4', 'i']";
+    let rounds = format!("repeat = 3, index = 'i', launch = [{{ {shape}, global = 1 }}]");
+    assert_eq!(launched(&device, &rounds)[7..], [16.0, 2.0]);
+    let empty = rounds.replace("global = 1", "global = [4, 0]");
+    assert_eq!(launched(&device, &empty), [0.0; 9]);
+}
+
+#[test]
+fn a_buffer_with_a_symbol_is_the_modules_variable() {
+    let device = device();
+    let with = |symbol: &str| {
+        plan(&PREFIX.replace(
+            "shape = 9",
+            &format!("shape = 9, init = 3, symbol = '{symbol}'"),
+        ))
+    };
+    let _writer = start(&device, &with("gain"));
+    let mut reader = device.load(&with("count")).unwrap();
+    assert_eq!(contents(&mut *reader, &with("count"), "out"), [3.0; 9]);
+    let unknown = device
+        .load(&with("echo_param_0"))
+        .err()
+        .unwrap()
+        .to_string();
+    assert!(
+        unknown.contains("there is no variable `echo_param_0`"),
+        "{unknown}"
+    );
+}

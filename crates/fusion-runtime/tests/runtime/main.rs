@@ -26,7 +26,7 @@ fn steps_keep_their_numbers_through_loops() {
         ]",
     );
     let mut numbers = Vec::new();
-    let walked = fusion_runtime::walk(&plan.steps, |number, step| {
+    let walked = fusion_runtime::walk(&plan.steps, |number, step, _| {
         numbers.push(number);
         (plan.entries().nth(number - 1) == Some(step))
             .then_some(())

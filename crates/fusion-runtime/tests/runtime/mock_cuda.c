@@ -81,6 +81,14 @@ int cuModuleLoadDataEx(void **module, char *image, unsigned count, int *options,
     *module = allocations;
     return SUCCESS;
 }
+// Every variable has 36 bytes. They share them, so that a test can look at them from outside.
+int cuModuleGetGlobal_v2(char **start, size_t *size, void *module, char *name) {
+    static char *variable;
+    if (!variable) cuMemAlloc_v2(&variable, 36);
+    *start = variable;
+    *size = 36;
+    return SUCCESS;
+}
 int cuModuleGetFunction(char **function, void *module, char *name) {
     *function = strdup(name);
     return SUCCESS;

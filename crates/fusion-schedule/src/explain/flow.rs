@@ -97,10 +97,9 @@ impl<'s> Flow<'s> {
     /// The first load after their launch of what some uses of one buffer write.
     pub(super) fn next_read(&self, uses: &[Use]) -> Option<&'s Use> {
         let (buffer, own) = (uses.first()?.buffer()?, self.of_entry.get(&uses[0].entry)?);
-        let (all, written) = (
-            self.uses_of(buffer),
-            Bytes::of(uses.iter().filter(|each| each.writes)),
-        );
+        let writes = uses.iter().filter(|each| each.writes);
+        let written: Bytes = writes.map(|each| (buffer, each.bytes.clone())).collect();
+        let all = self.uses_of(buffer);
         let later = &all[all.partition_point(|it| it.0 <= *own)..];
         (later.iter().map(|it| it.1))
             .find(|each| each.reads && written.count_in(buffer, &each.bytes) > 0)

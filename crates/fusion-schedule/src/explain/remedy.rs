@@ -107,7 +107,7 @@ impl<'r, 'a, 'ctx> Advisor<'r, 'a, 'ctx> {
                 "Have each element belong to one work-item, or to one group that hands it from one kernel to the next"
             }
             Cause::NotCovered => {
-                "Write every element before it is read, under no condition on data. Nothing would help if its earlier contents are meant to count"
+                "Write every element before it is read, under no condition on data, or state `init = \"undefined\"`. Nothing would help if its earlier contents are meant to count"
             }
             Cause::TooLarge => {
                 return Some(format!(
@@ -138,7 +138,9 @@ impl<'r, 'a, 'ctx> Advisor<'r, 'a, 'ctx> {
             | Cause::Recomputed
             | Cause::NotRecomputed { .. }
             | Cause::DeadLaunch
-            | Cause::DeadStore => return None,
+            | Cause::DeadStore
+            | Cause::EmptyRange
+            | Cause::Unrolled => return None,
         };
         Some(remedy.to_owned())
     }

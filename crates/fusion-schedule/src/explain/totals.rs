@@ -20,14 +20,15 @@ pub(super) fn entries(cx: &Compilation, program: &Program) -> Vec<Entry> {
                 .collect::<BTreeSet<_>>()
                 .into_iter()
                 .map(|buffer| cx.plan.buffers[buffer.0].name.clone())
-                .collect()
+                .collect::<Vec<_>>()
         };
+        let scalars = (node.sets.iter()).map(|id| cx.plan.scalars[id.0].name.clone());
         Entry {
             id: node.entry,
             name: name_of(cx.step(node.entry)).to_owned(),
             label: cx.labels.of(node.entry).to_owned(),
             reads: names(false),
-            writes: names(true),
+            writes: [names(true), scalars.collect()].concat(),
         }
     };
     program.nodes.iter().map(entry).collect()

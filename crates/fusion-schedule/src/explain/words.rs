@@ -176,6 +176,11 @@ pub(super) fn sentence(cx: &Compilation, finding: &Finding, is_part: bool) -> St
             ),
             None => format!("{} is left out: it writes nothing", entry(0)),
         },
+        Cause::EmptyRange => format!("{} is left out: its range is empty", entry(0)),
+        Cause::Unrolled => format!(
+            "the loop from {} on is unrolled, and its steps are numbered round by round: with the index as a constant, they fuse further",
+            entry(0)
+        ),
         Cause::DeadStore => format!(
             "{}, which nobody reads in the fused plan, so that store is left out",
             effect(0)

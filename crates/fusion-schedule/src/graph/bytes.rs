@@ -18,10 +18,10 @@ pub(crate) fn traffic<'a>(uses: impl Iterator<Item = &'a Use> + Clone) -> u64 {
 }
 
 impl Bytes {
-    /// The bytes of buffers that some uses may touch.
+    /// For estimates: the bytes of buffers that some uses may touch in one launch.
     pub(crate) fn of<'a>(uses: impl IntoIterator<Item = &'a Use>) -> Self {
         let uses = uses.into_iter();
-        uses.filter_map(|each| Some((each.buffer()?, each.bytes.clone())))
+        uses.filter_map(|each| Some((each.buffer()?, each.usual_bytes.clone())))
             .collect()
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use fusion_core::Error;
-use fusion_plan::BufferId;
+use fusion_plan::{BufferId, ScalarId};
 use fusion_prove::{Scope, Var};
 use index_vec::IndexVec;
 
@@ -21,12 +21,14 @@ pub(crate) struct Node<'ctx> {
     pub entry: EntryId,
     /// That and the guests that it runs, in order.
     pub entries: Vec<EntryId>,
-    /// An external step has none.
+    /// An external step has none, and nor has a launch that does nothing, which is in no run.
     instance: Option<Rc<Instance<'ctx>>>,
     pub bindings: Vec<Binding>,
     /// For each binding, the entry that gave it.
     owners: Vec<EntryId>,
     pub uses: IndexVec<UseId, Use>,
+    /// The scalars that an external step sets.
+    pub sets: Vec<ScalarId>,
     /// The moves that made it.
     pub findings: Vec<Finding>,
     /// Whether the instance is no longer the one that the entry states.
@@ -76,6 +78,7 @@ impl<'ctx> Node<'ctx> {
             instance,
             bindings,
             owners,
+            sets: Vec::new(),
             findings: Vec::new(),
             #[cfg(feature = "faults")]
             is_rewritten: false,
@@ -150,6 +153,13 @@ impl<'ctx> Node<'ctx> {
 
     pub(crate) fn is_external(&self) -> bool {
         self.instance.is_none()
+    }
+
+    pub(crate) fn scalars(&self) -> impl Iterator<Item = ScalarId> {
+        self.bindings.iter().filter_map(|binding| match binding {
+            Binding::Scalar(scalar) => Some(*scalar),
+            _ => None,
+        })
     }
 
     /// The instance of a node that is known not to be external.

@@ -3,13 +3,15 @@
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
-use fusion_plan::{BufferId, Step, Temporary};
+use fusion_plan::{BufferId, Init, Step, Temporary};
 
 use super::bytes::Bytes;
 use super::node::Node;
 use crate::compilation::Compilation;
 use crate::instance::{Binding, Specialized};
-use crate::uses::{Region, Use};
+use crate::round::Sample;
+use crate::unwritten::{Unwritten, Write};
+use crate::uses::{Region, Use, in_round};
 use crate::{EntryId, Error};
 
 pub(crate) struct Program<'ctx> {
@@ -26,6 +28,16 @@ pub(crate) enum Part<'ctx> {
     /// Nodes that follow each other, among which launches may move and fuse.
     Run(Vec<Rc<Node<'ctx>>>),
     Repeat(u64, Vec<Self>),
+}
+
+impl<'ctx> Part<'ctx> {
+    /// In the order of the text.
+    fn nodes(&self) -> Vec<&Node<'ctx>> {
+        match self {
+            Self::Run(nodes) => nodes.iter().map(|node| &**node).collect(),
+            Self::Repeat(_, body) => body.iter().flat_map(Self::nodes).collect(),
+        }
+    }
 }
 
 impl<'ctx> Program<'ctx> {
@@ -87,6 +99,26 @@ impl<'ctx> Program<'ctx> {
         (each.buffer()).is_some_and(|buffer| self.results.count_in(buffer, &each.bytes) > 0)
     }
 
+    pub(crate) fn unwritten(&self, cx: &Compilation) -> Unwritten {
+        let buffers = (0..).map(BufferId).zip(&cx.plan.buffers);
+        let undefined = buffers.filter(|(_, buffer)| buffer.init == Init::Undefined);
+        let mut unwritten = Unwritten(undefined.map(|(id, _)| (id, Vec::new())).collect());
+        for part in &self.parts {
+            let nodes = part.nodes();
+            let first = nodes.first().filter(|_| matches!(part, Part::Repeat(..)));
+            for each in (nodes.iter().flat_map(|node| &node.uses)).filter(|it| it.writes) {
+                if let Some(writes) = each.buffer().and_then(|it| unwritten.0.get_mut(&it)) {
+                    writes.push(Write {
+                        entry: each.entry,
+                        loop_start: first.map(|node| node.entry),
+                        bytes: each.bytes.clone(),
+                    });
+                }
+            }
+        }
+        unwritten
+    }
+
     /// The buffers that the fused plan keeps: those that its launches are `given`, and those that
     /// the caller sees.
     pub(crate) fn kept_buffers(
@@ -122,7 +154,13 @@ fn add_unknown_uses<'ctx>(
 ) -> Result<(), Error> {
     let (entry, step) = (node.entry, cx.step(node.entry));
     let anywhere = |region, reads, writes| Use::anywhere(cx, entry, region, reads, writes);
-    if let Step::External { reads, writes, .. } = step {
+    if let Step::External {
+        name,
+        reads,
+        writes,
+    } = step
+    {
+        node.sets = cx.plan.scalars_set_by(name).collect();
         node.uses.extend(
             reads
                 .iter()
@@ -134,6 +172,8 @@ fn add_unknown_uses<'ctx>(
                 .map(|&buffer| anywhere(Region::Buffer(buffer), false, true)),
         );
         node.uses.push(anywhere(Region::Output, true, true));
+    } else if node.is_external() {
+        // A launch that does nothing.
     } else if node.instance().summary.unknown.is_some() {
         // The caller may have put the address of any result in memory, but not of a temporary.
         let buffers = cx
@@ -163,6 +203,17 @@ fn add_unknown_uses<'ctx>(
         }) {
             if let Some(byte) = cx.prover.stray_byte(each.footprint) {
                 return Err(Error::at(entry, step, out_of_bounds(cx, each, byte)));
+            }
+            for (sample, which) in [(Sample::First, "first"), (Sample::Last, "last")] {
+                let footprint = in_round(cx, each.footprint, sample);
+                if let Some(byte) = footprint.and_then(|it| cx.prover.stray_byte(it)) {
+                    let problem = out_of_bounds(cx, each, byte);
+                    return Err(Error::at(
+                        entry,
+                        step,
+                        format!("in the {which} round, {problem}"),
+                    ));
+                }
             }
         }
     }
@@ -195,8 +246,17 @@ fn gather<'ctx>(
                     parts.push(Part::Repeat(*count, inner));
                 }
             }
-            (_, Some(Part::Run(run))) => run.extend(nodes.next()),
-            _ => parts.push(Part::Run(nodes.next().into_iter().collect())),
+            (_, last) => {
+                let is_launch = matches!(step, Step::Launch(_));
+                match (
+                    nodes.next().filter(|it| !(is_launch && it.is_external())),
+                    last,
+                ) {
+                    (None, _) => {}
+                    (Some(node), Some(Part::Run(run))) => run.push(node),
+                    (Some(node), _) => parts.push(Part::Run(vec![node])),
+                }
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use fusion_plan::args::{self, Bound, Parameter};
 use fusion_plan::{Arg, ElementType, Plan, ScalarId};
 
 use super::Binding;
+use super::formulas::{Computed, Splitter};
 
 /// The most numbers and pointers in one by-value argument.
 const MOST_FIELDS: usize = 1 << 16;
@@ -39,6 +40,16 @@ pub(super) enum Filling {
     Buffer(u64),
     /// A scalar of this type. Until all its uses are known, that is the type this use would like.
     Scalar(ElementType),
+    /// A number that depends on the round.
+    Number(Computed),
+    /// A pointer that many elements into a buffer, each of this size.
+    View(Computed, u64),
+}
+
+impl Filling {
+    pub(super) fn has_binding(self) -> bool {
+        !matches!(self, Self::Number(_))
+    }
 }
 
 /// The type of a parameter that is passed in memory.
@@ -51,7 +62,7 @@ pub(super) fn in_memory(kernel: Function, index: usize) -> Option<Type> {
 pub(super) fn bind<'ctx>(
     plan: &Plan,
     kernel: Function<'ctx>,
-    launch_args: &[Arg],
+    splitter: &mut Splitter,
     layout: Layout,
     spaces: Spaces,
 ) -> Result<(Vec<Given<'ctx>>, Vec<Binding>), String> {
@@ -89,10 +100,23 @@ pub(super) fn bind<'ctx>(
             }
         })
         .collect();
-    let bound = args::bind(plan, launch_args, &parameters).map_err(|error| error.to_string())?;
+    let (launch, counts) = (splitter.launch, splitter.all_counts);
+    let (launch_args, stand_ins) = (&launch.args, launch.args_with(&[]));
+    let bound = args::bind(plan, &stand_ins, &parameters).map_err(|error| error.to_string())?;
+    args::check_rounds(plan, launch, counts, &parameters).map_err(|error| error.to_string())?;
 
     let (mut given, mut bindings) = (Vec::new(), Vec::new());
     for (index, bound) in bound.into_iter().enumerate() {
+        let bound = match bound {
+            // A view that moves is a value with one hole.
+            Bound::Buffer(_) if launch.formula_of(leaves(&launch_args[index])[0]).is_some() => {
+                Bound::Bytes {
+                    bytes: vec![0; layout.size(types[index]) as usize],
+                    pointers: Vec::new(),
+                }
+            }
+            bound => bound,
+        };
         given.push(match bound {
             Bound::Buffer(address) => {
                 bindings.push(Binding::Buffer(address.buffer));
@@ -111,13 +135,22 @@ pub(super) fn bind<'ctx>(
                 let mut holes = Vec::new();
                 for (arg, &(at, ty)) in leaves(&launch_args[index]).into_iter().zip(&fields[index])
                 {
-                    let (binding, filling) = match *arg {
-                        Arg::Buffer { buffer, offset } => (
-                            Binding::Buffer(buffer),
+                    let (binding, filling) = match (arg, launch.formula_of(arg)) {
+                        (&Arg::Buffer { buffer, .. }, Some(formula)) => {
+                            let size = plan.buffers[buffer.0].ty.size();
+                            let filling = Filling::View(splitter.add(formula, None)?, size);
+                            (Some(Binding::Buffer(buffer)), filling)
+                        }
+                        (_, Some(formula)) => (
+                            None,
+                            Filling::Number(splitter.add(formula, float_type(ty))?),
+                        ),
+                        (&Arg::Buffer { buffer, offset }, None) => (
+                            Some(Binding::Buffer(buffer)),
                             Filling::Buffer(offset * plan.buffers[buffer.0].ty.size()),
                         ),
-                        Arg::Scalar(scalar) => (
-                            Binding::Scalar(scalar),
+                        (&Arg::Scalar(scalar), None) => (
+                            Some(Binding::Scalar(scalar)),
                             Filling::Scalar(wanted_type(
                                 plan,
                                 scalar,
@@ -129,7 +162,7 @@ pub(super) fn bind<'ctx>(
                         _ => continue,
                     };
                     bytes[at as usize..][..layout.store_size(ty) as usize].fill(0);
-                    bindings.push(binding);
+                    bindings.extend(binding);
                     holes.push(Hole { at, ty, filling });
                 }
                 Given::Value {

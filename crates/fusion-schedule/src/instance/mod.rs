@@ -10,6 +10,7 @@
 mod adopt;
 mod arguments;
 mod flatten;
+mod formulas;
 mod guards;
 mod indices;
 #[cfg(feature = "faults")]
@@ -24,6 +25,7 @@ mod roll;
 mod sources;
 mod specialize;
 mod subgroups;
+mod symbols;
 mod wrapper;
 
 use std::cell::RefCell;

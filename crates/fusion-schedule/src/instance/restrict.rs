@@ -22,7 +22,9 @@ pub(super) fn find(kernel: Function, given: &[Given], firsts: &[usize]) -> Vec<u
         binding += match given {
             Given::Buffer(_) | Given::Local => 1,
             Given::Null => 0,
-            Given::Value { holes, .. } => holes.len(),
+            Given::Value { holes, .. } => {
+                holes.iter().filter(|it| it.filling.has_binding()).count()
+            }
         };
     }
     found

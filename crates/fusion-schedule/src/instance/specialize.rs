@@ -7,19 +7,23 @@ use fusion_core::{
     Effect, Mapping, NdRange, Remapper, Requirements, Spaces, effect_of, optimize, poison,
     remap_queries, seams,
 };
-use fusion_llvm::{Function, Opcode, Value};
-use fusion_plan::{ElementType, Launch, Step};
+use fusion_llvm::{Function, Global, Opcode, Value};
+use fusion_plan::{ElementType, Launch, ScalarId, Step};
 
 use super::arguments::{self, Filling, Given};
+use super::formulas::{Formulas, Splitter, position_or_push};
+use super::symbols::{self, Symbol};
 use super::{Binding, Instance, Modes, locals, overflow, restrict, sources, subgroups, wrapper};
 use crate::compilation::Compilation;
+use crate::round::RoundValue;
 use crate::{EntryId, Error};
 
 pub(crate) struct Specialized<'ctx> {
-    /// One for each entry. An external step has none.
+    /// One for each entry. An external step has none, and nor has a launch that does nothing.
     pub entries: Vec<Option<(Rc<Instance<'ctx>>, Vec<Binding>)>>,
-    /// The type of each scalar in the fused plan.
+    /// The type of each scalar in the fused plan, and then of each of `round_values`.
     pub scalars: Vec<ElementType>,
+    pub round_values: Vec<RoundValue>,
 }
 
 /// All that an instance depends on.
@@ -34,6 +38,9 @@ enum Code<'ctx> {
     Kernel {
         kernel: Function<'ctx>,
         given: Vec<Given<'ctx>>,
+        formulas: Formulas,
+        /// Those that the buffers of its last bindings are.
+        variables: Vec<Global<'ctx>>,
         subgroup: Option<u32>,
         shared: u64,
         /// For each binding, the first that names the same buffer or scalar.
@@ -51,12 +58,15 @@ pub(crate) fn specialize<'ctx>(
 ) -> Result<Specialized<'ctx>, Error> {
     let steps = &cx.steps;
     let blame = |index: usize, problem| Error::at(EntryId(index + 1), steps[index], problem);
-    let orders = steps
-        .iter()
-        .enumerate()
-        .map(|(index, step)| order(cx, step, find_kernel).map_err(|problem| blame(index, problem)));
+    let (mut symbols, mut round_values) = (symbols::list(cx)?, Vec::new());
+    let orders = (cx.plan.loop_counts().into_iter().enumerate()).map(|(index, counts)| {
+        let step = (steps[index], &counts[..]);
+        order(cx, step, find_kernel, &symbols, &mut round_values)
+            .map_err(|problem| blame(index, problem))
+    });
     let mut orders = orders.collect::<Result<Vec<_>, _>>()?;
-    let scalars = type_scalars(cx, &mut orders);
+    let mut scalars = type_scalars(cx, &mut orders);
+    scalars.extend(round_values.iter().map(RoundValue::ty));
 
     let mut seen = HashSet::new();
     let distinct = orders
@@ -92,6 +102,20 @@ pub(crate) fn specialize<'ctx>(
         .map(|(_, order, modes, _)| wrap(cx, order, modes))
         .collect();
     optimize::inline(cx.module, &cx.machine)?;
+    for ((_, order, ..), &function) in distinct.iter().zip(&wrappers) {
+        replace_variables(cx, order, function);
+    }
+    for symbol in &mut symbols {
+        symbol.erase();
+        if let Some(position) = wrappers.iter().position(|&it| symbol.is_reached_by(it)) {
+            let name = &cx.plan.buffers[symbol.buffer.0].name;
+            let problem = format!(
+                "it reaches the variable that is the buffer `{name}` through another variable, or \
+                 in a function that cannot be inlined; pass the buffer as an argument"
+            );
+            return Err(blame(distinct[position].0, problem));
+        }
+    }
     for function in cx.module.definitions() {
         seams::commit_to_fma(cx.module, function);
     }
@@ -116,13 +140,17 @@ pub(crate) fn specialize<'ctx>(
     Ok(Specialized {
         entries: entries.collect(),
         scalars,
+        round_values,
     })
 }
 
+/// `counts` are those of the loops around the step. What it needs of them joins `round_values`.
 fn order<'ctx>(
     cx: &Compilation<'_, 'ctx>,
-    step: &Step,
+    (step, counts): (&Step, &[u64]),
     find_kernel: &dyn Fn(&Launch) -> Result<Function<'ctx>, String>,
+    symbols: &[Symbol<'ctx>],
+    round_values: &mut Vec<RoundValue>,
 ) -> Result<Ordered<'ctx>, String> {
     let (plan, target) = (cx.plan, cx.target);
     let elementwise = |size: u64, bits, buffers: &[fusion_plan::BufferId]| {
@@ -163,6 +191,15 @@ fn order<'ctx>(
         _ => return Ok(None),
     };
     let kernel = find_kernel(launch)?;
+    if kernel.ty().is_variadic() {
+        return Err("a kernel cannot take a variable number of arguments".to_owned());
+    }
+    let (mut splitter, layout) = (Splitter::new(launch, counts), cx.module.layout());
+    let (given, mut bindings) =
+        arguments::bind(plan, kernel, &mut splitter, layout, target.spaces())?;
+    if splitter.is_idle() {
+        return Ok(None);
+    }
     let dimensions = launch.global.len().min(3);
     let required = target.required_group(kernel);
     let local = launch
@@ -184,16 +221,13 @@ fn order<'ctx>(
         }
         (stated, required) => stated.or(required),
     };
-    if kernel.ty().is_variadic() {
-        return Err("a kernel cannot take a variable number of arguments".to_owned());
-    }
-    let (given, bindings) = arguments::bind(
-        plan,
-        kernel,
-        &launch.args,
-        cx.module.layout(),
-        target.spaces(),
-    )?;
+    let formulas = splitter.formulas;
+    bindings.extend(formulas.values.iter().map(|value| {
+        let position = position_or_push(round_values, value.clone());
+        Binding::Scalar(ScalarId(plan.scalars.len() + position))
+    }));
+    let reached = symbols.iter().filter(|it| it.is_reached_by(kernel));
+    bindings.extend(reached.clone().map(|it| Binding::Buffer(it.buffer)));
     let mut seen = HashMap::new();
     let firsts = bindings
         .iter()
@@ -208,6 +242,8 @@ fn order<'ctx>(
             code: Code::Kernel {
                 kernel,
                 given,
+                formulas,
+                variables: reached.map(|it| it.variable).collect(),
                 subgroup,
                 shared: launch.shared,
                 firsts,
@@ -296,15 +332,32 @@ fn wrap<'ctx>(
         Code::Kernel {
             kernel,
             given,
+            formulas,
             firsts,
             ..
-        } => wrapper::call(cx, *kernel, given, firsts),
+        } => wrapper::call(cx, *kernel, given, formulas, firsts),
         Code::Elementwise(size, bits) => wrapper::elementwise(cx, *size, *bits),
     };
     if let Some(requirements) = &modes.requirements {
         requirements.state_modes(function);
     }
     function
+}
+
+/// Has a wrapper whose kernel is inlined use its last parameters in place of variables.
+fn replace_variables<'ctx>(
+    cx: &Compilation<'_, 'ctx>,
+    order: &Order<'ctx>,
+    function: Function<'ctx>,
+) {
+    if let Code::Kernel {
+        variables, firsts, ..
+    } = &order.code
+    {
+        for (&variable, &first) in variables.iter().rev().zip(firsts.iter().rev()) {
+            symbols::replace(cx.module, function, variable, function.params()[first]);
+        }
+    }
 }
 
 /// Clang spells a null buffer as a cast of the generic null, which LLVM does not know to be the same.

@@ -6,7 +6,9 @@ use fusion_llvm::{Builder, Function, IntPredicate, Ir, Opcode, Place, Type, Valu
 use fusion_plan::ElementType;
 
 use super::arguments::{Filling, Given, in_memory};
+use super::formulas::{Computed, Formulas};
 use crate::compilation::Compilation;
+use crate::round::state_bounds;
 
 /// The IR's type for a plan's.
 pub(crate) fn ir_type(ir: Ir, ty: ElementType) -> Type {
@@ -20,17 +22,20 @@ pub(crate) fn ir_type(ir: Ir, ty: ElementType) -> Type {
 }
 
 /// A function that calls `kernel`, with one parameter for each binding. It uses the one that `firsts`
-/// gives, so that comparisons of pointers into one buffer fold.
+/// gives, so that comparisons of pointers into one buffer fold. After the bindings of the arguments
+/// come the values for the formulas, and then the buffers that are variables.
 pub(super) fn call<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     kernel: Function<'ctx>,
     given: &[Given<'ctx>],
+    formulas: &Formulas,
     firsts: &[usize],
 ) -> Function<'ctx> {
     let (ir, spaces) = (cx.module.ir(), cx.target.spaces());
     let filling_type = |filling| match filling {
-        Filling::Buffer(_) => ir.pointer(spaces.global),
-        Filling::Scalar(ty) => ir_type(ir, ty),
+        Filling::Buffer(_) | Filling::View(..) => Some(ir.pointer(spaces.global)),
+        Filling::Scalar(ty) => Some(ir_type(ir, ty)),
+        Filling::Number(_) => None,
     };
     let types = given.iter().flat_map(|given| match given {
         Given::Buffer(_) => vec![ir.pointer(spaces.global)],
@@ -38,19 +43,36 @@ pub(super) fn call<'ctx>(
         Given::Local => vec![ir.pointer(spaces.local)],
         Given::Value { holes, .. } => holes
             .iter()
-            .map(|hole| filling_type(hole.filling))
+            .filter_map(|hole| filling_type(hole.filling))
             .collect(),
     });
-    let (function, builder) = start(cx, &types.collect::<Vec<_>>());
+    let mut types: Vec<_> = types.collect();
+    let values = types.len()..types.len() + formulas.values.len();
+    types.extend(formulas.values.iter().map(|it| ir_type(ir, it.ty())));
+    types.resize(firsts.len(), ir.pointer(spaces.global));
+    let (function, builder) = start(cx, &types);
+    for (index, value) in values.clone().zip(&formulas.values) {
+        state_bounds(function.attributes(Place::Param(index)), value.bounds);
+    }
     let params = function.params();
+    let compute = |formula: Computed| {
+        let typed = (formula, ir_type(ir, formula.1));
+        formulas.build(&builder, typed, &params[values.clone()])
+    };
     let mut params = firsts.iter().map(|&first| params[first]);
     let mut fill = |filling, ty| {
-        convert(
-            &builder,
-            params.next().expect("a parameter for each binding"),
-            filling,
-            ty,
-        )
+        let mut next = || params.next().expect("a parameter for each binding");
+        match filling {
+            Filling::Buffer(offset) => point(&builder, next(), ir.i64(offset), ty),
+            Filling::View(offset, size) => point(
+                &builder,
+                next(),
+                builder.mul(compute(offset), ir.i64(size)),
+                ty,
+            ),
+            Filling::Scalar(from) => convert(&builder, next(), from, ty),
+            Filling::Number(formula) => convert(&builder, compute(formula), formula.1, ty),
+        }
     };
 
     let arguments = given
@@ -166,28 +188,28 @@ fn little_endian(bytes: &[u8]) -> u64 {
         .fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
-/// An instance's parameter as the type that the kernel takes.
+/// A place in a buffer as the type that the kernel takes.
+fn point<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    buffer: Value<'ctx>,
+    bytes: Value<'ctx>,
+    to: Type<'ctx>,
+) -> Value<'ctx> {
+    let opcode = if to.int_bits().is_some() {
+        Opcode::PtrToInt
+    } else {
+        Opcode::AddrSpaceCast
+    };
+    builder.cast(opcode, builder.byte_offset(buffer, bytes), to)
+}
+
+/// A number as the type that the kernel takes.
 fn convert<'ctx>(
     builder: &Builder<'_, 'ctx>,
     value: Value<'ctx>,
-    filling: Filling,
+    from: ElementType,
     to: Type<'ctx>,
 ) -> Value<'ctx> {
-    let from = match filling {
-        Filling::Scalar(from) => from,
-        Filling::Buffer(offset) => {
-            let opcode = if to.int_bits().is_some() {
-                Opcode::PtrToInt
-            } else {
-                Opcode::AddrSpaceCast
-            };
-            return builder.cast(
-                opcode,
-                builder.byte_offset(value, builder.ir().i64(offset)),
-                to,
-            );
-        }
-    };
     match (from.is_float(), to.is_float()) {
         (true, true) => builder.cast(Opcode::FPTrunc, value, to),
         // Many front ends hold the 16-bit floats in integers.

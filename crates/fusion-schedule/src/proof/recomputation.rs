@@ -67,7 +67,11 @@ pub(crate) fn prove_recomputation<'n, 'ctx>(
     let mut inputs = producer.uses.iter().filter(|each| each.reads);
     let are_unchanged =
         inputs.all(|input| !later().chain([producer]).any(|node| writes(node, input)));
-    require(are_unchanged, Hindrance::InputsChange)?;
+    let is_set = |scalar| between.iter().any(|node| node.sets.contains(&scalar));
+    require(
+        are_unchanged && !producer.scalars().any(is_set),
+        Hindrance::InputsChange,
+    )?;
     for (each, stored) in handovers.iter().zip(footprints) {
         for load in &each.loads {
             let is_kept = !later().any(|node| writes(node, load));

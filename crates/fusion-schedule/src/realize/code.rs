@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use fusion_core::neutral::Fences;
 use fusion_core::{
-    Argument, Error, NdRange, Promotion, Remapper, Scratch, Stage, optimize, poison,
+    Argument, Error, NdRange, Promotion, Remapper, Scratch, ScratchId, Stage, optimize, poison,
 };
 use fusion_llvm::{Function, Global, Linkage, Place};
 use fusion_plan::{ElementType, Launch};
@@ -12,7 +12,8 @@ use fusion_plan::{ElementType, Launch};
 use super::request::request;
 use crate::EntryId;
 use crate::compilation::Compilation;
-use crate::instance::Catalog;
+use crate::instance::{Binding, Catalog};
+use crate::round;
 use crate::schedule::{Aliasing, FusedKernel};
 use crate::tune::{match_vendors, tune};
 
@@ -21,6 +22,7 @@ use crate::tune::{match_vendors, tune};
 struct KernelKey<'ctx> {
     range: NdRange,
     scratch: Vec<Scratch>,
+    zeroed: Vec<ScratchId>,
     aliasing: Vec<Aliasing>,
     stages: Vec<StageKey<'ctx>>,
 }
@@ -108,6 +110,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         let key = KernelKey {
             range: request.range,
             scratch: request.scratch.clone(),
+            zeroed: request.zeroed.clone(),
             aliasing: kernel.parameters.iter().map(|it| it.1).collect(),
             stages: stages.collect(),
         };
@@ -124,6 +127,12 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
             flags
                 .iter()
                 .for_each(|flag| function.attributes(Place::Param(index)).set_flag(flag));
+        }
+        for (index, (binding, _)) in kernel.parameters.iter().enumerate() {
+            if let Binding::Scalar(scalar) = *binding {
+                let bounds = cx.round_value(scalar).and_then(|it| it.bounds);
+                round::state_bounds(function.attributes(Place::Param(index)), bounds);
+            }
         }
         if let [stage] = &request.stages[..] {
             keep_restrict(stage, function);
@@ -190,6 +199,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
             optimize::inline(module, machine)?;
         }
         for function in module.definitions() {
+            round::forget_bounds(function);
             optimize::loops(module, function, machine)?;
         }
         for built in &self.kernels {

@@ -52,6 +52,9 @@ pub(crate) fn realize<'ctx>(
         .iter()
         .map(|id| cx.plan.buffers[id.0].clone())
         .collect();
+    for buffer in &mut plan.buffers {
+        (buffer.symbol, buffer.source) = (None, None);
+    }
     plan.steps = realizer.steps(&schedule.steps)?;
 
     let ranges = realizer.code.finish(arch)?;
@@ -112,7 +115,10 @@ impl Realizer<'_, '_, '_> {
                     buffer: self.buffers[buffer],
                     offset: 0,
                 }),
-                Binding::Scalar(scalar) => Some(Arg::Scalar(*scalar)),
+                Binding::Scalar(scalar) => Some(match self.cx.round_value(*scalar) {
+                    Some(value) => launch.number_by_round(value.formula.clone()),
+                    None => Arg::Scalar(*scalar),
+                }),
                 Binding::Local { .. } => None,
             });
         launch.args = args.collect();

@@ -18,6 +18,7 @@ pub(super) fn request<'ctx>(
 ) -> Request<'ctx> {
     let (mut request, ir) = (Request::new(name, kernel.range), cx.module.ir());
     request.scratch.clone_from(&kernel.scratch);
+    request.zeroed.clone_from(&kernel.zeroed);
     let bindings = kernel.parameters.iter().map(|parameter| parameter.0);
     // Names would keep launches that differ only in their buffers from sharing a kernel.
     request

@@ -24,11 +24,14 @@ mod recompute;
 mod reshape;
 mod run;
 
-use crate::Error;
+use fusion_plan::Step;
+
 use crate::compilation::Compilation;
 use crate::cost::Model;
+use crate::finding::Finding;
 use crate::graph::{Live, Part, Program};
 use crate::schedule::{Schedule, Scheduled};
+use crate::{Cause, EntryId, Error};
 
 /// How often the body of an innermost loop is scheduled before its reads all count as live.
 const MOST_TRIES: usize = 3;
@@ -40,7 +43,11 @@ pub(crate) fn search<'ctx>(
     let after = Live {
         bytes: program.results.clone(),
     };
-    Ok(schedule_parts(cx, &Model::new(cx), &program.parts, after)?.0)
+    let (mut schedule, _) = schedule_parts(cx, &Model::new(cx), &program.parts, after)?;
+    let entries = (1..).map(EntryId).zip(&cx.steps);
+    let empty = entries.filter(|(_, step)| matches!(step, Step::Launch(it) if it.is_empty()));
+    (schedule.findings).extend(empty.map(|(entry, _)| Finding::new(Cause::EmptyRange, [entry])));
+    Ok(schedule)
 }
 
 /// Returns the schedule, and what is live before it.

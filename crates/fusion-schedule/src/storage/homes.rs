@@ -1,13 +1,13 @@
 //! Decides which bytes of a launch never reach global memory, and where they live instead.
 //!
 //! A span of a buffer is promoted if nobody reads it after the launch, every read in the launch is
-//! covered by earlier writes, and each byte belongs to one item (private) or one group (local).
+//! covered by earlier writes or may see anything, and each byte belongs to one item (private) or one group (local).
 
 use fusion_core::Owner;
 use fusion_prove::Scope;
 
 use super::slots::{Home, counted, wrapped};
-use super::spans::{Span, precedes};
+use super::spans::{Span, is_free, precedes};
 use crate::Cause;
 use crate::compilation::Compilation;
 use crate::finding::Finding;
@@ -62,6 +62,7 @@ pub(super) fn homes(
             _ => return stays(Cause::SharedByItems, &[write, other]),
         }
     }
+    let mut reads_blanks = false;
     for &read in &reads {
         let mut writes = writes.clone();
         writes.retain(|&it| fusion.used(it).may_meet(fusion.used(read)));
@@ -76,7 +77,10 @@ pub(super) fn homes(
             .prover
             .is_covered(fusion.footprint(read), &own, &shared, unit)
         {
-            return stays(Cause::NotCovered, &[read]);
+            if !is_free(cx, fusion, read) {
+                return stays(Cause::NotCovered, &[read]);
+            }
+            reads_blanks = true;
         }
     }
     let mut homes = Vec::new();
@@ -98,5 +102,8 @@ pub(super) fn homes(
                 .and_then(|group| wrapped(cx, fusion, span, group, Owner::Group)),
         );
     }
+    homes
+        .iter_mut()
+        .for_each(|home| home.reads_blanks = reads_blanks);
     Ok(homes)
 }

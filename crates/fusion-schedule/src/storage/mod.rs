@@ -133,6 +133,7 @@ impl Completed {
                 stages: stages.collect(),
                 parameters: Vec::new(),
                 scratch: Vec::new(),
+                zeroed: Vec::new(),
                 in_memory: Vec::new(),
             },
             promoted: HashSet::new(),
@@ -150,7 +151,7 @@ impl Completed {
     ) -> Vec<(Span, Home)> {
         let room = locals::local_room(cx, fusion);
         let (mut chosen, mut private) = (Vec::new(), 0);
-        for span in spans::spans(fusion) {
+        for span in spans::spans(cx, fusion) {
             let fits = |home: &Home| match home.owner {
                 // Single values become registers, which the backend shares out over time.
                 Owner::Item if home.bytes <= 16 => true,
@@ -214,6 +215,7 @@ impl Completed {
                 });
                 ScratchId(kernel.scratch.len() - 1)
             });
+            (kernel.zeroed).extend((home.reads_blanks && local.is_none()).then_some(scratch));
             for (id, slot) in span.uses.into_iter().zip(home.slots) {
                 if let Some(access) = fusion.used(id).access {
                     kernel.stages[id.stage]

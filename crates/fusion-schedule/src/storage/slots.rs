@@ -15,6 +15,8 @@ pub(super) struct Home {
     pub bytes: u64,
     /// One for each of the span's uses.
     pub slots: Vec<Slotting>,
+    /// Whether bytes of it may be read that have not been written.
+    pub reads_blanks: bool,
 }
 
 /// A private array whose index depends on loop counters alone, so that unrolling makes registers.
@@ -113,6 +115,7 @@ pub(super) fn counted(cx: &Compilation, fusion: &Fusion, span: &Span) -> Option<
     };
     Some(Home {
         owner: Owner::Item,
+        reads_blanks: false,
         bytes: u64::try_from(size(&slots)?).ok()?,
         slots: slots
             .iter()
@@ -190,6 +193,7 @@ pub(super) fn wrapped(
     };
     Some(Home {
         owner,
+        reads_blanks: false,
         bytes: size(&tile),
         slots: span.uses.iter().map(slot).collect::<Option<_>>()?,
     })

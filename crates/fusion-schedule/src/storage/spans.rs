@@ -5,18 +5,19 @@ use std::ops::Range;
 
 use fusion_plan::BufferId;
 
+use crate::compilation::Compilation;
 use crate::proof::{FusedUse, Fusion};
 
 /// Uses whose bytes overlap, from the first write among them on.
 pub(super) struct Span {
     pub buffer: BufferId,
     pub bytes: Range<u64>,
-    /// In order, so the first is a write or in a loop with one.
+    /// In order, so the first is a write or in a loop with one, unless it [is free](is_free).
     pub uses: Vec<FusedUse>,
 }
 
 /// The spans that a launch writes.
-pub(super) fn spans(fusion: &Fusion) -> Vec<Span> {
+pub(super) fn spans(cx: &Compilation, fusion: &Fusion) -> Vec<Span> {
     let mut by_buffer: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for id in fusion.use_ids() {
         if let Some(buffer) = fusion.used(id).buffer() {
@@ -54,11 +55,20 @@ pub(super) fn spans(fusion: &Fusion) -> Vec<Span> {
             .filter(|&id| fusion.used(id).writes)
             .collect();
         span.uses.retain(|&id| {
-            fusion.used(id).writes || !writes.iter().all(|&write| precedes(fusion, id, write))
+            fusion.used(id).writes
+                || is_free(cx, fusion, id)
+                || !writes.iter().all(|&write| precedes(fusion, id, write))
         });
         !writes.is_empty()
     });
     spans
+}
+
+/// Whether a plain read may see anything where the launch itself has not written.
+pub(super) fn is_free(cx: &Compilation, fusion: &Fusion, read: FusedUse) -> bool {
+    let (each, stages) = (fusion.used(read), fusion.stages().iter());
+    let entries = stages.flat_map(|stage| stage.node.entries.iter().copied());
+    each.is_plain && (each.buffer()).is_some_and(|it| cx.unwritten.holds(it, &each.bytes, entries))
 }
 
 /// Whether an item has made all of the first use before it starts on the second.

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use fusion_core::NdRange;
-use fusion_llvm::{Function, Opcode, Value};
+use fusion_llvm::{Function, Opcode, Place, Value};
 use fusion_prove::{Affine, Condition, Interval, Var};
 
 use super::flow::{BlockId, Flow};
 use super::values::{HEAVIEST, Setting, Values, flag, width};
 use crate::compilation::Compilation;
+use crate::round::stated_bounds;
 
 impl<'ctx> Values<'ctx> {
     /// Evaluates a function in all items of `range`, which has no offset.
@@ -50,10 +51,9 @@ impl<'ctx> Values<'ctx> {
             if param.ty().address_space().is_some() {
                 values.known.insert(param, Affine::base(index));
             } else if let Some(bits) = width(param) {
-                values.known.insert(
-                    param,
-                    Affine::var(Var::Param(index), Interval::of_width(bits, true)),
-                );
+                let bounds = stated_bounds(function.attributes(Place::Param(index)));
+                let bounds = bounds.unwrap_or(Interval::of_width(bits, true));
+                (values.known).insert(param, Affine::var(Var::Param(index), bounds));
             }
         }
         for block in values.flow.blocks.indices() {

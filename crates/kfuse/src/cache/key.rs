@@ -58,8 +58,14 @@ impl Key {
         text.add((sources.len(), scalars.len(), buffers.len()));
         let sources = sources.iter().map(|source| text.source(source));
         let sources = sources.collect::<Option<_>>()?;
-        for Scalar { name, value, .. } in scalars {
-            text.add((name, value.ty));
+        for Scalar {
+            name,
+            value,
+            set_by,
+            ..
+        } in scalars
+        {
+            text.add((name, value.ty, set_by));
         }
         buffers.iter().for_each(|buffer| text.buffer(buffer));
         text.steps(steps);
@@ -160,8 +166,11 @@ impl Text {
             shape,
             init,
             temporary,
+            symbol,
+            source,
             ..
         } = buffer;
+        self.add((symbol, source));
         self.add((name, ty, shape, discriminant(temporary), discriminant(init)));
         if let Temporary::Parts(parts) = temporary {
             self.add(parts);
@@ -215,9 +224,11 @@ impl Text {
             shared,
             subgroup,
             args,
+            formulas,
             ..
         } = launch;
         self.add((kernel, source, global, local, offset, shared, subgroup));
+        self.add(formulas);
         self.args(args);
     }
 
@@ -251,7 +262,7 @@ impl Text {
 
 #[cfg(test)]
 mod tests {
-    use fusion_plan::{BufferId, ElementType, ScalarId, SourceId};
+    use fusion_plan::{BufferId, ElementType, Formula, ScalarId, SourceId};
     use fusion_runtime::Hardware;
     use proptest::prelude::*;
 
@@ -259,7 +270,7 @@ mod tests {
     use crate::options::DeviceArch;
     use crate::{Emit, Processor};
 
-    const KNOBS: usize = 50;
+    const KNOBS: usize = 56;
 
     /// A request in which each knob sets one thing, and no two set the same.
     fn request(knobs: [bool; KNOBS]) -> (Plan, Options) {
@@ -301,6 +312,11 @@ mod tests {
         let shape = either!(vec![2, 32], vec![32, 2]);
         let x = plan.add_buffer(either!("x", "w"), either!(F32, I32), shape);
         let [y, z] = ["y", "z"].map(|name| plan.add_buffer(name, F32, [64]));
+        plan.scalars[0].set_by = either!(vec![], vec!["e".into()]);
+        plan.buffers[0].symbol = either!(None, Some("x".into()));
+        plan.buffers[0].source = either!(None, Some(SourceId(0)));
+        let fresh = plan.add_buffer("fresh", F32, [1]);
+        plan.buffers[fresh.0].init = either!(Init::Iota, Init::Undefined);
         plan.buffers[0].init = either!(Init::Iota, Init::Random(None));
         plan.buffers[1].init = Init::Constant(Number::Float(either!(0.0, -0.0)));
         plan.buffers[2].init = Init::Random(Some((Number::Int(0), Number::Int(either!(1, 2)))));
@@ -329,6 +345,9 @@ mod tests {
             Arg::Fields(vec![either!(1u32, 2u32).into()]),
             Arg::Bytes(vec![either!(0, 1)]),
         ];
+        let mut formula = Formula::parse(either!("i", "j"), &["i", "j"]).unwrap();
+        formula.ty = either!(None, Some(F32));
+        launch.formulas = vec![formula];
         let fill = Step::Fill {
             buffer: either!(x, y),
             value: Number::Int(either!(0, 1)),
@@ -371,11 +390,14 @@ mod tests {
         let (plan, _) = request([false; KNOBS]);
         assert_eq!(fields(&plan), "target arch sources scalars buffers steps");
         assert_eq!(fields(&plan.sources[0]), "name kind content options");
-        assert_eq!(fields(&plan.scalars[0]), "name value");
-        assert_eq!(fields(&plan.buffers[0]), "name ty shape init temporary");
+        assert_eq!(fields(&plan.scalars[0]), "name value set_by");
+        assert_eq!(
+            fields(&plan.buffers[0]),
+            "name ty shape init temporary symbol source"
+        );
         assert_eq!(
             fields(&Launch::default()),
-            "kernel source global local offset shared subgroup args span"
+            "kernel source global local offset shared subgroup args formulas span"
         );
     }
 

@@ -52,7 +52,7 @@ fn mistakes_in_a_plan_are_named() {
             "\"gian\"]",
             &["`gian`", "`gain`", "plan.toml:13"],
         ),
-        (range, "global = [0]", &["plan.toml:12"]),
+        (range, "global = [-1]", &["plan.toml:12"]),
         (
             range,
             "global = [4294967296, 4294967296, 4294967296]",

@@ -63,6 +63,15 @@ mod opt;
     feature = "nvptx",
     feature = "amdgcn",
     feature = "host",
+    feature = "opencl"
+))]
+mod plan_keys;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "nvptx",
+    feature = "amdgcn",
+    feature = "host",
     feature = "opencl",
     feature = "cuda"
 ))]

@@ -277,6 +277,22 @@ fn a_recording_with_no_result_launches_nothing() {
 }
 
 #[test]
+fn an_empty_launch_does_nothing() {
+    let pool = Pool::new();
+    let (mut queue, before) = (pool.queue(scale(), Options::default()), pool.read(0));
+    for is_fused in [true, false] {
+        let mut recording = queue.record();
+        let x = recording.buffer(&pool.at(0));
+        recording.launch(Launch::new("scale", [0]).arg(x).arg(x).arg(3f32));
+        match is_fused {
+            true => assert!(matches!(recording.complete(), Ok(Outcome::Fused { .. }))),
+            false => recording.cancel().unwrap(),
+        }
+        assert_eq!(pool.read(0), before);
+    }
+}
+
+#[test]
 fn host_arrays_fuse_only_if_they_are_aligned_and_apart() {
     let mut floats = vec![0f32; 4 * N];
     let aligned = floats.as_ptr().align_offset(128);

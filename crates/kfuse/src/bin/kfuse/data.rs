@@ -112,6 +112,13 @@ impl Data {
         self.0.get(&buffer.name).map(Vec::as_slice)
     }
 
+    /// Gives a buffer other contents, and returns those it had.
+    pub fn replace(&mut self, buffer: &Buffer, bytes: Vec<u8>) -> Vec<u8> {
+        self.0
+            .insert(buffer.name.clone(), bytes)
+            .unwrap_or_default()
+    }
+
     /// Those of `buffers` that it has, in their order.
     pub fn among<'a>(
         &'a self,

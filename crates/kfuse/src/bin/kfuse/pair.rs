@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kfuse::plan::{Buffer, Init, Number, Temporary};
+use kfuse::plan::{Buffer, Init, Number, Temporary, Value};
 use kfuse::runtime::{Device, DeviceError, Session};
 use kfuse::{Options, Plan, Report, Step};
 
@@ -27,7 +27,8 @@ pub struct Pair {
 pub enum Externals {
     /// Leave them out.
     Skip,
-    /// Keep a copy of what each reads, as a result, and fill what it writes with ones.
+    /// Keep a copy of what each reads, as a result, and fill what it writes with ones. One that
+    /// sets scalars stays, with no buffers, for [`Pair::start`] to give them other values.
     Imitate,
 }
 
@@ -81,7 +82,14 @@ impl Pair {
     ) -> Result<(Box<dyn Session>, Data), DeviceError> {
         let mut session = device.load(plan)?;
         self.inputs.upload(&mut *session, plan)?;
-        session.run()?;
+        let mut turn = 0;
+        session.run_with(&mut |name, session| {
+            turn += 1;
+            // All sides have the same scalars, and this one has given each a type.
+            plan.scalars_set_by(name).try_for_each(|id| {
+                session.set_scalar(id, another_value(self.unfused.scalars[id.0].value, turn))
+            })
+        })?;
         let results = Data::download(&mut *session, plan, has_results)?;
         Ok((session, results))
     }
@@ -95,7 +103,12 @@ impl Externals {
             terminal::note(match self {
                 Self::Skip => "note: external steps are left out",
                 Self::Imitate => {
-                    "note: what external steps read is compared, and what they write is set to 1"
+                    if plan.scalars.iter().all(|it| it.set_by.is_empty()) {
+                        "note: what external steps read is compared, and what they write is set to 1"
+                    } else {
+                        "note: what external steps read is compared, the buffers that they write \
+                         are set to 1, and the scalars to other values"
+                    }
                 }
             });
         }
@@ -103,25 +116,33 @@ impl Externals {
 
     pub fn apply(self, plan: &mut Plan) {
         let steps = std::mem::take(&mut plan.steps);
-        plan.steps = self.replace(steps, &mut plan.buffers, &mut HashMap::new());
+        plan.steps = self.replace(steps, plan, &mut HashMap::new());
     }
 
     /// `seen` counts the copies that have each name, so that both sides name them alike.
     fn replace(
         self,
         steps: Vec<Step>,
-        buffers: &mut Vec<Buffer>,
+        plan: &mut Plan,
         seen: &mut HashMap<String, usize>,
     ) -> Vec<Step> {
         let mut replaced = Vec::new();
         for step in steps {
             match (step, self) {
                 (Step::Repeat { count, body }, _) => {
-                    let body = self.replace(body, buffers, seen);
+                    let body = self.replace(body, plan, seen);
                     replaced.push(Step::Repeat { count, body });
                 }
                 (Step::External { .. }, Self::Skip) => {}
-                (Step::External { reads, writes, .. }, Self::Imitate) => {
+                (
+                    Step::External {
+                        name,
+                        reads,
+                        writes,
+                    },
+                    Self::Imitate,
+                ) => {
+                    let buffers = &mut plan.buffers;
                     for from in reads {
                         buffers.push(snapshot(&buffers[from.0], seen));
                         let to = kfuse::plan::BufferId(buffers.len() - 1);
@@ -129,6 +150,14 @@ impl Externals {
                     }
                     let value = Number::Int(1);
                     replaced.extend(writes.iter().map(|&buffer| Step::Fill { buffer, value }));
+                    if plan.scalars_set_by(&name).next().is_some() {
+                        let (reads, writes) = (Vec::new(), Vec::new());
+                        replaced.push(Step::External {
+                            name,
+                            reads,
+                            writes,
+                        });
+                    }
                 }
                 (step, _) => replaced.push(step),
             }
@@ -137,12 +166,28 @@ impl Externals {
     }
 }
 
+/// What the external step of some turn sets a scalar to. An integer is often a size or an offset, so
+/// it stays between 0 and the stated value.
+fn another_value(stated: Value, turn: u32) -> Number {
+    match stated
+        .number
+        .to_integer()
+        .filter(|_| !stated.ty.is_some_and(|it| it.is_float()))
+    {
+        Some(number) => Number::Int(number - number / 2 * i128::from(turn % 2)),
+        None => Number::Float(stated.number.to_f64() / 2.0 + 1.0 / f64::from(turn % 16 + 2)),
+    }
+}
+
 fn snapshot(buffer: &Buffer, seen: &mut HashMap<String, usize>) -> Buffer {
     let count = seen.entry(buffer.name.clone()).or_default();
     *count += 1;
     let mut copy = buffer.clone();
     copy.name = format!("({} at external read {count})", buffer.name);
-    copy.init = Init::Constant(Number::Int(0));
+    if copy.init != Init::Undefined {
+        copy.init = Init::Constant(Number::Int(0));
+    }
+    (copy.symbol, copy.source) = (None, None);
     copy.temporary = Temporary::No;
     copy
 }

@@ -10,7 +10,7 @@ mod steps;
 use std::collections::BTreeMap;
 
 use kfuse::host::{Host, Mode, Order};
-use kfuse::plan::{BufferId, Number, Temporary};
+use kfuse::plan::{BufferId, Number, ScalarId, Temporary};
 use kfuse::runtime::{Device, DeviceError, Hardware, Session};
 use kfuse::{Compiler, Emit, Fused, Options, Plan, Source, SourceKind, Step};
 
@@ -48,6 +48,8 @@ struct Case {
     runs: Option<bool>,
     /// The launches of the fused plan.
     launches: usize,
+    /// If stated, its loops.
+    loops: Option<usize>,
     /// The most work-items in one of them.
     most_items: Option<u64>,
     /// The temporaries that are still allocated.
@@ -76,7 +78,7 @@ macro_rules! topics {
 
 topics!(
     indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning, baseline, lanes,
-    moves, partners, bundles, loads
+    moves, partners, bundles, loads, rounds, contents
 );
 
 /// Item `i` adds to what item `i - 1` has written, so only forward order gives the written result.
@@ -249,6 +251,13 @@ fn check_shape(case: &Case, fused: &Fused) -> Outcome {
             format!("launches, temporaries and barriers are {actual:?}:\n{reasons}").into(),
         );
     }
+    let text = fused.plan.to_toml("".as_ref())?;
+    if case
+        .loops
+        .is_some_and(|it| it != text.matches("\nrepeat = ").count())
+    {
+        return Err(format!("the loops are those of:\n{text}\n{reasons}").into());
+    }
     let items = fused
         .plan
         .launches()
@@ -271,20 +280,30 @@ fn has_all(text: &str, phrases: &[String]) -> Outcome {
     }
 }
 
-/// The bytes that are not temporary, after a run. An external step copies its input to its output.
+/// The bytes that are not temporary, after a run. An external step copies its input to its output,
+/// and counts up in the scalars that it sets.
 fn results(plan: &Plan, session: &mut dyn Session) -> Outcome<BTreeMap<String, Vec<u8>>> {
     let buffers = || (0..).map(BufferId).zip(&plan.buffers);
     for (id, buffer) in buffers() {
         session.write(id, &buffer.initial_bytes()?)?;
     }
-    session.run_with(&mut |_, session| {
-        let mut externals = plan.entries().filter_map(|step| match step {
-            Step::External { reads, writes, .. } => Some((reads[0], writes[0])),
+    for (id, scalar) in (0..).map(ScalarId).zip(&plan.scalars) {
+        session.set_scalar(id, scalar.value.number)?;
+    }
+    let mut count = 10;
+    session.run_with(&mut |name, session| {
+        count += 1;
+        for id in plan.scalars_set_by(name) {
+            session.set_scalar(id, Number::Int(count))?;
+        }
+        let mut copies = plan.entries().filter_map(|step| match step {
+            Step::External { reads, writes, .. } => reads.first().zip(writes.first()),
             _ => None,
         });
-        let (from, to) = externals.next().expect("the step is in the plan");
-        let bytes = session.read(from)?;
-        session.write(to, &bytes)
+        copies.next().map_or(Ok(()), |(&from, &to)| {
+            let bytes = session.read(from)?;
+            session.write(to, &bytes)
+        })
     })?;
     let mut results = BTreeMap::new();
     for (id, buffer) in buffers().filter(|(_, it)| it.temporary != Temporary::Whole) {

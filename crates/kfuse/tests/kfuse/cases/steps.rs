@@ -11,10 +11,13 @@ pub(super) fn plan(topic: &Topic, case: &Case) -> Plan {
     let steps = case.steps.iter().map(|step| write(step, &mut names));
     let steps: Vec<_> = steps.collect();
     let mut buffers = case.buffers.clone();
-    for name in names
-        .iter()
-        .filter(|name| !case.scalars.contains_key(*name))
-    {
+    let is_index =
+        |name: &str| inline(&steps.clone().into()).contains(&format!("index = {name:?}"));
+    names
+        .retain(|name| name.chars().all(|it| it.is_alphanumeric() || it == '_') && !is_index(name));
+    names.retain(|name| !case.scalars.contains_key(name));
+    names.extend(case.buffers.keys().cloned());
+    for name in &names {
         let buffer = buffers.entry(name).or_insert(Table::new().into());
         let buffer = buffer.as_table_mut().unwrap();
         buffer

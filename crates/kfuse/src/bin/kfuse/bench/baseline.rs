@@ -58,6 +58,9 @@ impl Baseline {
             .map(namesake)
             .collect();
         renumber(&mut plan.steps, &renumbered);
+        for buffer in &mut plan.buffers {
+            buffer.source = buffer.source.and_then(|id| renumbered[id.0]).map(SourceId);
+        }
         Externals::Skip.apply(&mut plan);
         let files: Vec<_> = files.iter().map(|it| it.to_string_lossy()).collect();
         let name = format!("baseline `{}`", files.join("`, `"));

@@ -1,6 +1,7 @@
 //! `kfuse check`
 
 mod runs;
+mod undefined;
 mod written;
 
 use std::path::{Path, PathBuf};
@@ -56,12 +57,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let against = args.against.as_deref();
     let against = against.map(|folder| Ok::<_, Failure>((folder, own(folder, &input.plan)?)));
     let against = against.transpose()?;
-    let runs = Runs::new(&input, &args.device, args.compile.options(), &args.load)?;
+    let mut runs = Runs::new(&input, &args.device, args.compile.options(), &args.load)?;
     Externals::Imitate.announce(&input.plan);
-    let (tolerance, pair) = (args.tolerance, &runs.pair);
-    let buffers = &pair.unfused.buffers;
+    let (tolerance, buffers) = (args.tolerance, &runs.pair.unfused.buffers.clone());
 
     let Comparison { expected, fused } = Comparison::new(&runs, tolerance)?;
+    undefined::refuse_dependence(&mut runs, tolerance, &expected)?;
     for (order, actual) in &fused {
         let differences = tolerance.differences(buffers, &expected, actual);
         if !differences.is_empty() {
@@ -84,6 +85,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
             return Err(differs(&heading, &differences).with_help(advice));
         }
     }
+    let with_others = undefined::compare_fused(&mut runs, tolerance, &expected)?;
     let as_written = written::compare(&runs, tolerance, &expected)?;
     if let Some((folder, own)) = &against {
         let mut differences = (fused.iter()).map(|(_, it)| tolerance.differences(buffers, own, it));
@@ -99,6 +101,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     for spot in blind_spots(buffers, &expected) {
         terminal::note(format_args!("warning: {spot}"));
     }
+    let pair = &runs.pair;
     let target = pair.fused.target.as_deref().unwrap_or_default();
     let mut lines = vec![
         units::savings(&pair.report),
@@ -112,6 +115,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let orders: Vec<_> = orders.iter().map(Order::to_string).collect();
         lines.push(format!("Orders of work-items: {}", orders.join(", ")));
     }
+    lines.extend(with_others);
     lines.extend(against.map(|(folder, own)| {
         let names: Vec<_> = own.among(buffers).map(|(it, _)| &*it.name).collect();
         format!("Equal to `{}` too: {}", folder.display(), names.join(", "))

@@ -80,6 +80,7 @@ fn heading(decision: &Decision) -> (u8, &'static str) {
         DecisionKind::Local => (7, "Kept in local memory"),
         DecisionKind::Recomputed => (8, "Recomputed"),
         DecisionKind::Dropped => (9, "Dropped"),
-        _ => (10, "Other decisions"),
+        DecisionKind::Unrolled => (10, "Unrolled"),
+        _ => (11, "Other decisions"),
     }
 }
