@@ -110,8 +110,10 @@ pub fn effect_of(target: &dyn Target, instruction: Value) -> Option<Effect> {
     if !callee.is_declaration() {
         return None;
     }
-    if let Some((_, pointers)) = as_block_access(instruction) {
-        let bytes = instruction.operand(2).as_unsigned();
+    let copy = as_block_access(instruction)
+        .map(|(_, pointers)| (pointers, instruction.operand(2).as_unsigned()))
+        .or_else(|| Some((2, Some(neutral::AsyncCopy::of(instruction)?.bytes.into()))));
+    if let Some((pointers, bytes)) = copy {
         return Some(Effect::Memory(
             (0..pointers)
                 .map(|argument| Touch {
@@ -131,6 +133,7 @@ pub fn effect_of(target: &dyn Target, instruction: Value) -> Option<Effect> {
     Some(if neutral::as_barrier(instruction).is_some() {
         Effect::WorkGroup
     } else if neutral::as_query(instruction).is_some()
+        || neutral::as_lookup(instruction).is_some()
         || crate::poison::is_conversion(instruction)
         || family.is_some_and(|family| PURE.contains(&family))
         || name == "llvm.experimental.noalias.scope.decl"

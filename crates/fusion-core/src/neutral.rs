@@ -1,7 +1,8 @@
 //! Index queries and barriers, spelled the same way on every target.
 //!
 //! A query is a call such as `i64 @kfuse.global_id.x()`, and a barrier is
-//! `void @kfuse.barrier(i32 fences)`. Neither may reach a backend.
+//! `void @kfuse.barrier(i32 fences)`. Neither may reach a backend. Nor may the two calls that kfuse's
+//! own crates add: a lookup among some values, and an asynchronous copy to local memory.
 
 use fusion_llvm::{Builder, IntPredicate, Place, Value};
 
@@ -101,6 +102,8 @@ impl Fences {
 
 const PREFIX: &str = "kfuse.";
 const BARRIER: &str = "kfuse.barrier";
+const LOOKUP: &str = "kfuse.lookup.";
+const ASYNC_COPY: &str = "kfuse.async_copy.";
 
 /// Asks a query. The answer is an `i64`.
 pub fn query<'ctx>(builder: &Builder<'_, 'ctx>, query: Query, axis: Axis) -> Value<'ctx> {
@@ -173,4 +176,69 @@ pub fn as_barrier(instruction: Value) -> Option<Fences> {
             .as_unsigned()
             .map_or(Fences::ALL, Fences::from_flags)
     })
+}
+
+/// `entries[index]`, for an `i64` index and one or more entries of one type. An index out of range
+/// gives any value.
+#[doc(hidden)]
+pub fn lookup<'ctx>(
+    builder: &Builder<'_, 'ctx>,
+    index: Value<'ctx>,
+    entries: &[Value<'ctx>],
+) -> Value<'ctx> {
+    let (ty, arguments) = (entries[0].ty(), [&[index], entries].concat());
+    let types: Vec<_> = arguments.iter().map(|it| it.ty()).collect();
+    let name = format!("{LOOKUP}{}.{ty}", entries.len());
+    let function = builder.module().declare(&name, ty.function(&types));
+    for flag in ["memory", "nounwind", "willreturn", "speculatable", "nosync"] {
+        function.attributes(Place::Function).set_flag(flag);
+    }
+    builder.call(function, &arguments)
+}
+
+/// The index and the entries of an instruction, if it is a [`lookup`].
+#[doc(hidden)]
+pub fn as_lookup(instruction: Value) -> Option<(Value, Vec<Value>)> {
+    instruction.callee()?.name().strip_prefix(LOOKUP)?;
+    let arguments = instruction.arguments();
+    let (&index, entries) = arguments.split_first()?;
+    (!entries.is_empty()).then(|| (index, entries.to_vec()))
+}
+
+/// One item's copy from global to local memory, which may end at any time before the item waits for
+/// it. Its arguments are the destination and the source. The target that raises one lowers it again.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AsyncCopy {
+    /// Its size, to which both pointers are aligned: 4, 8 or 16.
+    pub bytes: u32,
+    /// What the target needs to lower it.
+    pub spelling: String,
+}
+
+impl AsyncCopy {
+    /// Starts the copy.
+    pub fn start<'ctx>(
+        &self,
+        builder: &Builder<'_, 'ctx>,
+        to: Value<'ctx>,
+        from: Value<'ctx>,
+    ) -> Value<'ctx> {
+        let name = format!("{ASYNC_COPY}{}.{}", self.bytes, self.spelling);
+        let ty = builder.ir().void().function(&[to.ty(), from.ty()]);
+        let function = builder.module().declare(&name, ty);
+        function.attributes(Place::Function).set_flag("nounwind");
+        builder.call(function, &[to, from])
+    }
+
+    /// The copy that an instruction starts, if it is one.
+    pub fn of(instruction: Value) -> Option<Self> {
+        let name = instruction.callee()?.name();
+        let (bytes, spelling) = name.strip_prefix(ASYNC_COPY)?.split_once('.')?;
+        let bytes = bytes.parse().ok().filter(|it| matches!(it, 4 | 8 | 16))?;
+        (instruction.arguments().len() == 2).then(|| Self {
+            bytes,
+            spelling: spelling.to_owned(),
+        })
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use fusion_llvm::{Builder, Function, FunctionCopy, Module, Opcode, Type, Value};
 
+use crate::neutral::AsyncCopy;
 use crate::{Loop, Promotion, Slot, Tile};
 
 /// Applies promotions to a copy of the kernel that they name.
@@ -142,6 +143,7 @@ pub fn can_set_pointer(access: Value, operand: usize) -> bool {
         .memory_operand()
         .is_some_and(|(pointer, _)| pointer == operand)
         || as_block_access(access).is_some_and(|(_, pointers)| operand < pointers)
+        || (operand == 1 && AsyncCopy::of(access).is_some())
 }
 
 /// Gives an access another pointer, in any address space. Returns the access, which is a new
@@ -152,6 +154,18 @@ pub fn set_pointer<'ctx>(
     operand: usize,
     pointer: Value<'ctx>,
 ) -> Value<'ctx> {
+    // Hardware copies only from global memory in the background, and a copy may as well end at once.
+    if let Some(AsyncCopy { bytes, .. }) = AsyncCopy::of(access) {
+        let (builder, word) = (module.build_before(access), module.ir().int(32));
+        let ty = match bytes / 4 {
+            1 => word,
+            words => word.vector(words),
+        };
+        let load = builder.load(ty, pointer, bytes);
+        builder.store(load, access.operand(0), bytes);
+        access.erase();
+        return load;
+    }
     let Some((intrinsic, pointers)) = as_block_access(access) else {
         access.set_operand(operand, pointer);
         return access;

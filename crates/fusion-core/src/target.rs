@@ -138,6 +138,18 @@ pub trait Target: Sync {
         crate::opencl::subgroup_query(call)
     }
 
+    /// The address space that a call asks about, if it tests whether its first argument points there,
+    /// or gives that pointer if it does and otherwise null.
+    #[doc(hidden)]
+    fn asked_space(&self, call: Value) -> Option<u32> {
+        crate::opencl::asked_space(call, self.spaces())
+    }
+
+    /// Confines a raised kernel to its own start and end, so that it can be a stage of a plan's
+    /// launch: it signals no other launch, and leaves nothing under way when it returns.
+    #[doc(hidden)]
+    fn confine<'ctx>(&self, _module: &Module<'ctx>, _kernel: Function<'ctx>) {}
+
     /// Makes a function that kfuse has built launchable over `range`, with the convention,
     /// attributes and metadata that this takes.
     fn mark_kernel<'ctx>(
@@ -268,7 +280,7 @@ pub enum SubGroupQuery {
     Count,
 }
 
-/// One access that a call makes.
+/// One access that a call makes. One that neither reads nor writes is a prefetch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Touch {
     /// Which argument is the pointer.

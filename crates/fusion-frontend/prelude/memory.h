@@ -1,4 +1,4 @@
-// Barriers, fences, and the C library's device side.
+// Barriers, fences, address spaces, and the C library's device side.
 #pragma once
 
 #include <assert.h>
@@ -35,6 +35,27 @@ static __KFUSE_DEVICE void *memcpy(void *to, const void *from, size_t bytes) {
 static __KFUSE_DEVICE void *memset(void *to, int byte, size_t bytes) {
   return __builtin_memset(to, byte, bytes);
 }
+#endif
+
+#ifndef __HIP__
+// Where a generic pointer points, and its address there.
+#define __KFUSE_SPACE(Name, name, builtin, number)                                                  \
+  __KFUSE_DEVICE unsigned __is##Name(const void *pointer) { return builtin(pointer); }              \
+  __KFUSE_DEVICE size_t __cvta_generic_to_##name(const void *pointer) {                             \
+    return (size_t)(const void __attribute__((address_space(number))) *)pointer;                    \
+  }                                                                                                 \
+  __KFUSE_DEVICE void *__cvta_##name##_to_generic(size_t address) {                                 \
+    return (void *)(void __attribute__((address_space(number))) *)address;                          \
+  }
+__KFUSE_SPACE(Global, global, __nvvm_isspacep_global, 1)
+__KFUSE_SPACE(Shared, shared, __nvvm_isspacep_shared, 3)
+extern "C" __KFUSE_DEVICE unsigned __nvvm_get_smem_pointer(void *pointer) {
+  return __cvta_generic_to_shared(pointer);
+}
+__KFUSE_DEVICE unsigned __isLocal(const void *pointer) { return __nvvm_isspacep_local(pointer); }
+
+__KFUSE_DEVICE void cudaGridDependencySynchronize() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+__KFUSE_DEVICE void cudaTriggerProgrammaticLaunchCompletion() { asm volatile("griddepcontrol.launch_dependents;"); }
 #endif
 
 #ifdef __HIP__

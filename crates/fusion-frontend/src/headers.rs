@@ -13,7 +13,7 @@ macro_rules! embedded {
 const PRELUDE: &[(&str, &str)] = embedded! {
     "atomics.h" "bf16.h" "bits.h" "constants.h" "cuda_sdk.h" "extremes.h" "fp16.h" "groups.h"
     "hints.h" "hip_sdk.h" "indices.h" "kernel_attributes.h" "libdevice.h" "math.h" "memory.h"
-    "ockl.h" "prelude.h" "qualifiers.h" "runtime.h" "scopes.h" "sdk_atomics.h" "small_float.h"
+    "ockl.h" "pipeline.h" "prelude.h" "qualifiers.h" "runtime.h" "scopes.h" "sdk_atomics.h" "small_float.h"
     "standalone.h" "support.h" "vectors.h" "warp.h"
 };
 
@@ -51,6 +51,10 @@ const STAND_INS: &[(&str, &[&str])] = &[
         ],
     ),
     ("constants.h", &["math_constants.h"]),
+    (
+        "pipeline.h",
+        &["cuda_pipeline.h", "cuda_pipeline_primitives.h"],
+    ),
 ];
 
 /// The include folder of a language's SDK.

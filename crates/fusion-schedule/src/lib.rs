@@ -27,6 +27,7 @@ mod graph;
 mod instance;
 mod item;
 mod labels;
+mod lookup;
 mod proof;
 mod ranges;
 mod realize;

@@ -160,6 +160,14 @@ impl Target for Amdgcn {
         builtins::effect(call)
     }
 
+    fn asked_space(&self, call: Value) -> Option<u32> {
+        match &*opencl::declared_symbol(call)? {
+            "llvm.amdgcn.is.shared" => Some(arch::SPACES.local),
+            "llvm.amdgcn.is.private" => Some(arch::SPACES.private),
+            _ => opencl::asked_space(call, arch::SPACES),
+        }
+    }
+
     fn mark_kernel<'ctx>(
         &self,
         _module: &Module<'ctx>,

@@ -2,7 +2,7 @@
 
 use fusion_core::backend::{self, answer, outside_calls, replace_call};
 use fusion_core::neutral::{self, Fences, Query};
-use fusion_core::opencl::declared_symbol;
+use fusion_core::opencl::{declared_symbol, raise_copies};
 use fusion_core::{Effect, Error};
 use fusion_llvm::{Builder, Function, Linkage, Module, Opcode, Place, Value};
 
@@ -71,6 +71,7 @@ pub(crate) fn raise<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
         };
         backend::raise_loads(module, function, record);
     }
+    raise_copies(module, function, arch::SPACES.local);
     for call in outside_calls(function) {
         let Some(symbol) = declared_symbol(call) else {
             continue;

@@ -115,9 +115,7 @@ pub(crate) fn parse(opcode: &str, modifiers: &[&str], ty: &str, operands: &str) 
         .split(',')
         .map(operand_number)
         .collect::<Option<_>>()?;
-    let (address, offset) = address.split_once('+').unwrap_or((address, "0"));
-    // PTX reads a leading zero as octal.
-    let offset = Some(offset.trim()).filter(|it| *it == "0" || !it.starts_with('0'))?;
+    let (address, offset) = operand_and_offset(address)?;
     let count = modifiers
         .iter()
         .find_map(|word| word.strip_prefix('v')?.parse().ok());
@@ -127,9 +125,25 @@ pub(crate) fn parse(opcode: &str, modifiers: &[&str], ty: &str, operands: &str) 
         bits,
         signed: ty.starts_with('s'),
         lanes,
-        address: operand_number(address)?,
-        offset: offset.parse().ok()?,
+        address,
+        offset,
     })
+}
+
+/// The operand's number and the offset in `[$1 + 16]`.
+pub(crate) fn address(text: &str) -> Option<(usize, i64)> {
+    operand_and_offset(text.trim().strip_prefix('[')?.strip_suffix(']')?)
+}
+
+fn operand_and_offset(text: &str) -> Option<(usize, i64)> {
+    let (operand, offset) = text.split_once('+').unwrap_or((text, "0"));
+    Some((operand_number(operand)?, decimal(offset)?))
+}
+
+/// A number without the leading zero that would make it octal.
+pub(crate) fn decimal(text: &str) -> Option<i64> {
+    let text = Some(text.trim()).filter(|it| *it == "0" || !it.starts_with('0'))?;
+    text.parse().ok()
 }
 
 /// The number in `$1`.

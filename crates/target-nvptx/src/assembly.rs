@@ -1,10 +1,10 @@
 //! Reading inline PTX, whose attributes cannot be trusted.
 
-use fusion_core::Effect;
 use fusion_core::backend::{listed, starts_with_any};
+use fusion_core::{Effect, Touch};
 
 use crate::access::{self, Access, operand_number};
-use crate::syntax::Code;
+use crate::syntax::{Code, Statement};
 
 /// Instructions that compute registers from registers.
 const ARITHMETIC: &str = "
@@ -22,6 +22,15 @@ const CONSTANTS: &str = "envreg1 envreg2 reserved_smem_offset_1";
 
 pub(crate) fn effect(text: &str, constraints: &str) -> Effect {
     let code = Code::new(text);
+    if let Some(argument) = prefetched(&code).filter(|_| matches!(constraints, "l" | "l,~{memory}"))
+    {
+        return Effect::Memory(vec![Touch {
+            argument,
+            bytes: Some(0),
+            reads: false,
+            writes: false,
+        }]);
+    }
     if text.contains('[') || constraints.contains('*') || !code.is_balanced() {
         return Effect::Unknown;
     }
@@ -30,12 +39,10 @@ pub(crate) fn effect(text: &str, constraints: &str) -> Effect {
     let mut uses_warp = false;
     for statement in code.statements() {
         match statement.words[..] {
-            ["", "reg", ..] => {}
+            _ if only_computes(&statement) => {}
             ["membar", _] | ["fence", "sc" | "acq_rel", "cta" | "gpu" | "sys"] => fences = true,
             ["bar", "warp", "sync"] => uses_warp = true,
             [opcode, ..] if listed(WARP, opcode) => uses_warp = true,
-            // A carry outlives its assembly.
-            [opcode, ..] if listed(ARITHMETIC, opcode) && !statement.words.contains(&"cc") => {}
             _ => return Effect::Unknown,
         }
     }
@@ -51,6 +58,28 @@ pub(crate) fn effect(text: &str, constraints: &str) -> Effect {
         (_, true) => Effect::Fence,
         _ => Effect::Pure,
     }
+}
+
+/// Whether a statement declares registers, or computes some from others.
+pub(crate) fn only_computes(statement: &Statement) -> bool {
+    match statement.words[..] {
+        ["", "reg", ..] => true,
+        // A carry outlives its assembly.
+        [opcode, ..] => listed(ARITHMETIC, opcode) && !statement.words.contains(&"cc"),
+        [] => false,
+    }
+}
+
+/// The operand with the address, if the assembly is one prefetch of the first.
+fn prefetched(code: &Code) -> Option<usize> {
+    let [statement] = &code.statements()[..] else {
+        return None;
+    };
+    let is_prefetch = matches!(statement.words[..], ["prefetch" | "prefetchu", ..])
+        && statement.guard.is_none()
+        && code.is_balanced();
+    let (operand, _) = access::address(statement.operands).filter(|_| is_prefetch)?;
+    (operand == 0).then_some(operand)
 }
 
 /// Assembly of one instruction that LLVM has a way to say.

@@ -5,7 +5,8 @@ use fusion_core::opencl::{self, Builtin};
 use fusion_core::{Effect, SubGroupQuery};
 use fusion_llvm::Value;
 
-use crate::assembly;
+use crate::arch::SPACES;
+use crate::{assembly, copies};
 
 const WARP_FAMILIES: &str = "
     activemask bar.warp.sync elect.sync match. mma. movmatrix. redux.sync. shfl. vote.
@@ -31,6 +32,9 @@ pub(crate) fn builtin(symbol: &str) -> Option<Builtin> {
 }
 
 pub(crate) fn effect(call: Value) -> Effect {
+    if let Some(effect) = copies::effect(call) {
+        return effect;
+    }
     if let Some((text, constraints)) = call.inline_assembly() {
         return assembly::effect(&text, &constraints);
     }
@@ -74,6 +78,8 @@ fn nvvm_effect(call: Value, name: &str) -> Effect {
         Effect::Fence
     } else if name.starts_with("barrier.cta.") && name.ends_with(".all") {
         Effect::WorkGroup
+    } else if starts_with_any("prefetch.L prefetch.global. prefetchu.", name) {
+        through_pointers(call, Some(0), false, false)
     } else if name.starts_with("atomic.") {
         let is_wide = call.ty().int_bits() == Some(64) || call.ty() == call.ir().double();
         through_pointers(call, Some(if is_wide { 8 } else { 4 }), true, true)
@@ -88,5 +94,15 @@ pub(crate) fn subgroup_query(call: Value) -> Option<SubGroupQuery> {
         "llvm.nvvm.read.ptx.sreg.laneid" => Some(SubGroupQuery::Lane),
         "llvm.nvvm.read.ptx.sreg.warpsize" => Some(SubGroupQuery::LargestSize),
         _ => opencl::subgroup_query(call),
+    }
+}
+
+/// The address space that a call asks about.
+pub(crate) fn asked_space(call: Value) -> Option<u32> {
+    match &*opencl::declared_symbol(call)? {
+        "llvm.nvvm.isspacep.global" => Some(SPACES.global),
+        "llvm.nvvm.isspacep.shared" => Some(SPACES.local),
+        "llvm.nvvm.isspacep.local" => Some(SPACES.private),
+        _ => opencl::asked_space(call, SPACES),
     }
 }

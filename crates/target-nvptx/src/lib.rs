@@ -9,7 +9,9 @@ mod atomics;
 mod attributes;
 mod builtins;
 mod choice;
+mod copies;
 mod declarations;
+mod dependents;
 mod emit;
 mod lower;
 mod math;
@@ -144,6 +146,15 @@ impl Target for Nvptx {
         builtins::subgroup_query(call)
     }
 
+    fn asked_space(&self, call: Value) -> Option<u32> {
+        builtins::asked_space(call)
+    }
+
+    fn confine<'ctx>(&self, module: &Module<'ctx>, kernel: Function<'ctx>) {
+        dependents::forget(kernel);
+        copies::wait_at_end(module, kernel);
+    }
+
     fn mark_kernel<'ctx>(
         &self,
         _module: &Module<'ctx>,
@@ -163,6 +174,7 @@ impl Target for Nvptx {
         range: Option<&NdRange>,
     ) -> Result<(), Error> {
         backend::lower(module, function, range, &lower::Hardware);
+        copies::lower(module, function);
         Ok(())
     }
 

@@ -3,14 +3,14 @@
 use fusion_core::Axis;
 use fusion_core::backend::{self, Record, answer, outside_calls, replace_call};
 use fusion_core::neutral::{self, Fences, Query};
-use fusion_core::opencl::declared_symbol;
+use fusion_core::opencl::{declared_symbol, raise_copies};
 use fusion_llvm::{Builder, Function, Module, Opcode, Value};
 
-use crate::access;
 use crate::arch::{self, SCOPES, WARP};
 use crate::assembly::{self, Known};
 use crate::builtins::builtin;
 use crate::syntax::Code;
+use crate::{access, copies};
 
 /// Folds the questions that libdevice asks about how it is compiled. The answers are those for
 /// precise results.
@@ -51,6 +51,7 @@ pub(crate) fn raise<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
         let record = |pointer: Value<'ctx>| (pointer.callee() == Some(offsets)).then_some(Offsets);
         backend::raise_loads(module, function, record);
     }
+    raise_copies(module, function, arch::SPACES.local);
     for call in outside_calls(function) {
         let symbol = declared_symbol(call).unwrap_or_default();
         if let Some(builtin) = builtin(&symbol) {
@@ -62,7 +63,7 @@ pub(crate) fn raise<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
             Some((text, constraints)) => raise_assembly(builder, call, &text, &constraints),
             None => raise_intrinsic(builder, call, &symbol),
         };
-        if let Some(value) = raised {
+        if let Some(value) = raised.or_else(|| copies::raise(builder, call)) {
             replace_call(call, value);
         }
     }

@@ -102,6 +102,13 @@ impl Target for Spirv {
         builtins::subgroup_query(call)
     }
 
+    fn asked_space(&self, call: Value) -> Option<u32> {
+        if opencl::declared_symbol(call)?.starts_with("llvm.spv.generic.cast.to.ptr.explicit") {
+            return call.ty().address_space();
+        }
+        opencl::asked_space(call, arch::SPACES)
+    }
+
     fn mark_kernel<'ctx>(
         &self,
         _module: &Module<'ctx>,

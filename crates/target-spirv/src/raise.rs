@@ -2,13 +2,13 @@
 
 use fusion_core::backend::{self, Record, answer, outside_calls, replace_call, split_axis};
 use fusion_core::neutral::{self, Fences, Query};
-use fusion_core::opencl::{Atomic, declared_symbol};
+use fusion_core::opencl::{Atomic, declared_symbol, raise_copies};
 use fusion_core::{Axis, Error};
 use fusion_llvm::{
     AtomicOrdering, Builder, CallingConvention, Function, Global, Module, Opcode, Type, Value,
 };
 
-use crate::arch::{SCOPE_NAMES, SCOPES, semantics};
+use crate::arch::{SCOPE_NAMES, SCOPES, SPACES, semantics};
 use crate::builtins::{builtin, instruction};
 use crate::halves;
 use crate::lower::builtin_symbol;
@@ -55,6 +55,7 @@ pub(crate) fn raise<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) -> Re
     {
         raise_variables(module, function)?;
     }
+    raise_copies(module, function, SPACES.local);
     for call in outside_calls(function) {
         let Some(symbol) = declared_symbol(call) else {
             continue;
@@ -86,6 +87,13 @@ fn raise_call<'ctx>(
     };
     if name == "ControlBarrier" && call.ty().is_void() {
         return barrier(builder, &arguments);
+    }
+    // Unlike the explicit cast, this one takes the caller's word for where the pointer points.
+    if name.starts_with("GenericCastToPtr_To") {
+        let pointer = arguments
+            .first()
+            .filter(|it| it.ty().address_space().is_some())?;
+        return Some(builder.to_space(*pointer, call.ty().address_space()?));
     }
     if let Some(name) = name.strip_prefix("Atomic") {
         return atomic(builder, name, &arguments, call.ty());

@@ -63,7 +63,8 @@ fn distrust_attributes(target: &dyn Target, module: &Module) {
             Effect::Pure if call.callee().is_some() => mark_pure(call),
             Effect::Pure => {}
             effect => {
-                if effect == Effect::Unknown && call.inline_assembly().is_some() {
+                let uses_memory = matches!(effect, Effect::Unknown | Effect::Memory(_));
+                if uses_memory && call.inline_assembly().is_some() {
                     // A target's alias analysis may look at the clobbers, not at the attributes.
                     call.make_assembly_opaque();
                     lied = true;

@@ -2,7 +2,7 @@
 
 use fusion_llvm::{TypeKind, Value};
 
-use super::{Builtin, declared_symbol};
+use super::{Builtin, SAMPLER, declared_symbol};
 use crate::backend::{lane_count, listed, starts_with_any, through_pointers};
 use crate::{Effect, SubGroupQuery};
 
@@ -52,6 +52,8 @@ impl Builtin {
         };
         match name {
             "printf" => Effect::Print,
+            // A sampler does nothing until an image is read with it.
+            SAMPLER => Effect::Pure,
             "prefetch" => through_pointers(call, Some(0), false, false),
             _ if listed(WRITE_INT, name) => second_result(4),
             _ if listed(WRITE_FLOAT, name) => second_result(match call.ty().scalar().kind() {

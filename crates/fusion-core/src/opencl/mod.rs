@@ -18,14 +18,17 @@ mod vector;
 use fusion_llvm::{Function, Module, Value};
 
 pub use atomic::{Atomic, Scopes};
-pub use copy::lower_copies;
+pub use copy::{lower_copies, raise_copies};
 pub use effect::subgroup_query;
 pub use group::{Lanes, lower_group_functions};
 pub use math::{Precision, c_function, link_math, respell_math, symbol, widen_halves};
-pub use spaces::lower_space_casts;
+pub use spaces::{asked_space, lower_space_casts};
 
 use crate::backend::replace_call;
 use crate::{Error, NdRange};
+
+/// What clang calls for the value of a sampler that is declared with its flags.
+const SAMPLER: &str = "__translate_sampler_initializer";
 
 /// Which of OpenCL C's functions a call is. Its types are those of the call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +50,7 @@ impl Builtin {
 
     /// The name and signedness in a mangled symbol, whether or not OpenCL C has such a function.
     pub fn from_symbol(symbol: &str) -> Option<Self> {
-        if symbol == "printf" {
+        if symbol == "printf" || symbol == SAMPLER {
             return Some(Self::new(symbol, false));
         }
         let (name, parameters) = split_mangled(symbol)?;

@@ -2,8 +2,24 @@
 
 use fusion_llvm::{Builder, Module, Value};
 
+use super::{declared_symbol, split_mangled};
 use crate::Spaces;
 use crate::backend::undefined;
+
+/// The address space that a call of one of them asks about, in OpenCL C's spelling or in SYCL's.
+#[doc(hidden)]
+pub fn asked_space(call: Value, spaces: Spaces) -> Option<u32> {
+    let symbol = declared_symbol(call)?;
+    let name = split_mangled(&symbol).map_or(&*symbol, |(name, _)| name);
+    let space = (name.strip_prefix("__to_"))
+        .or_else(|| name.strip_prefix("__spirv_GenericCastToPtrExplicit_To"))?;
+    match &*space.to_ascii_lowercase() {
+        "global" => Some(spaces.global),
+        "local" => Some(spaces.local),
+        "private" => Some(spaces.private),
+        _ => None,
+    }
+}
 
 /// Rewrites the calls with `cast`, which gives a generic pointer in the address space with that
 /// number if it points there, and otherwise null.

@@ -13,6 +13,7 @@ struct Layouts<'ctx> {
     source: Layout<'ctx>,
     host: Layout<'ctx>,
     local_space: u32,
+    cuts_local_addresses: bool,
 }
 
 /// Spells out, in bytes, everything that would move under the host's data layout.
@@ -23,6 +24,7 @@ pub(super) fn keep(module: &Module, machine: &Machine, dialect: &Dialect) {
         source: module.layout(),
         host: native.layout(),
         local_space: dialect.local_space,
+        cuts_local_addresses: dialect.cuts_local_addresses,
     };
     for function in module.definitions() {
         (0..function.params().len())
@@ -52,6 +54,11 @@ impl<'ctx> Layouts<'ctx> {
     fn is_narrow(&self, ty: Type) -> bool {
         ty.address_space()
             .is_some_and(|space| self.source.pointer_size(space) == 4)
+    }
+
+    fn needs_only_low_bits(&self, ty: Type) -> bool {
+        self.is_narrow(ty)
+            || self.cuts_local_addresses && ty.address_space() == Some(self.local_space)
     }
 
     fn keep_copy_size(&self, attributes: Attributes<'ctx>) {
@@ -92,7 +99,7 @@ impl<'ctx> Layouts<'ctx> {
             Some(Opcode::Store) if self.differ(instruction.operand(0).ty()) => {
                 replace(|layouts, store| layouts.store(operand(store, 0), operand(store, 1)))
             }
-            Some(Opcode::IntToPtr) if self.is_narrow(instruction.ty()) => {
+            Some(Opcode::IntToPtr) if self.needs_only_low_bits(instruction.ty()) => {
                 replace(|layouts, cast| layouts.widen(operand(cast, 0), cast.ty()))
             }
             Some(Opcode::PtrToInt) if self.is_narrow(instruction.operand(0).ty()) => {

@@ -127,6 +127,9 @@ impl Program {
         };
         let mut meetings = builtins::lower(&module, dialect).map_err(refuse)?;
         let local = retarget::place_local_variables(&module, dialect);
+        if retarget::passes_opaque_values(&module) {
+            (module.run_passes("always-inline,globaldce", None)).map_err(failed)?;
+        }
         retarget::remove_opaque_values(&module).map_err(refuse)?;
         let entries = entry::Entries::add(&module, plan, fast, |number| {
             (functions[launched[&number]], &kernels[launched[&number]])

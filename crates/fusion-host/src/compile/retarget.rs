@@ -103,7 +103,15 @@ fn is_opaque(ty: Type) -> bool {
     matches!(ty.kind(), TypeKind::TargetExtension(_))
 }
 
-/// Removes values of a target's own types. Events carry nothing here, and no builtin takes the rest.
+/// Whether a function takes or gives a value of a target's own type, which only inlining can remove.
+pub(super) fn passes_opaque_values(module: &Module) -> bool {
+    module.definitions().into_iter().any(|function| {
+        is_opaque(function.result_type()) || function.params().iter().any(|it| is_opaque(it.ty()))
+    })
+}
+
+/// Removes values of a target's own types. Events and samplers carry nothing here, and no builtin
+/// takes the rest.
 pub(super) fn remove_opaque_values<'ctx>(module: &Module<'ctx>) -> Result<(), Refusal<'ctx>> {
     for function in module.definitions() {
         if let Some(parameter) = function

@@ -51,6 +51,7 @@ pub struct Dialect {
     pub(crate) local_space: u32,
     pub(crate) returned_items_arrive: bool,
     pub(crate) has_ptx_edges: bool,
+    pub(crate) cuts_local_addresses: bool,
 }
 
 inventory::collect!(Dialect);
@@ -80,6 +81,7 @@ impl Dialect {
             local_space: 3,
             returned_items_arrive: false,
             has_ptx_edges: false,
+            cuts_local_addresses: false,
         }
     }
 
@@ -128,6 +130,14 @@ impl Dialect {
     const fn with_ptx_edges(self) -> Self {
         Self {
             has_ptx_edges: true,
+            ..self
+        }
+    }
+
+    /// Lets the low 32 bits of a local address stand for it, however wide its pointer is.
+    const fn with_short_local_addresses(self) -> Self {
+        Self {
+            cuts_local_addresses: true,
             ..self
         }
     }

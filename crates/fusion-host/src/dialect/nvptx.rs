@@ -5,7 +5,7 @@ use fusion_llvm::Type;
 use super::opencl::{group, memory};
 use super::ptx::float::float_instruction;
 use super::ptx::integer::permute;
-use super::ptx::thread::{atomic, register, shuffle, vote};
+use super::ptx::thread::{atomic, copy, register, shuffle, vote};
 use super::ptx::{cvt, modifiers};
 use super::{Dialect, ptx};
 use crate::NdRange;
@@ -21,6 +21,7 @@ inventory::submit! {
         .with_subgroup(|_| 32)
         .with_early_returns()
         .with_ptx_edges()
+        .with_short_local_addresses()
 }
 
 fn packet(range: &NdRange, packet: &mut Packet) {
@@ -71,7 +72,8 @@ fn synchronization<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
             }
         }
         ["membar" | "fence", ..] => call.fence(),
-        ["nanosleep"] => call.nothing(),
+        // Launches never overlap here.
+        ["nanosleep"] | ["griddepcontrol", ..] => call.nothing(),
         ["bar", "warp", "sync"] => warp.wait(),
         ["activemask"] => warp.members(),
         ["vote", mode, ..] => vote(warp, mode, call.arg(first))?,
@@ -111,6 +113,17 @@ fn access<'a>(call: &'a Call<'a>, name: &str) -> Option<Term<'a>> {
     Some(match name.split('.').collect::<Vec<_>>()[..] {
         ["ldg" | "ldu", ..] => call.arg(0).load(call.result()),
         ["prefetch" | "prefetchu", ..] | ["reflect"] => call.nothing(),
+        ["cp", "async", "commit" | "wait", _] => call.nothing(),
+        ["cp", "async", "ca" | "cg", "shared", "global", size, ..] => {
+            let size = size.parse().ok()?;
+            let read = call.args().get(2).copied();
+            copy(
+                call.arg(0),
+                call.arg(1),
+                size,
+                read.unwrap_or(call.int(32, size)),
+            )?
+        }
         ["implicit", "offset"] => super::offset_table(call),
         ["isspacep", space] => memory::is_in(
             call.arg(0),

@@ -9,6 +9,7 @@
 
 mod adopt;
 mod arguments;
+mod calls;
 mod flatten;
 mod formulas;
 mod guards;
@@ -23,9 +24,11 @@ mod recompute;
 mod restrict;
 mod roll;
 mod sources;
+mod spaces;
 mod specialize;
 mod subgroups;
 mod symbols;
+mod tables;
 mod wrapper;
 
 use std::cell::RefCell;

@@ -13,7 +13,10 @@ use fusion_plan::{ElementType, Launch, ScalarId, Step};
 use super::arguments::{self, Filling, Given};
 use super::formulas::{Formulas, Splitter, position_or_push};
 use super::symbols::{self, Symbol};
-use super::{Binding, Instance, Modes, locals, overflow, restrict, sources, subgroups, wrapper};
+use super::{
+    Binding, Instance, Modes, calls, locals, overflow, restrict, sources, spaces, subgroups,
+    tables, wrapper,
+};
 use crate::compilation::Compilation;
 use crate::round::RoundValue;
 use crate::{EntryId, Error};
@@ -102,6 +105,7 @@ pub(crate) fn specialize<'ctx>(
         .map(|(_, order, modes, _)| wrap(cx, order, modes))
         .collect();
     optimize::inline(cx.module, &cx.machine)?;
+    calls::resolve(cx, &wrappers)?;
     for ((_, order, ..), &function) in distinct.iter().zip(&wrappers) {
         replace_variables(cx, order, function);
     }
@@ -381,6 +385,18 @@ fn unify_nulls(function: Function, spaces: Spaces) {
     }
 }
 
+fn leave_constant_space<'ctx>(cx: &Compilation<'_, 'ctx>, function: Function<'ctx>) {
+    let spaces = cx.target.spaces();
+    let to_constant = |cast: Value| {
+        cast.is(Opcode::AddrSpaceCast) && cast.ty().address_space() == Some(spaces.constant)
+    };
+    if function.instructions().into_iter().any(to_constant) {
+        [spaces.global, spaces.private]
+            .into_iter()
+            .for_each(|home| seams::leave_constant_space(cx.module, function, spaces, home));
+    }
+}
+
 /// Makes an instance of a wrapper whose kernel is inlined. Returns the bindings that this adds too.
 fn finish<'ctx>(
     cx: &Compilation<'_, 'ctx>,
@@ -393,6 +409,7 @@ fn finish<'ctx>(
     for &each in &functions {
         cx.target.raise(module, each)?;
     }
+    cx.target.confine(module, function);
     unify_nulls(function, spaces);
     subgroups::fold(cx, function, range, modes.subgroup);
     let mapping = if range.local().is_some() {
@@ -403,13 +420,12 @@ fn finish<'ctx>(
     if let Some(remapper) = Remapper::new(order.range, range, mapping, 0) {
         remap_queries(module, function, &remapper, range);
     }
-    let to_constant = |cast: Value| {
-        cast.is(Opcode::AddrSpaceCast) && cast.ty().address_space() == Some(spaces.constant)
-    };
-    if function.instructions().into_iter().any(to_constant) {
-        [spaces.global, spaces.private]
-            .into_iter()
-            .for_each(|home| seams::leave_constant_space(module, function, spaces, home));
+    leave_constant_space(cx, function);
+    if tables::dissolve(cx, function, range)? {
+        leave_constant_space(cx, function);
+    }
+    if spaces::fold(cx, function) {
+        unify_nulls(function, spaces);
     }
 
     let shared = if let Code::Kernel { shared, .. } = order.code {

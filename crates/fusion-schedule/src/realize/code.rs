@@ -6,16 +6,17 @@ use fusion_core::neutral::Fences;
 use fusion_core::{
     Argument, Error, NdRange, Promotion, Remapper, Scratch, ScratchId, Stage, optimize, poison,
 };
-use fusion_llvm::{Function, Global, Linkage, Place};
+use fusion_llvm::{Function, Global, Linkage, Place, Value};
 use fusion_plan::{ElementType, Launch};
 
 use super::request::request;
-use crate::EntryId;
 use crate::compilation::Compilation;
 use crate::instance::{Binding, Catalog};
 use crate::round;
 use crate::schedule::{Aliasing, FusedKernel};
+use crate::summary::is_stray_prefetch;
 use crate::tune::{match_vendors, tune};
+use crate::{EntryId, lookup};
 
 /// Launches with equal keys share a kernel.
 #[derive(PartialEq, Eq, Hash)]
@@ -44,6 +45,8 @@ struct Built<'ctx> {
     subgroup: Option<u32>,
     /// Whether all that it does and needs of its launch is known, so that it may be tuned.
     is_understood: bool,
+    /// Whether it is given only the buffers that it is known to access.
+    may_lack_buffers: bool,
     /// See [`tune`].
     loop_items: Option<u64>,
 }
@@ -158,6 +161,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
                 .iter()
                 .filter_map(|stage| stage.loop_items)
                 .max(),
+            may_lack_buffers: instances().all(|it| it.summary.unknown.is_none()),
             is_understood: instances().all(|it| it.obstacle().is_none()),
         });
         self.known.insert(key, function);
@@ -182,6 +186,12 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         };
         helpers().for_each(|helper| helper.set_linkage(Linkage::Internal));
         optimize::inline(module, machine)?;
+        for built in self.kernels.iter().filter(|it| it.may_lack_buffers) {
+            // The buffer may be gone, and a made-up address have taken its place.
+            let mut strays = built.function.instructions();
+            strays.retain(|&it| is_stray_prefetch(*target, it));
+            strays.into_iter().for_each(Value::erase);
+        }
         for function in module.definitions() {
             optimize::kernel(module, function, machine)?;
             if poison::fold_conversions(module, function) {
@@ -201,6 +211,9 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         for function in module.definitions() {
             round::forget_bounds(function);
             optimize::loops(module, function, machine)?;
+            if lookup::lower(module, function) {
+                optimize::fold(module, function, machine)?;
+            }
         }
         for built in &self.kernels {
             target.mark_kernel(module, built.function, &built.range, built.subgroup)?;

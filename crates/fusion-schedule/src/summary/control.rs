@@ -29,13 +29,24 @@ impl<'ctx> Values<'ctx> {
         range: NdRange,
         ids: Range<u64>,
     ) -> Self {
+        let [_, y, z] = range.global();
+        let interval = |ids: Range<u64>| Interval::new(ids.start.into(), i128::from(ids.end) - 1);
+        Self::in_box(cx, function, range, [ids, 0..y, 0..z].map(interval))
+    }
+
+    /// The same in the items with these ids along each dimension.
+    pub(super) fn in_box(
+        cx: &Compilation<'_, 'ctx>,
+        function: Function<'ctx>,
+        range: NdRange,
+        ids: [Interval; 3],
+    ) -> Self {
         let setting = Setting {
             layout: cx.module.layout(),
             global_space: cx.target.spaces().global,
             largest_buffer: cx.largest_buffer,
             ignores_wrap: planted!(cx, IgnoreWrapAround),
         };
-        let ids = Interval::new(ids.start.into(), i128::from(ids.end) - 1);
         let mut values = Self {
             flow: Flow::new(function),
             rounds: Default::default(),

@@ -5,7 +5,9 @@ mod divergence;
 mod exits;
 mod flow;
 mod inductions;
+mod lookups;
 mod operations;
+mod pieces;
 mod provenance;
 mod reader;
 mod rounds;
@@ -21,6 +23,8 @@ use index_vec::IndexVec;
 
 use divergence::Team;
 pub(crate) use flow::{BlockId, Flow};
+use pieces::Pieces;
+pub(crate) use provenance::is_stray_prefetch;
 use reader::Reader;
 pub(crate) use values::Values;
 pub(crate) use work::work;
@@ -111,7 +115,8 @@ impl<'ctx> Summary<'ctx> {
         range: NdRange,
         subgroup: Option<u32>,
     ) -> Self {
-        let values = Values::new(cx, function, range);
+        let mut values = Values::new(cx, function, range);
+        let pieces = Pieces::new(cx, function, &mut values);
         let loops = values
             .flow
             .loops
@@ -148,6 +153,7 @@ impl<'ctx> Summary<'ctx> {
         let mut reader = Reader {
             cx,
             values,
+            pieces,
             params,
             summary,
             barriers: Vec::new(),

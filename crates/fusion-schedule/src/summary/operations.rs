@@ -2,7 +2,7 @@
 
 use fusion_core::{Mapping, Remapper, neutral};
 use fusion_llvm::{IntPredicate, Opcode, Value};
-use fusion_prove::{Affine, Condition, Dim, Interval, Var};
+use fusion_prove::{Affine, Condition, Interval, Var};
 
 use super::flow::BlockId;
 use super::values::{Values, flag, width};
@@ -265,8 +265,9 @@ impl<'ctx> Values<'ctx> {
         if let Some((query, axis)) = neutral::as_query(call) {
             let same = Remapper::new(self.range, self.range, Mapping::Items, 0)?;
             let narrow = |answer: Affine| {
-                answer.substituted(&|var, _| {
-                    (var == Var::Id(Dim::X)).then(|| Affine::var(var, self.ids))
+                answer.substituted(&|var, _| match var {
+                    Var::Id(dim) => Some(Affine::var(var, self.ids[dim.index()])),
+                    _ => None,
                 })
             };
             return same
@@ -280,6 +281,9 @@ impl<'ctx> Values<'ctx> {
                         )),
                     )
                 });
+        }
+        if let Some((index, entries)) = neutral::as_lookup(call) {
+            return self.lookup(index, &entries, at);
         }
         let callee = call.callee().filter(|callee| callee.is_intrinsic())?.name();
         let name = callee.strip_prefix("llvm.")?.rsplit_once('.')?.0;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use fusion_core::{Effect, Spaces, Target, effect_of};
+use fusion_core::{Effect, Spaces, Target, effect_of, neutral};
 use fusion_llvm::{Global, Opcode, Value};
 
 /// Where a pointer comes from.
@@ -58,6 +58,16 @@ pub(super) fn roots<'ctx>(pointer: Value<'ctx>, spaces: Spaces) -> Vec<Root<'ctx
     roots
 }
 
+/// Whether an instruction only prefetches, and from no memory that its kernel is known to have.
+pub(crate) fn is_stray_prefetch(target: &dyn Target, instruction: Value) -> bool {
+    let Some(Effect::Memory(touches)) = effect_of(target, instruction) else {
+        return false;
+    };
+    instruction.ty().is_void()
+        && matches!(touches[..], [touch] if !touch.reads && !touch.writes
+            && roots(instruction.operand(touch.argument), target.spaces()).contains(&Root::Unknown))
+}
+
 /// Whether `pointer` can come from nothing but `origin`: not even from null or private memory.
 pub(super) fn only_reaches<'ctx>(pointer: Value<'ctx>, origin: Value<'ctx>) -> bool {
     let (mut seen, mut work) = (HashSet::from([origin]), vec![pointer]);
@@ -91,6 +101,7 @@ fn carriers(value: Value) -> Vec<Value> {
             .into_iter()
             .filter(|&operand| holds_address(operand))
             .collect(),
+        Some(Opcode::Call) if let Some((_, entries)) = neutral::as_lookup(value) => entries,
         Some(Opcode::Call)
             if value
                 .callee()

@@ -7,6 +7,7 @@ use fusion_llvm::{Opcode, Value};
 use fusion_prove::{Affine, Atom, Condition, Footprint, Interval, Var};
 
 use super::flow::BlockId;
+use super::pieces::{self, Pieces};
 use super::provenance::{self, Root};
 use super::{Access, GroupUse, Memory, Summary, Values};
 use crate::Obstacle;
@@ -15,6 +16,7 @@ use crate::compilation::Compilation;
 pub(super) struct Reader<'a, 's, 'ctx> {
     pub cx: &'a Compilation<'s, 'ctx>,
     pub values: Values<'ctx>,
+    pub pieces: Pieces<'ctx>,
     pub params: Vec<Value<'ctx>>,
     pub summary: Summary<'ctx>,
     pub barriers: Vec<Value<'ctx>>,
@@ -49,6 +51,8 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
                     touches.iter().any(|touch| touch.reads && touch.writes);
                 touches
                     .into_iter()
+                    // A prefetch changes no value, so it orders nothing and keeps no temporary.
+                    .filter(|touch| touch.reads || touch.writes)
                     .for_each(|touch| self.touch(instruction, block, touch));
             }
             Some(Effect::Fence) => self.summary.synchronizes = true,
@@ -116,6 +120,21 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
     fn touch(&mut self, instruction: Value<'ctx>, block: BlockId, touch: Touch) {
         let pointer = instruction.operand(touch.argument);
         let roots = provenance::roots(pointer, self.cx.target.spaces());
+        if roots.iter().all(|root| matches!(root, Root::Param(_)))
+            && let Some(found) = self.by_pieces(pointer, block, touch)
+        {
+            for (param, footprint) in found {
+                self.record(
+                    instruction,
+                    block,
+                    touch,
+                    Memory::Param(param),
+                    footprint,
+                    false,
+                );
+            }
+            return;
+        }
         let address = self.values.at(pointer, block);
         let is_block = fusion_core::as_block_access(instruction).is_some();
         let length = match touch.bytes {
@@ -174,14 +193,9 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
             };
             let is_single = cases.len() == 1;
             for (when, _, offset) in cases.into_iter().filter(|&(_, base, _)| base == param) {
-                let offset = if Interval::of_width(64, true).contains(offset.interval()) {
-                    offset
-                } else {
-                    offset.wrapped(Interval::of_width(64, true))
-                };
                 let footprint = Footprint {
                     when: anywhere.when.clone().and(when),
-                    offset,
+                    offset: signed(offset),
                     length: length.clone(),
                     ..anywhere
                 };
@@ -195,6 +209,34 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
                 );
             }
         }
+    }
+
+    /// The parameters and footprints of an access whose address is looked up, if that is understood
+    /// in each piece of the range.
+    fn by_pieces(
+        &mut self,
+        pointer: Value<'ctx>,
+        block: BlockId,
+        touch: Touch,
+    ) -> Option<Vec<(usize, Footprint)>> {
+        let bytes = (touch.bytes).filter(|_| self.pieces.looked_up.contains(&pointer))?;
+        let mut found = Vec::new();
+        for piece in &mut self.pieces.values {
+            let reached = piece.condition(block);
+            if reached == Condition::False {
+                continue;
+            }
+            for (when, param, offset) in cases(&piece.at(pointer, block))? {
+                let footprint = Footprint {
+                    when: reached.clone().and(when),
+                    offset: signed(offset),
+                    length: i128::from(bytes).into(),
+                    ..Footprint::anywhere(piece.range.global(), Footprint::NO_LIMIT)
+                };
+                found.push((param, pieces::confined(piece, &footprint)));
+            }
+        }
+        Some(found)
     }
 
     fn record(
@@ -219,6 +261,16 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
             loops,
             line,
         });
+    }
+}
+
+/// An offset as the signed number that its 64 bits spell.
+fn signed(offset: Affine) -> Affine {
+    let range = Interval::of_width(64, true);
+    if range.contains(offset.interval()) {
+        offset
+    } else {
+        offset.wrapped(range)
     }
 }
 

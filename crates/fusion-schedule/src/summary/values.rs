@@ -50,8 +50,8 @@ pub(crate) struct Values<'ctx> {
     /// What is known of each loop of `flow`, from when its header is reached.
     pub rounds: IndexVec<LoopId, Rounds<'ctx>>,
     pub range: NdRange,
-    /// The ids along x of the items that are looked at.
-    pub(super) ids: Interval,
+    /// The ids of the items that are looked at, along each dimension.
+    pub(super) ids: [Interval; 3],
     pub(super) known: HashMap<Value<'ctx>, Affine>,
     /// When each block runs, given that its anchor does.
     pub(super) conditions: IndexVec<BlockId, Condition>,

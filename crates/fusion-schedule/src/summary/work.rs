@@ -93,6 +93,7 @@ pub(crate) fn work(instruction: Value) -> u64 {
             Opcode::FDiv | Opcode::FRem | Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem,
         ) => 8,
         Some(Opcode::Call) if neutral::as_query(instruction).is_some() => 0,
+        Some(Opcode::Call) if neutral::as_lookup(instruction).is_some() => 8,
         Some(Opcode::Call) if poison::is_conversion(instruction) => 1,
         Some(Opcode::Call) => {
             let name = instruction.callee().map(Function::name).unwrap_or_default();

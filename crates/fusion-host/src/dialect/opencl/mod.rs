@@ -27,6 +27,10 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
     if let Some(space) = call.name().strip_prefix("__to_") {
         return memory::cast_to(call.arg(0), space);
     }
+    // No builtin here takes a sampler, so it needs no value.
+    if call.name() == "__translate_sampler_initializer" {
+        return Some(call.nothing());
+    }
     let symbol = Mangled::parse(call.name())?;
     let name = symbol.name;
     if let Some(answer) = position(call, name) {

@@ -7,7 +7,7 @@ pub(super) mod integer;
 pub(super) mod modifiers;
 pub(super) mod thread;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use fusion_llvm::{Type, TypeKind};
 
@@ -27,6 +27,7 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
     let mut block = Block {
         call,
         registers: HashMap::new(),
+        predicates: HashSet::new(),
         carry: None,
     };
     // An input that is tied to an output has that output's number as its constraint.
@@ -35,10 +36,11 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
         .split(',')
         .filter(|constraint| !constraint.starts_with(['=', '~']));
     for (index, (constraint, arg)) in constraints.zip(call.args()).enumerate() {
-        block.registers.insert(
-            format!("${}", constraint.parse().unwrap_or(outputs.len() + index)),
-            arg,
-        );
+        let name = format!("${}", constraint.parse().unwrap_or(outputs.len() + index));
+        if arg.ty().int_bits() == Some(1) {
+            block.predicates.insert(name.clone());
+        }
+        block.registers.insert(name, arg);
     }
     let code: Vec<_> = call
         .name()
@@ -74,6 +76,8 @@ pub(super) fn lower<'a>(call: &'a Call<'a>) -> Option<Term<'a>> {
 struct Block<'a> {
     call: &'a Call<'a>,
     registers: HashMap<String, Term<'a>>,
+    /// The registers among those that hold a truth.
+    predicates: HashSet<String>,
     /// What the last instruction with `.cc` has left. One in other assembly cannot be read.
     carry: Option<Term<'a>>,
 }
@@ -187,6 +191,9 @@ impl<'a> Block<'a> {
                 .zip(value.lanes())
                 .try_for_each(|(name, lane)| self.write(name, lane, guard));
         }
+        if value.ty().int_bits() == Some(1) {
+            self.predicates.insert(operand.to_owned());
+        }
         // A register may be wider than a signed value in it.
         let value = if value.ty().int_bits().is_some() {
             value.int(64)
@@ -226,7 +233,7 @@ impl<'a> Block<'a> {
         };
         let (name, rest) = statement.split_at(
             statement
-                .find([' ', '\t', '{', '$'])
+                .find([' ', '\t', '{', '[', '$'])
                 .unwrap_or(statement.len()),
         );
         let (words, operands) = (name.split('.').collect::<Vec<_>>(), operands(rest));
@@ -249,7 +256,10 @@ impl<'a> Block<'a> {
             );
         }
         let effect = match (words[0], &operands[..], guard) {
-            ("prefetch" | "prefetchu" | "nanosleep", ..) => Some(call.nothing()),
+            // Launches never overlap here, and a copy has ended before anything waits for it.
+            ("prefetch" | "prefetchu" | "nanosleep" | "griddepcontrol", ..)
+            | ("cp", [] | [_], _) => Some(call.nothing()),
+            ("cp", ..) => Some(self.copy(&words, &operands, guard)?),
             ("membar" | "fence", ..) => Some(call.fence()),
             ("trap", _, None) => Some(call.service(Service::Trap, &[])),
             ("bar", [mask], None) if words.contains(&"warp") => {
@@ -361,6 +371,29 @@ impl<'a> Block<'a> {
             }
         };
         self.write(target.trim(), result, guard)
+    }
+
+    /// After the size come the bytes to read or a predicate that says none, and then a cache policy.
+    fn copy(&self, words: &[&str], operands: &[&str], guard: Option<Term<'a>>) -> Option<Term<'a>> {
+        let (call, word) = (self.call, self.call.ir().int(32));
+        let count = operands.len() - usize::from(words.contains(&"L2::cache_hint"));
+        let [to, from, size, rest @ ..] = &operands[..count] else {
+            return None;
+        };
+        let size = self.read(size, word)?;
+        let read = match rest {
+            [] => size,
+            [ignore] if self.predicates.contains(ignore.trim_start_matches('!')) => {
+                size.unless(self.read(ignore, call.ir().int(1))?, 0)
+            }
+            [read] => self.read(read, word)?,
+            _ => return None,
+        };
+        let (to, from) = (self.address(to, words)?, self.address(from, &[])?);
+        let (to, read) = guard.map_or((to, read), |guard| {
+            (guard.choose(to, call.scratch(16)), read.unless(!guard, 0))
+        });
+        thread::copy(to, from, size.constant()?, read)
     }
 
     fn access(

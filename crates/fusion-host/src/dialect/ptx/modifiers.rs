@@ -31,6 +31,8 @@ const TABLE: &[(&str, &[&str])] = &[
     ("ld ldu st", &[SPACES, ORDERS, CACHES, "v2 v4"]),
     ("atom red", &[SPACES, ORDERS, "noftz v2 v4 add and or xor inc dec min max exch cas"]),
     ("prefetch prefetchu", &[SPACES, CACHES, "L1 L2"]),
+    ("cp", &["async ca cg shared shared::cta global L2::cache_hint L2::64B L2::128B L2::256B", "commit_group wait_group wait_all"]),
+    ("griddepcontrol", &["wait launch_dependents"]),
     ("membar fence", &[ORDERS, "gl"]),
     ("bar barrier", &["cta warp sync aligned"]),
     ("vote", &["sync all any uni ballot"]),

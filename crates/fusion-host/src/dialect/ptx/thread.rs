@@ -1,4 +1,5 @@
-//! How a thread learns its place and works with others: special registers, votes, shuffles and atomics.
+//! How a thread learns its place and works with others: special registers, votes, shuffles,
+//! atomics and copies to shared memory.
 
 use fusion_llvm::AtomicRMWBinOp;
 
@@ -89,4 +90,23 @@ pub(in crate::dialect) fn atomic<'a>(
         "exch" => Some(pointer.atomic(AtomicRMWBinOp::Xchg, operand)),
         _ => opencl::atomic::apply(operation, pointer, Some(operand)),
     }
+}
+
+/// `cp.async`, which here ends at once. Of its `size` bytes it reads `read`, and the rest are zeros.
+pub(in crate::dialect) fn copy<'a>(
+    to: Term<'a>,
+    from: Term<'a>,
+    size: u64,
+    read: Term<'a>,
+) -> Option<Term<'a>> {
+    let call = to.call;
+    [4, 8, 16].contains(&size).then_some(())?;
+    to.store(call.term(call.ir().int(32).vector(size as u32 / 4).zero()));
+    let (none, one, read) = (call.int(64, 0), call.int(64, 1), read.signed(false).int(64));
+    let read = read.min(call.int(64, size));
+    call.service(
+        Service::Copy,
+        &[to, none, from, none, one.unless(read.is(0), 0), read],
+    );
+    Some(call.nothing())
 }

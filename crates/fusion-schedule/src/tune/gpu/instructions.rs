@@ -80,6 +80,7 @@ pub(super) fn is_speculatable(instruction: Value) -> bool {
                 .strip_prefix("llvm.")
                 .and_then(|it| it.split('.').next());
             neutral::as_query(instruction).is_some()
+                || neutral::as_lookup(instruction).is_some()
                 || poison::is_conversion(instruction)
                 || matches!(
                     word,
