@@ -54,9 +54,9 @@ impl Footprint {
     /// tell whether two footprints meet.
     pub(crate) fn is_light(&self) -> bool {
         const MOST_HIDDEN: usize = 5;
-        let is_free = self
-            .offset
-            .mentions(&|var| matches!(var, Var::Opaque(_) | Var::Param(_) | Var::Scalar(_)));
+        let is_tested = |var| self.when.mentions(&|each| each == var);
+        let is_free =
+            (self.offset).mentions(&|var| var.is_uniform() || (var.is_opaque() && !is_tested(var)));
         !is_free && System::new(self, false).hidden_count() <= MOST_HIDDEN
     }
 

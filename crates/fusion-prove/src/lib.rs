@@ -25,6 +25,7 @@
 
 mod affine;
 mod condition;
+mod facts;
 mod footprint;
 mod interval;
 mod isl;

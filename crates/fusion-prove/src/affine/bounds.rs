@@ -8,6 +8,8 @@
 //! 64 * (x / 64) is x - r, for r below 64    so the sum is r: 0 to 63
 //! ```
 //!
+//! Quotients that cancel in other ways are left to [`nesting`](super::nesting).
+//!
 //! A value can cancel against a choice too, as the start of a chunk does against its ragged end. So a
 //! sum with one choice is also bounded case by case: `min(x + 64, 1000) - x` is at most 64.
 
@@ -68,15 +70,22 @@ impl Affine {
         }
     }
 
-    fn interval_by_atoms(&self) -> Interval {
-        let plain = |sum: &Self| {
-            sum.terms
-                .iter()
-                .fold(Interval::point(sum.constant), |total, (atom, factor)| {
-                    total.plus(atom.interval().times(*factor))
-                })
-        };
-        let mut best = plain(self);
+    /// The sum of its terms' bounds.
+    pub(crate) fn interval_by_terms(&self) -> Interval {
+        self.terms
+            .iter()
+            .fold(Interval::point(self.constant), |total, (atom, factor)| {
+                total.plus(atom.interval().times(*factor))
+            })
+    }
+
+    pub(super) fn interval_by_atoms(&self) -> Interval {
+        let plain = Self::interval_by_terms;
+        if self.terms.len() < 2 || self.quotients().next().is_none() {
+            return plain(self);
+        }
+        let nested = [self.interval_by_digits(), self.interval_as_quotient()];
+        let mut best = (nested.into_iter().flatten()).fold(plain(self), Interval::intersection);
         let mut floors: Vec<_> = self
             .terms
             .iter()

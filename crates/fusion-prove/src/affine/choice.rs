@@ -53,6 +53,36 @@ impl Affine {
         }
     }
 
+    /// The expression with the choices for which `value` gives something replaced by that. They may
+    /// be within quotients, and a quotient with two values, as most wrapping is, counts as one.
+    pub fn with_choices(
+        &self,
+        value: &mut dyn FnMut(&Atom, &(Condition, Self, Self)) -> Option<Self>,
+    ) -> Self {
+        let mut sum = self.clone();
+        for (atom, factor) in &self.terms {
+            let replaced = match atom {
+                Atom::Var(..) => None,
+                Atom::Choice(choice, _) => value(atom, choice),
+                Atom::Floor(inner, divisor, Interval { low, high }) => {
+                    let changed = inner.with_choices(value);
+                    if changed != **inner {
+                        Some(changed.floor(*divisor))
+                    } else if high - low == 1 {
+                        let is_high = Condition::at_least(inner, &(high * divisor).into());
+                        value(atom, &(is_high, (*high).into(), (*low).into()))
+                    } else {
+                        None
+                    }
+                }
+            };
+            if let Some(replaced) = replaced {
+                sum = sum.plus(&replaced.minus(&Self::from_term(atom)).times(*factor));
+            }
+        }
+        sum
+    }
+
     /// The lesser of two.
     pub fn minimum(&self, other: &Self) -> Self {
         let (left, right) = (self.interval(), other.interval());

@@ -64,6 +64,17 @@ impl Affine {
         self.minus(&self.floor(divisor).times(divisor))
     }
 
+    /// If it adds or subtracts one quotient: a value without that, which is negative just when it is.
+    pub(crate) fn undivided(&self) -> Option<Self> {
+        let mut quotients = self.quotients().filter(|it| it.1.unsigned_abs() == 1);
+        match (quotients.next()?, quotients.next()) {
+            ((atom @ Atom::Floor(value, divisor, _), _), None) => {
+                self.numerator(atom, value, *divisor)
+            }
+            _ => None,
+        }
+    }
+
     /// The value within `range`, whose size is a power of two, that is equal modulo that size.
     pub fn wrapped(&self, range: Interval) -> Self {
         self.shifted(-range.low)

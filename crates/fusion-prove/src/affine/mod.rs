@@ -8,6 +8,8 @@ mod bounds;
 mod choice;
 mod display;
 mod division;
+mod idioms;
+mod nesting;
 
 use std::rc::Rc;
 
@@ -75,6 +77,9 @@ pub fn gcd(left: i128, right: i128) -> i128 {
 }
 
 impl Affine {
+    /// A few hundred numbers below this can be added without overflow.
+    const GREAT: i128 = 1 << 118;
+
     /// A variable that stays within `interval`, or its value if that leaves only one.
     pub fn var(var: Var, interval: Interval) -> Self {
         Atom::Var(var, interval).into()
@@ -114,6 +119,12 @@ impl Affine {
             .iter()
             .find(|(atom, _)| matches!(atom, Atom::Var(var, _) if *var == wanted))
             .map_or(0, |&(_, factor)| factor)
+    }
+
+    /// The coefficient of an atom.
+    pub(crate) fn factor(&self, wanted: &Atom) -> i128 {
+        let term = self.terms.iter().find(|(atom, _)| atom == wanted);
+        term.map_or(0, |&(_, factor)| factor)
     }
 
     /// The sum without the variables that `unwanted` picks. Their uses within other atoms stay.
@@ -224,6 +235,18 @@ impl Affine {
     /// The product with a constant.
     pub fn times(&self, factor: i128) -> Self {
         self.map_numbers(|number| number.wrapping_mul(factor))
+    }
+
+    /// The product with a constant, if neither its coefficients nor its values come near wrapping.
+    pub fn checked_times(&self, factor: i128) -> Option<Self> {
+        let add = |sum: u128, (atom, each): &(Atom, i128)| {
+            let Interval { low, high } = atom.interval();
+            let most = low.unsigned_abs().max(high.unsigned_abs()).max(1);
+            sum.checked_add(most.checked_mul(each.unsigned_abs())?)
+        };
+        let most = (self.terms.iter()).try_fold(self.constant.unsigned_abs(), add)?;
+        (most.checked_mul(factor.unsigned_abs())? < Self::GREAT.unsigned_abs())
+            .then(|| self.times(factor))
     }
 
     /// An expression that is equal modulo `2^bits`, with small coefficients.

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::{FootprintId, Prover};
 use crate::isl::{Budget, System};
-use crate::{Condition, Interval, Var};
+use crate::{Condition, Dim, Footprint, Interval, Var, gcd};
 
 impl Prover {
     /// A range of the buffer that holds every byte that may be touched.
@@ -65,7 +65,16 @@ impl Prover {
                 let is_inside = footprint.buffer().contains(footprint.rough_bounds());
                 return (is_inside && touched == i128::from(hull.end - hull.start)).then_some(hull);
             }
-            if !writes.iter().all(|&id| self.footprint(id).is_light()) {
+            let is_light = writes.iter().all(|&id| self.footprint(id).is_light());
+            let has_loop = writes
+                .iter()
+                .any(|&id| self.footprint(id).mentions(&Var::is_counter));
+            if (has_loop || !is_light)
+                && let Some(is_filled) = self.fills_by_guess(&hull, writes)
+            {
+                return is_filled.then_some(hull);
+            }
+            if !is_light {
                 return None;
             }
             let written = self.with_union(&self.certain(writes), |all| all.image().store())?;
@@ -75,6 +84,26 @@ impl Prover {
             });
             is_filled?.then_some(hull)
         })
+    }
+
+    /// Whether each byte of `range` has a writer, if a guess of that writer settles it.
+    fn fills_by_guess(&self, range: &Range<u64>, writes: &[FootprintId]) -> Option<bool> {
+        let first = self.footprint(*writes.first()?);
+        let (start, bytes) = (
+            range.start.into(),
+            range.end.checked_sub(range.start)?.into(),
+        );
+        let length = gcd(first.length.as_constant()?, bytes);
+        let count = u64::try_from(bytes.checked_div(length)?)
+            .ok()
+            .filter(|&it| it > 0)?;
+        let any = Footprint::anywhere([count, 1, 1], first.limit);
+        let read = Footprint {
+            offset: any.id(Dim::X).times(length).shifted(start),
+            length: length.into(),
+            ..any
+        };
+        self.by_guess(self.intern(read), &self.certain(writes))
     }
 
     /// A byte outside the buffer that is touched for sure, whatever the scalars are.

@@ -12,7 +12,7 @@
 use super::guess::meet_across;
 use super::{FootprintId, Prover};
 use crate::isl::{Budget, Query, Relation};
-use crate::{Condition, Var};
+use crate::{Condition, Interval, Var};
 
 /// The narrowest set of work-items within which two accesses can meet at one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -143,6 +143,38 @@ impl Prover {
             rows: rows?,
             width: width?,
         })
+    }
+
+    /// A length within which all the bytes of any one unit lie. It is far cheaper than [`Self::tile`],
+    /// and as short if all units lay their bytes out alike.
+    pub fn width(&self, accesses: &[FootprintId], unit: Unit) -> Option<u64> {
+        let all: Vec<_> = accesses
+            .iter()
+            .map(|&id| self.footprint(id).possible())
+            .collect();
+        let first = all
+            .first()
+            .filter(|first| all.iter().all(|it| it.shape == first.shape))?;
+        // Any place that depends only on the unit will do to measure from.
+        let origin = first.offset.substituted(&|var, values| match var {
+            Var::Id(dim) => {
+                let size = unit[dim.index()].into();
+                Some(first.id(dim).floor(size).times(size))
+            }
+            _ => (!var.is_uniform()).then(|| values.low.into()),
+        });
+        let mut whole = None::<Interval>;
+        for each in all.iter().filter(|each| each.when != Condition::False) {
+            let distance = each.offset.minus(&origin);
+            let starts = match each.when {
+                Condition::True => distance.interval(),
+                _ if distance.as_constant().is_some() => distance.interval(),
+                _ => self.bounds(each.shape, &each.when, &distance)?,
+            };
+            let bytes = starts.plus(Interval::new(0, each.length.interval().high));
+            whole = Some(whole.map_or(bytes, |whole| whole.hull(bytes)));
+        }
+        whole?.width().try_into().ok()
     }
 
     /// An id along x beyond which no item makes an access.

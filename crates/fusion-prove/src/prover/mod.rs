@@ -8,12 +8,14 @@
 //! | `rounds` | The same for the rounds of loops |
 //! | `inverse` | Which item touches a given element |
 //! | `values` | What an expression or a condition can be |
+//! | `choices` | Which way the choices in an expression go |
 //!
 //! Cheap tests on strides and intervals come first. Then a footprint becomes a relation from items to
 //! bytes, such as `{ [x, y, z] -> [b] : 0 <= x < 100 and 4x <= b < 4x + 4 }`, and the question
 //! becomes one about relations: whether one is empty, or a part of another.
 
 mod bytes;
+mod choices;
 mod digits;
 mod guess;
 mod inverse;
@@ -57,6 +59,7 @@ pub struct Prover {
     covers: Memo<(FootprintId, Vec<FootprintId>, Vec<FootprintId>, Unit), bool>,
     last_items: Memo<FootprintId, Option<u64>>,
     equal_meetings: Memo<(FootprintId, FootprintId, Vec<LoopId>), bool>,
+    impossible: Memo<([u64; 3], Condition), Option<bool>>,
     inverses: Memo<FootprintId, Option<Rc<Inverse>>>,
 }
 

@@ -214,3 +214,34 @@ fn digits_with_strides_that_clear_each_other_are_inverted() {
     });
     assert!(misses.get() <= 4);
 }
+
+#[test]
+fn width() {
+    check_question(
+        600,
+        &["tight at once", "tight by isl", "loose"],
+        |random, prover| {
+            let first = random.access();
+            let accesses = [random.some_like(&first, 0), vec![first]].concat();
+            let unit = if random.one_in(4) {
+                [1; 3]
+            } else {
+                random.unit()
+            };
+            let Some(width) = prover.width(&prover.intern_all(&accesses), unit) else {
+                return "open";
+            };
+            let mut by_unit = std::collections::BTreeMap::<_, Vec<_>>::new();
+            for (byte, scalar, unit) in uses(accesses.iter().flat_map(Access::may), unit) {
+                by_unit.entry((scalar, unit)).or_default().push(byte);
+            }
+            let spans = by_unit.into_values().filter_map(extremes);
+            let widest = spans
+                .map(|(low, high)| (high - low + 1) as u64)
+                .max()
+                .unwrap_or(0);
+            assert!(widest <= width);
+            if widest == width { "tight" } else { "loose" }
+        },
+    );
+}

@@ -5,6 +5,8 @@
 //! then demands each outcome often, so that no property passes because its cases are dull.
 
 mod bytes;
+mod divisions;
+mod facts;
 mod generate;
 mod items;
 mod model;
