@@ -156,6 +156,12 @@ impl<'ctx> Value<'ctx> {
             .then(|| llvm!(core::LLVMConstIntGetSExtValue(self.raw)))
     }
 
+    /// An integer constant of 128 bits, with its sign. LLVM's C interface gives those only as text.
+    pub fn as_wide(self) -> Option<i128> {
+        let is_int = !llvm!(core::LLVMIsAConstantInt(self.raw)).is_null();
+        is_int.then(|| self.to_string().strip_prefix("i128 ")?.parse().ok())?
+    }
+
     /// One element of a constant array, vector or struct.
     pub fn element(self, index: u32) -> Option<Self> {
         let aggregate = matches!(

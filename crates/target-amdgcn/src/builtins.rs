@@ -35,6 +35,8 @@ pub(crate) fn builtin(symbol: &str) -> Option<Builtin> {
         Some(name) if name.starts_with("get_") => Some(Builtin::new(name, false)),
         Some("mul24_i32") => Some(Builtin::new("mul_low24", true)),
         Some("mul24_u32") => Some(Builtin::new("mul_low24", false)),
+        Some("mul_hi_i32" | "mul_hi_i64") => Some(Builtin::new("mul_hi_wide", true)),
+        Some("mul_hi_u32" | "mul_hi_u64") => Some(Builtin::new("mul_hi_wide", false)),
         Some(_) => None,
         None => Builtin::from_symbol(symbol).or_else(|| opencl::c_function(symbol)),
     }

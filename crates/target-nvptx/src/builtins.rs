@@ -16,6 +16,9 @@ const FENCES: &str = "membar.cta membar.gl membar.sys nanosleep";
 
 /// The OpenCL C function that a symbol is, or is libdevice's or C's twin of.
 pub(crate) fn builtin(symbol: &str) -> Option<Builtin> {
+    if let Some(ty) = symbol.strip_prefix("llvm.nvvm.mulhi.") {
+        return Some(Builtin::new("mul_hi_wide", !ty.starts_with('u')));
+    }
     let Some(name) = symbol.strip_prefix("__nv_") else {
         return Builtin::from_symbol(symbol).or_else(|| opencl::c_function(symbol));
     };
@@ -25,6 +28,7 @@ pub(crate) fn builtin(symbol: &str) -> Option<Builtin> {
     }
     let twin = match name.trim_start_matches('u').trim_start_matches("ll") {
         "mul24" => "mul_low24",
+        "mulhi" | "mul64hi" => "mul_hi_wide",
         integer @ ("min" | "max" | "abs") => integer,
         _ => return opencl::c_function(name),
     };

@@ -132,9 +132,41 @@ impl<'a, 'ctx> Emit<'a, 'ctx> {
                     .map(|it| builder.binary(back, builder.binary(Opcode::Shl, it, eight), eight));
                 builder.mul(a, b)
             }
+            // No wider integer is common to all targets, so 64 bits stay a call.
+            "mul_hi" if self.ty.int_bits()? <= 32 => {
+                self.high_product(self.take()?, builtin.signed)?
+            }
+            "mad_hi" if self.ty.int_bits()? <= 32 => {
+                let [a, b, c] = self.take()?;
+                builder.add(self.high_product([a, b], builtin.signed)?, c)
+            }
+            // Not OpenCL's: the twins of `mul_hi` on targets that have integers of 128 bits.
+            "mul_hi_wide" => self.high_product(self.take()?, builtin.signed)?,
+            name @ ("add_sat" | "sub_sat") if self.ty.int_bits()? >= 32 => {
+                let sign = if builtin.signed { 's' } else { 'u' };
+                let name = format!("llvm.{sign}{}", name.replace('_', "."));
+                self.intrinsic(&name, &self.take::<2>()?)
+            }
             name if builtin.signed => self.bound(name, "llvm.smin", "llvm.smax")?,
             name => self.bound(name, "llvm.umin", "llvm.umax")?,
         })
+    }
+
+    /// The upper half of the product of two scalars.
+    fn high_product(&self, factors: [Value<'ctx>; 2], signed: bool) -> Option<Value<'ctx>> {
+        let (builder, bits) = (self.builder, self.ty.int_bits()?);
+        let wide = match bits {
+            ..=32 => builder.ir().int(64),
+            64 => builder.ir().int(128),
+            _ => return None,
+        };
+        let (extend, shift) = match signed {
+            true => (Opcode::SExt, Opcode::AShr),
+            false => (Opcode::ZExt, Opcode::LShr),
+        };
+        let [a, b] = factors.map(|it| builder.cast(extend, it, wide));
+        let high = builder.binary(shift, builder.mul(a, b), wide.constant(bits.into()));
+        Some(builder.resize(high, self.ty))
     }
 }
 

@@ -12,7 +12,7 @@ const PURE: &str = "
     lgamma log log10 log1p log2 logb mad maxmag minmag nan nextafter pow pown powr recip remainder
     rint rootn round rsqrt sin sinh sinpi sqrt tan tanh tanpi tgamma trunc
     abs abs_diff add_sat clamp clz ctz hadd mad24 mad_hi mad_sat max min mul24 mul_low24 mul_hi
-    popcount rhadd rotate sub_sat upsample
+    mul_hi_wide popcount rhadd rotate sub_sat upsample
     bit_reverse bitfield_extract_signed bitfield_extract_unsigned bitfield_insert dot_acc_sat
     degrees mix radians sign smoothstep step
     cross distance dot fast_distance fast_length fast_normalize length normalize
