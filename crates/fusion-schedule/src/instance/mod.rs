@@ -36,7 +36,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use fusion_core::{Error, NdRange, Requirements, optimize, poison};
-use fusion_llvm::{Function, FunctionCopy, Linkage, Type};
+use fusion_llvm::{Function, FunctionCopy, Linkage, Opcode, Type};
 use fusion_plan::{BufferId, ScalarId};
 
 pub(crate) use adopt::{Adoption, Side};
@@ -124,6 +124,13 @@ impl<'ctx> Instance<'ctx> {
         // It has no caller until it is fused, and must outlast the inlining of others.
         function.set_linkage(Linkage::External);
         optimize::canonicalize(cx.module, function, &cx.machine)?;
+        // A variable whose address was kept in another becomes a register only after that one has.
+        let mut variables = usize::MAX;
+        while let left @ 1.. = count_scalar_variables(function)
+            && left < std::mem::replace(&mut variables, left)
+        {
+            optimize::canonicalize(cx.module, function, &cx.machine)?;
+        }
         // What is left of guards that were known to hold would only count as work.
         let size = function.instructions().len();
         poison::forget_assumptions(cx.module, function, &cx.machine)?;
@@ -208,4 +215,13 @@ impl<'ctx> Instance<'ctx> {
         self.forms.borrow_mut().insert(recipe, made.clone());
         Ok(made)
     }
+}
+
+/// The integers and pointers that a function keeps in private memory.
+fn count_scalar_variables(function: Function) -> usize {
+    let variables = function.entry().instructions().into_iter();
+    let types = variables
+        .filter(|it| it.is(Opcode::Alloca))
+        .map(|it| it.allocated_type());
+    (types.filter(|ty| ty.int_bits().or(ty.address_space()).is_some())).count()
 }

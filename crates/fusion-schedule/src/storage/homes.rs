@@ -4,7 +4,7 @@
 //! covered by earlier writes or may see anything, and each byte belongs to one item (private) or one group (local).
 
 use fusion_core::Owner;
-use fusion_prove::Scope;
+use fusion_prove::{Scope, Unit};
 
 use super::slots::{Home, counted, wrapped};
 use super::spans::{Span, is_free, precedes};
@@ -63,25 +63,14 @@ pub(super) fn homes(
         }
     }
     let mut reads_blanks = false;
-    for &read in &reads {
-        let mut writes = writes.clone();
-        writes.retain(|&it| fusion.used(it).may_meet(fusion.used(read)));
-        let footprints = |wanted: &dyn Fn(FusedUse) -> bool| {
-            fusion.footprints(writes.iter().copied().filter(|&write| wanted(write)))
-        };
-        let own = footprints(&|write| {
-            precedes(fusion, write, read) && (unit == [1; 3] || write.stage == read.stage)
-        });
-        let shared = footprints(&|write| unit != [1; 3] && write.stage < read.stage);
-        if !cx
-            .prover
-            .is_covered(fusion.footprint(read), &own, &shared, unit)
-        {
-            if !is_free(cx, fusion, read) {
-                return stays(Cause::NotCovered, &[read]);
-            }
-            reads_blanks = true;
+    for &read in reads
+        .iter()
+        .filter(|&&it| !is_covered(cx, fusion, it, &writes, unit))
+    {
+        if !is_free(cx, fusion, read) {
+            return stays(Cause::NotCovered, &[read]);
         }
+        reads_blanks = true;
     }
     let mut homes = Vec::new();
     if unit == [1; 3] {
@@ -106,4 +95,38 @@ pub(super) fn homes(
         .iter_mut()
         .for_each(|home| home.reads_blanks = reads_blanks);
     Ok(homes)
+}
+
+/// Whether all that an item may read has surely been written in its unit. Each of `writes` must be
+/// known to meet the read only within one unit.
+fn is_covered(
+    cx: &Compilation,
+    fusion: &Fusion,
+    read: FusedUse,
+    writes: &[FusedUse],
+    unit: Unit,
+) -> bool {
+    let earlier = writes
+        .iter()
+        .copied()
+        .filter(|&it| fusion.used(it).may_meet(fusion.used(read)) && precedes(fusion, it, read));
+    let is_shared = |write: &FusedUse| unit != [1; 3] && write.stage < read.stage;
+    let own = fusion.footprints(earlier.clone().filter(|it| !is_shared(it)));
+    let shared = fusion.footprints(earlier.clone().filter(is_shared));
+    let needed = fusion.footprint(read);
+    if !own.contains(&needed) && !shared.contains(&needed) {
+        // Whoever writes a byte is in the reader's unit, so it is enough that somebody does. That
+        // needs no mapping, and the prover can guess the writer among one stage's stores.
+        let stages: Vec<_> = earlier.collect();
+        let stages = stages.chunk_by(|one, other| one.stage == other.stage);
+        for stage in stages.clone().rev().filter(|it| it[0].stage < read.stage) {
+            let stores: Vec<_> = stage.iter().map(|&it| fusion.used(it).footprint).collect();
+            match cx.prover.is_written(fusion.used(read).footprint, &stores) {
+                Some(true) => return true,
+                Some(false) if stages.clone().count() == 1 => return false,
+                _ => {}
+            }
+        }
+    }
+    cx.prover.is_covered(needed, &own, &shared, unit)
 }

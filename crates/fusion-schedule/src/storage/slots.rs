@@ -1,7 +1,7 @@
 //! Lays the bytes of a span out in private or local memory.
 
 use fusion_core::{Owner, Tile};
-use fusion_prove::{Affine, Unit, Var, gcd};
+use fusion_prove::{Affine, LoopId, Unit, Var, gcd};
 
 use super::spans::Span;
 use crate::compilation::Compilation;
@@ -168,7 +168,18 @@ pub(super) fn wrapped(
         })
     };
     let size = |tile: &Tile| tile.rows.saturating_mul(tile.width);
-    let line = fold(None).filter(|line| size(line) <= unit.iter().product::<u64>() * cell);
+    let items = unit.iter().product::<u64>();
+    let rough = (cx.prover.width(&ids, unit)).and_then(|width| {
+        Some(Tile {
+            pitch: None,
+            rows: 1,
+            width: width.checked_next_multiple_of(cell)?,
+        })
+    });
+    // A line that the unit's stores can fill has no gaps to fold away.
+    let full =
+        rough.filter(|line| size(line) <= items.saturating_mul(written_by_item(fusion, span)));
+    let line = full.or_else(|| fold(None).filter(|line| size(line) <= items * cell));
     let tile = line.or_else(|| {
         let strides = span
             .uses
@@ -185,6 +196,7 @@ pub(super) fn wrapped(
             .into_iter()
             .chain(pitches.into_iter().take(4).map(Some))
             .filter_map(fold)
+            .chain(rough)
             .min_by_key(size)
     })?;
     let slot = |&id: &FusedUse| match fusion.access(id)?.memory {
@@ -197,4 +209,26 @@ pub(super) fn wrapped(
         bytes: size(&tile),
         slots: span.uses.iter().map(slot).collect::<Option<_>>()?,
     })
+}
+
+/// The most bytes of a span that one item stores in one stage.
+fn written_by_item(fusion: &Fusion, span: &Span) -> u64 {
+    let written = |&id: &FusedUse| {
+        let access = fusion.access(id).filter(|access| access.writes)?;
+        let (summary, footprint) = (
+            &fusion.stages()[id.stage].node.instance().summary,
+            &access.footprint,
+        );
+        let moves = |id: &&LoopId| footprint.offset.mentions(&|var| var == Var::Counter(**id));
+        let rounds = access
+            .loops
+            .iter()
+            .filter(moves)
+            .map(|&id| summary.loops[id].most_rounds);
+        let length = u64::try_from(footprint.length.interval().high).ok()?;
+        Some(rounds.fold(length, u64::saturating_mul))
+    };
+    let stages = span.uses.chunk_by(|one, other| one.stage == other.stage);
+    let each = stages.map(|uses| uses.iter().filter_map(written).fold(0, u64::saturating_add));
+    each.max().unwrap_or(0)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fusion_core::NdRange;
 use fusion_llvm::{Function, Opcode, Place, Value};
-use fusion_prove::{Affine, Condition, Interval, Var};
+use fusion_prove::{Affine, Condition, Interval, Prover, Var};
 
 use super::flow::{BlockId, Flow};
 use super::values::{HEAVIEST, Setting, Values, flag, width};
@@ -68,7 +68,7 @@ impl<'ctx> Values<'ctx> {
             }
         }
         for block in values.flow.blocks.indices() {
-            let condition = values.enter(block);
+            let condition = values.enter(&cx.prover, block);
             let condition = if condition.weight() > HEAVIEST {
                 values.opaque_condition()
             } else {
@@ -91,6 +91,45 @@ impl<'ctx> Values<'ctx> {
         self.between(BlockId::ENTRY, block)
     }
 
+    /// Whether the branches that lead to a block are seen to have tested a claim.
+    pub(super) fn holds_at(&self, at: BlockId, claim: &Condition) -> bool {
+        let anchors = std::iter::successors(Some(at), |&block| Some(self.flow.anchor(block)));
+        let anchors = anchors.take_while(|&block| block > BlockId::ENTRY);
+        // The blocks of a loop have no conditions yet when it is first looked at.
+        let mut facts = anchors.filter_map(|block| self.conditions.get(block));
+        *claim == Condition::True || facts.any(|fact| fact.implies(claim))
+    }
+
+    /// How a condition comes out in a block, if the way there shows that.
+    pub(super) fn truth_at(&self, at: BlockId, condition: &Condition) -> Option<bool> {
+        let holds = self.holds_at(at, condition);
+        (holds || self.holds_at(at, &condition.not())).then_some(holds)
+    }
+
+    /// A choice in a block, unless the way there has made it.
+    pub(super) fn choice_at(
+        &self,
+        at: BlockId,
+        condition: Condition,
+        [then, otherwise]: [Affine; 2],
+    ) -> Affine {
+        match self.truth_at(at, &condition) {
+            Some(true) => then,
+            Some(false) => otherwise,
+            None => Affine::choice(condition, then, otherwise),
+        }
+    }
+
+    /// A phi that is asked for ahead of its turn, as any of its operands.
+    pub(super) fn any_incoming(&mut self, phi: Value<'ctx>, at: BlockId) -> Option<Affine> {
+        if !self.flow.is_structured || self.flow.headed_by(at).is_some() {
+            return None;
+        }
+        let from = self.flow.predecessors[at].clone().into_iter();
+        let edges: Vec<_> = from.map(|from| (from, self.opaque_condition())).collect();
+        self.merge(phi, at, &edges)
+    }
+
     /// When `block` runs, given that `above`, one of its anchors, does.
     fn between(&self, above: BlockId, block: BlockId) -> Condition {
         let chain = std::iter::successors(Some(block), |&block| Some(self.flow.anchor(block)))
@@ -99,7 +138,7 @@ impl<'ctx> Values<'ctx> {
     }
 
     /// Defines a block's phis, and says when it runs, given that its anchor does.
-    fn enter(&mut self, block: BlockId) -> Condition {
+    fn enter(&mut self, prover: &Prover, block: BlockId) -> Condition {
         if block == BlockId::ENTRY {
             return Condition::True;
         }
@@ -107,7 +146,7 @@ impl<'ctx> Values<'ctx> {
             return self.opaque_condition();
         }
         if let Some(id) = self.flow.headed_by(block) {
-            return self.enter_loop(id);
+            return self.enter_loop(prover, id);
         }
         let anchor = self.flow.anchor(block);
         let mut edges = Vec::new();

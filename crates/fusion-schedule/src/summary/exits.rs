@@ -17,11 +17,49 @@ pub(super) struct Ending {
 }
 
 impl Ending {
+    pub(super) fn new(mut exits: Vec<Exit>, mut is_exact: bool) -> Self {
+        // Each minimum holds its operands twice, so an unrolled loop's exits would double it each.
+        let mut last = None::<Affine>;
+        exits.retain(|exit| {
+            let is_light = last.as_ref().is_none_or(|it| it.weight() <= HEAVIEST);
+            if is_light {
+                let round = exit.round();
+                last = Some(last.take().map_or(round.clone(), |it| it.minimum(&round)));
+            }
+            is_exact &= is_light;
+            is_light
+        });
+        Self {
+            exits,
+            is_exact,
+            last,
+        }
+    }
+
+    /// The counter of a loop that ends so, and does not pass `cap`.
+    pub(super) fn counter(&self, id: LoopId, cap: i128) -> Affine {
+        let highest = (self.last.as_ref()).map_or(cap, |last| last.interval().high.clamp(0, cap));
+        Affine::var(Var::Counter(id), Interval::new(0, highest))
+    }
+
+    /// That no way out was taken before a round.
+    pub(super) fn started(&self, counter: &Affine) -> Condition {
+        Condition::all(self.exits.iter().map(|exit| exit.lets_start(counter)))
+    }
+
     pub(super) fn is_within(&self, rounds: i128) -> bool {
         self.last
             .as_ref()
             .is_some_and(|last| last.interval().high <= rounds)
     }
+}
+
+/// The condition of a branch out of a loop.
+pub(super) struct Test<'ctx> {
+    pub value: Value<'ctx>,
+    /// The truth with which the loop goes on.
+    pub stays_if: bool,
+    pub block: BlockId,
 }
 
 /// What is known before a loop's exits are looked at.
@@ -56,14 +94,14 @@ impl Exit {
         }
     }
 
-    pub(super) fn lets_start(&self, counter: &Affine) -> Condition {
+    fn lets_start(&self, counter: &Affine) -> Condition {
         match self {
             _ if let Some(round) = self.round().as_constant() => {
                 Condition::at_least(&round.into(), counter)
             }
             Self::Reaches { start, step, bound } => {
-                let went_on =
-                    Condition::less(&start.plus(&counter.shifted(-1).times(*step)), bound);
+                let reached = start.plus(&counter.shifted(-1).times(*step));
+                let went_on = Condition::at_least_undivided(bound, &reached.shifted(1));
                 // Where the test would pass before the first round too, it says all.
                 if Condition::less(&start.shifted(-step), bound) == Condition::True {
                     went_on
@@ -71,7 +109,7 @@ impl Exit {
                     went_on.or(Condition::equal(counter, &0.into()))
                 }
             }
-            Self::At(round) => Condition::at_least(round, counter),
+            Self::At(round) => Condition::at_least_undivided(round, counter),
         }
     }
 }
@@ -85,7 +123,7 @@ impl<'ctx> Values<'ctx> {
         rounds: i128,
         cap: i128,
     ) -> Ending {
-        let (mut exits, mut is_exact) = self.on_trial(|this| {
+        let (exits, is_exact) = self.on_trial(|this| {
             let premises = Premises {
                 rounds: cap,
                 opaques: this.opaques,
@@ -96,25 +134,10 @@ impl<'ctx> Values<'ctx> {
             );
             this.exits(id, premises)
         });
-        // Each minimum holds its operands twice, so an unrolled loop's exits would double it each.
-        let mut last = None::<Affine>;
-        exits.retain(|exit| {
-            let is_light = last.as_ref().is_none_or(|it| it.weight() <= HEAVIEST);
-            if is_light {
-                let round = exit.round();
-                last = Some(last.take().map_or(round.clone(), |it| it.minimum(&round)));
-            }
-            is_exact &= is_light;
-            is_light
-        });
-        Ending {
-            exits,
-            is_exact,
-            last,
-        }
+        Ending::new(exits, is_exact)
     }
 
-    fn is_invariant(&self, id: LoopId, value: Value<'ctx>) -> bool {
+    pub(super) fn is_invariant(&self, id: LoopId, value: Value<'ctx>) -> bool {
         !value.is_instruction()
             || self
                 .flow
@@ -122,9 +145,9 @@ impl<'ctx> Values<'ctx> {
                 .is_some_and(|block| !self.flow.contains(id, block))
     }
 
-    /// The ways out that are understood, and whether that is all of them.
-    fn exits(&mut self, id: LoopId, premises: Premises) -> (Vec<Exit>, bool) {
-        let (mut exits, mut is_exact) = (Vec::new(), true);
+    /// The tests that every round must pass, and whether the loop has no other way out.
+    pub(super) fn tests(&self, id: LoopId) -> (Vec<Test<'ctx>>, bool) {
+        let (mut tests, mut is_all) = (Vec::new(), true);
         for block in self.flow.blocks_from(self.flow.loops[id].header) {
             let stays: Vec<_> = self.flow.successors[block]
                 .iter()
@@ -135,16 +158,26 @@ impl<'ctx> Values<'ctx> {
             }
             let each_round = self.flow.loop_of[block] == Some(id)
                 && self.flow.dominates(block, self.flow.loops[id].latch);
-            let test = self.flow.blocks[block]
+            let value = self.flow.blocks[block]
                 .terminator()
                 .filter(|end| end.is(Opcode::Br) && each_round)
                 .and_then(Value::condition);
-            let Some(test) = test else {
-                is_exact = false;
-                continue;
-            };
-            for comparison in conjuncts(test, stays[0]) {
-                let exit = self.exit(id, comparison, stays[0], block, premises);
+            is_all &= value.is_some();
+            tests.extend(value.map(|value| Test {
+                value,
+                stays_if: stays[0],
+                block,
+            }));
+        }
+        (tests, is_all)
+    }
+
+    /// The ways out that are understood, and whether that is all of them.
+    fn exits(&mut self, id: LoopId, premises: Premises) -> (Vec<Exit>, bool) {
+        let (mut exits, (tests, mut is_exact)) = (Vec::new(), self.tests(id));
+        for test in tests {
+            for comparison in conjuncts(test.value, test.stays_if) {
+                let exit = self.exit(id, comparison, test.stays_if, test.block, premises);
                 is_exact &= exit.is_some();
                 exits.extend(exit);
             }

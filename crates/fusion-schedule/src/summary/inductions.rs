@@ -31,10 +31,19 @@ impl<'ctx> Values<'ctx> {
         })
     }
 
-    pub(super) fn induction(&mut self, id: LoopId, phi: Value<'ctx>) -> Option<Induction<'ctx>> {
-        let (each, whole) = (&self.flow.loops[id], width(phi)?);
-        let (header, latch, preheader) = (each.header, each.latch, each.preheader);
+    /// A phi's value in the first round, given that the loop is entered.
+    pub(super) fn start(&mut self, id: LoopId, phi: Value<'ctx>) -> Option<Affine> {
+        let (header, preheader) = (self.flow.loops[id].header, self.flow.loops[id].preheader);
         let start = self.at(self.incoming(phi, preheader)?, header);
+        Some(match start.is_linear() {
+            true => start,
+            false => start.given(&self.condition(preheader)),
+        })
+    }
+
+    pub(super) fn induction(&mut self, id: LoopId, phi: Value<'ctx>) -> Option<Induction<'ctx>> {
+        let (latch, whole) = (self.flow.loops[id].latch, width(phi)?);
+        let start = self.start(id, phi)?;
         let before = self.opaque(whole);
         self.known.insert(phi, before.clone());
         let after = self.at(self.incoming(phi, latch)?, latch);
@@ -61,11 +70,10 @@ impl<'ctx> Values<'ctx> {
         phis: &[Value<'ctx>],
         known: &[Induction<'ctx>],
     ) -> Vec<Induction<'ctx>> {
-        let (each, counter) = (&self.flow.loops[id], Var::Counter(id));
-        let (header, latch, preheader) = (each.header, each.latch, each.preheader);
+        let (latch, counter) = (self.flow.loops[id].latch, Var::Counter(id));
         self.define_inductions(known, &Affine::var(counter, Interval::new(0, MOST_ROUNDS)));
         let follow = |&phi: &Value<'ctx>| {
-            let (whole, start) = (width(phi)?, self.at(self.incoming(phi, preheader)?, header));
+            let (whole, start) = (width(phi)?, self.start(id, phi)?);
             let next = self.at(self.incoming(phi, latch)?, latch);
             [whole, whole.min(32)].into_iter().find_map(|bits| {
                 let step = next.truncated(bits).coefficient(counter);
@@ -138,12 +146,9 @@ impl<'ctx> Values<'ctx> {
 
     /// Gives the phis their first values, and takes the first step of each for its only one.
     pub(super) fn first_steps(&mut self, id: LoopId, phis: &[Value<'ctx>]) -> Vec<Induction<'ctx>> {
-        let each = &self.flow.loops[id];
-        let (header, latch, preheader) = (each.header, each.latch, each.preheader);
+        let latch = self.flow.loops[id].latch;
         for &phi in phis {
-            let start = self
-                .incoming(phi, preheader)
-                .map(|start| self.at(start, header));
+            let start = self.start(id, phi);
             self.define(phi, start);
         }
         let guess = |&phi: &Value<'ctx>| {

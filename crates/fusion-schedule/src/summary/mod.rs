@@ -1,7 +1,9 @@
 //! What an instance does to memory, by work-item, and what it needs of its group.
 
+mod conditional;
 mod control;
 mod divergence;
+mod drift;
 mod exits;
 mod flow;
 mod inductions;
@@ -12,6 +14,7 @@ mod provenance;
 mod reader;
 mod rounds;
 mod values;
+mod wide;
 mod work;
 
 use std::rc::Rc;

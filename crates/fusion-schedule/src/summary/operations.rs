@@ -6,6 +6,7 @@ use fusion_prove::{Affine, Condition, Interval, Var};
 
 use super::flow::BlockId;
 use super::values::{Values, flag, width};
+use super::wide::plainest;
 use crate::item::AnyItem;
 
 impl<'ctx> Values<'ctx> {
@@ -26,7 +27,10 @@ impl<'ctx> Values<'ctx> {
             |this: &mut Self, index, signed| this.number_at(value.operand(index), at, signed);
         let opcode = value.opcode()?;
         match opcode {
-            Opcode::Add => Some(operand(self, 0)?.plus(&operand(self, 1)?)),
+            Opcode::Add => {
+                let sum = operand(self, 0)?.plus(&operand(self, 1)?);
+                Some(sum.as_rounded_quotient().unwrap_or(sum))
+            }
             Opcode::Or if value.is_disjoint() && bits > 1 => {
                 Some(operand(self, 0)?.plus(&operand(self, 1)?))
             }
@@ -51,6 +55,12 @@ impl<'ctx> Values<'ctx> {
                     .times(power_of_two(&number(self, 1, false)?, bits)?)
                     .truncated(bits),
             ),
+            // The sign bit.
+            Opcode::LShr
+                if bits > 1 && value.operand(1).as_unsigned() == Some((bits - 1).into()) =>
+            {
+                Some(flag(Condition::less(&number(self, 0, true)?, &0.into())))
+            }
             Opcode::LShr
             | Opcode::AShr
             | Opcode::UDiv
@@ -59,7 +69,15 @@ impl<'ctx> Values<'ctx> {
             | Opcode::SRem => {
                 let signed = matches!(opcode, Opcode::AShr | Opcode::SDiv | Opcode::SRem);
                 let (left, right) = (number(self, 0, signed)?, number(self, 1, signed)?);
-                self.divide(opcode, &left, &right, bits)
+                let result = self.divide(opcode, &left, &right, (bits, at))?;
+                // Half a difference is the middle step of a division that avoids overflow.
+                let is_halfway = right.as_constant() == Some(1) && value.operand(0).is(Opcode::Sub);
+                let is_shift = matches!(opcode, Opcode::LShr | Opcode::AShr);
+                Some(if is_shift && !is_halfway {
+                    plainest(result)
+                } else {
+                    result
+                })
             }
             Opcode::And | Opcode::Or | Opcode::Xor if bits == 1 => {
                 let (left, right) = (
@@ -74,7 +92,11 @@ impl<'ctx> Values<'ctx> {
             }
             Opcode::And | Opcode::Or | Opcode::Xor => {
                 let (left, right) = (operand(self, 0)?, operand(self, 1)?);
-                self.bitwise(opcode, &left, &right, bits)
+                // LLVM makes a mask of two shifts.
+                self.bitwise(opcode, &left, &right, bits).map(plainest)
+            }
+            Opcode::Trunc if width(value.operand(0)).is_none() => {
+                Some(plainest(self.wide(value.operand(0), at, 0)?).truncated(bits))
             }
             Opcode::Trunc => Some(operand(self, 0)?.truncated(bits)),
             Opcode::Freeze | Opcode::AddrSpaceCast => operand(self, 0),
@@ -83,6 +105,9 @@ impl<'ctx> Values<'ctx> {
                 operand(self, 0).filter(|address| address.has_base())
             }
             Opcode::ZExt => number(self, 0, false),
+            Opcode::SExt if width(value.operand(0)) == Some(1) => {
+                Some(flag(self.truth(value.operand(0), at)).times(-1))
+            }
             Opcode::SExt => number(self, 0, true),
             Opcode::GetElementPtr => {
                 let (constant, scaled) = value.element_offsets(self.setting.layout);
@@ -112,10 +137,13 @@ impl<'ctx> Values<'ctx> {
                             .or(condition.not().and(otherwise)),
                     })
                 } else {
-                    Affine::choice(condition, operand(self, 1)?, operand(self, 2)?)
+                    let sides = [operand(self, 1)?, operand(self, 2)?];
+                    self.choice_at(at, condition, sides)
                 })
             }
             Opcode::Call => self.call(value, at),
+            Opcode::ExtractValue => self.overflowing(value, at),
+            Opcode::Phi => self.any_incoming(value, at),
             _ => None,
         }
     }
@@ -125,14 +153,14 @@ impl<'ctx> Values<'ctx> {
         opcode: Opcode,
         left: &Affine,
         right: &Affine,
-        bits: u32,
+        (bits, at): (u32, BlockId),
     ) -> Option<Affine> {
         let is_shift = matches!(opcode, Opcode::LShr | Opcode::AShr);
         let is_remainder = matches!(opcode, Opcode::URem | Opcode::SRem);
         let Some(divisor) = (if is_shift {
             power_of_two(right, bits)
         } else {
-            right.as_constant().filter(|&divisor| divisor > 0)
+            right.as_constant().filter(|&divisor| divisor != 0)
         }) else {
             let (left, right) = (left.interval(), right.interval());
             let high = if is_remainder {
@@ -143,14 +171,12 @@ impl<'ctx> Values<'ctx> {
             return (left.low >= 0 && right.low >= 0)
                 .then(|| self.opaque_within(Interval::new(0, high)));
         };
-        let mut quotient = left.floor(divisor);
+        let mut quotient = left.floor(divisor.abs());
         if !is_shift {
             // Division rounds towards zero.
-            quotient = Affine::choice(
-                Condition::at_least(left, &0.into()),
-                quotient,
-                left.times(-1).floor(divisor).times(-1),
-            );
+            let sides = [quotient, left.times(-1).floor(divisor.abs()).times(-1)];
+            let is_positive = Condition::at_least(left, &0.into());
+            quotient = (self.choice_at(at, is_positive, sides)).times(divisor.signum());
         }
         Some(if is_remainder {
             left.minus(&quotient.times(divisor))
@@ -285,8 +311,14 @@ impl<'ctx> Values<'ctx> {
         if let Some((index, entries)) = neutral::as_lookup(call) {
             return self.lookup(index, &entries, at);
         }
-        let callee = call.callee().filter(|callee| callee.is_intrinsic())?.name();
+        let Some(callee) = call.callee().filter(|callee| callee.is_intrinsic()) else {
+            return self.high_product(call, at);
+        };
+        let callee = callee.name();
         let name = callee.strip_prefix("llvm.")?.rsplit_once('.')?.0;
+        if let Some(name) = name.strip_suffix(".sat") {
+            return self.saturated(call, name, at);
+        }
         let mut number = |index, signed| self.number_at(call.operand(index), at, signed);
         match name {
             "smin" | "umin" => {
@@ -296,11 +328,6 @@ impl<'ctx> Values<'ctx> {
                 Some(number(0, name == "smax")?.maximum(&number(1, name == "smax")?))
             }
             "abs" => number(0, true).map(|value| value.maximum(&value.times(-1))),
-            "usub.sat" => Some(
-                number(0, false)?
-                    .minus(&number(1, false)?)
-                    .maximum(&0.into()),
-            ),
             "expect" => number(0, false),
             _ => None,
         }
@@ -347,6 +374,11 @@ fn power_of_two(exponent: &Affine, bits: u32) -> Option<i128> {
 
 /// `value & mask`, modulo `2^bits`, if the mask has few runs of ones.
 fn masked(value: &Affine, mut mask: i128, bits: u32) -> Option<Affine> {
+    // LLVM does 32-bit arithmetic in 64 bits, where -3 is 2^32 - 3, and masks the result.
+    let value = &match i128::BITS - mask.leading_zeros() {
+        top @ 32.. if top < bits => value.truncated(top),
+        _ => value.clone(),
+    };
     let above = |bit: u32| {
         if bit < bits {
             value.floor(1 << bit).times(1 << bit)

@@ -1,7 +1,7 @@
 //! How many rounds a loop makes.
 
 use fusion_llvm::Value;
-use fusion_prove::{Affine, Condition, Interval, LoopId, Var};
+use fusion_prove::{Affine, Condition, Interval, LoopId, Prover, Var};
 
 use super::exits::{Ending, Exit};
 use super::inductions::Induction;
@@ -15,7 +15,7 @@ const SHORT: i128 = 1 << 16;
 
 impl<'ctx> Values<'ctx> {
     /// Defines the phis of a loop's header, and says when a round starts.
-    pub(super) fn enter_loop(&mut self, id: LoopId) -> Condition {
+    pub(super) fn enter_loop(&mut self, prover: &Prover, id: LoopId) -> Condition {
         let header = self.flow.loops[id].header;
         let phis: Vec<_> = self.flow.blocks[header]
             .phis()
@@ -50,17 +50,14 @@ impl<'ctx> Values<'ctx> {
         if !ending.is_within(FEW_ROUNDS) && cap > FEW_ROUNDS {
             ending = self.ending(id, &inductions, cap, cap);
         }
-        let Ending {
-            exits,
-            is_exact,
-            last,
-        } = ending;
-        let highest = last
-            .as_ref()
-            .map_or(cap, |last| last.interval().high.clamp(0, cap));
-        let counter = Affine::var(Var::Counter(id), Interval::new(0, highest));
-        let mut started = Condition::all(exits.iter().map(|exit| exit.lets_start(&counter)));
-        let last = last.filter(|_| is_exact).unwrap_or_else(|| {
+        let so_far = (inductions.len(), ending.is_exact);
+        if let Some(proved) = self.conditional_steps(prover, id, &phis, so_far) {
+            (inductions, ending, cap) = (proved.inductions, proved.ending, proved.cap);
+            self.known.extend(proved.settled);
+        }
+        let counter = ending.counter(id, cap);
+        let (highest, mut started) = (counter.interval().high, ending.started(&counter));
+        let last = ending.last.filter(|_| ending.is_exact).unwrap_or_else(|| {
             started = started.clone().and(
                 self.opaque_condition()
                     .or(Condition::equal(&counter, &0.into())),
@@ -69,6 +66,9 @@ impl<'ctx> Values<'ctx> {
         });
         self.widen(id, &mut inductions, &counter);
         self.define_inductions(&inductions, &counter);
+        let mut others = phis;
+        others.retain(|&phi| inductions.iter().all(|it| it.phi != phi));
+        self.define_drifting(id, &others, highest);
         let whole = inductions
             .iter()
             .filter(|induction| Some(induction.bits) == width(induction.phi));
@@ -93,7 +93,11 @@ impl<'ctx> Values<'ctx> {
 
     /// A number that the counter cannot pass, if every round steps on through a buffer, since
     /// accesses stay in bounds.
-    fn rounds_in_bounds(&mut self, id: LoopId, inductions: &[Induction<'ctx>]) -> Option<i128> {
+    pub(super) fn rounds_in_bounds(
+        &mut self,
+        id: LoopId,
+        inductions: &[Induction<'ctx>],
+    ) -> Option<i128> {
         let (before, counter) = (self.opaques, Var::Counter(id));
         let varies =
             |var| var == counter || matches!(var, Var::Opaque(number) if number.0 > before);

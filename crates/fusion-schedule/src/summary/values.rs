@@ -2,7 +2,8 @@
 //!
 //! An expression equals its value modulo `2^width`. Additions and multiplications keep that true
 //! as they are. Whatever reads a value as a number first wraps it into range, exactly, so `nsw`
-//! and `nuw` are not trusted here.
+//! and `nuw` are not trusted here. An expression may use what the branches before its block have
+//! tested, so it holds only where that block runs.
 
 use std::collections::HashMap;
 
@@ -114,7 +115,23 @@ impl<'ctx> Values<'ctx> {
             expression =
                 expression.substituted(&|var, _| (var == Var::Counter(id)).then(|| last.clone()));
         }
+        if home.is_some_and(|home| home != at) {
+            expression = self.unwrapped_at(at, expression);
+        }
         expression
+    }
+
+    /// An expression without the wrapping that the branches which lead to a block rule out. LLVM
+    /// computes many values before the test that guards their use.
+    fn unwrapped_at(&self, at: BlockId, expression: Affine) -> Affine {
+        let wraps = |atom: &Atom| matches!(atom, Atom::Floor(_, divisor, _) if *divisor >= 1 << 32);
+        if !expression.terms().iter().any(|(atom, _)| wraps(atom)) {
+            return expression;
+        }
+        expression.with_choices(&mut |atom, (condition, high, low)| {
+            let is_high = wraps(atom).then(|| self.truth_at(at, condition))??;
+            Some(if is_high { high } else { low }.clone())
+        })
     }
 
     /// The expression for a value where it is defined.
@@ -168,6 +185,7 @@ impl<'ctx> Values<'ctx> {
         }
     }
 
+    /// The same for an operand of something in block `at`. It holds only where that block runs.
     pub(crate) fn number_at(
         &mut self,
         value: Value<'ctx>,
@@ -175,7 +193,17 @@ impl<'ctx> Values<'ctx> {
         signed: bool,
     ) -> Option<Affine> {
         let (bits, expression) = (width(value)?, self.at(value, at));
-        self.number(&expression, bits, signed)
+        let number = self.number(&expression, bits, signed)?;
+        let fits = || {
+            let range = Interval::of_width(bits, signed);
+            self.holds_at(at, &Condition::at_least(&expression, &range.low.into()))
+                && self.holds_at(at, &Condition::at_least(&range.high.into(), &expression))
+        };
+        Some(if number != expression && fits() {
+            expression
+        } else {
+            number
+        })
     }
 
     /// When an `i1` is true.
@@ -194,4 +222,23 @@ impl<'ctx> Values<'ctx> {
 /// 1 where a condition holds, else 0.
 pub(super) fn flag(condition: Condition) -> Affine {
     Affine::choice(condition, 1.into(), 0.into())
+}
+
+/// Expressions of which a sum always equals one: one for each way to make its first few choices.
+pub(super) fn cases(sum: &Affine) -> Vec<Affine> {
+    const MOST: usize = 32;
+    let (mut found, mut work) = (Vec::new(), vec![sum.clone()]);
+    while let Some(sum) = work.pop() {
+        let choice = sum.terms().iter().find_map(|(atom, factor)| match atom {
+            Atom::Choice(choice, _) => Some((Affine::from_term(atom), *factor, choice)),
+            _ => None,
+        });
+        match choice.filter(|_| found.len() + work.len() < MOST) {
+            Some((term, factor, choice)) => work.extend(
+                [&choice.1, &choice.2].map(|side| sum.plus(&side.minus(&term).times(factor))),
+            ),
+            None => found.push(sum),
+        }
+    }
+    found
 }
