@@ -75,7 +75,9 @@ fn prefetched(code: &Code) -> Option<usize> {
     let [statement] = &code.statements()[..] else {
         return None;
     };
+    // A tensor map must stay where it is, in constant memory or among the parameters.
     let is_prefetch = matches!(statement.words[..], ["prefetch" | "prefetchu", ..])
+        && !statement.words.contains(&"tensormap")
         && statement.guard.is_none()
         && code.is_balanced();
     let (operand, _) = access::address(statement.operands).filter(|_| is_prefetch)?;

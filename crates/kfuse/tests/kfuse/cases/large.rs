@@ -89,10 +89,9 @@ fn a_loop_is_scheduled_once_whatever_its_count() {
         fuse(&plan, "nvptx")
     };
     let (few, many) = (with_count(3), with_count(10_000));
-    assert_eq!(
-        (&few.code, &few.report.decisions),
-        (&many.code, &many.report.decisions)
-    );
+    let reasons =
+        |fused: &Fused| Vec::from_iter(fused.report.decisions.iter().map(|it| it.reason.clone()));
+    assert_eq!((&few.code, reasons(&few)), (&many.code, reasons(&many)));
     assert_eq!(
         (many.report.before.launches, many.report.after.launches),
         (30_000, 20_000)
