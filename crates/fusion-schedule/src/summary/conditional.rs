@@ -101,7 +101,8 @@ impl<'ctx> Values<'ctx> {
         // Each is checked on the strength of the others, so check again after some have gone.
         while guessed.len() >= even.max(1) {
             let cap = self.on_trial(|this| this.rounds_in_bounds(id, &guessed));
-            let cap = cap.unwrap_or(MOST_ROUNDS);
+            // The round at the cap may start and leave before its access, so it is checked too.
+            let cap = cap.map_or(MOST_ROUNDS, |rounds| rounds + 1);
             let mut ending = self.on_trial(|this| this.likely_ending(&trial, &guessed, cap))?;
             let counter = ending.counter(id, cap);
             let (now, next) = (

@@ -136,3 +136,32 @@ fn check_and_bench_take_a_step_that_sets_a_scalar() {
     folder.kfuse("fuse plan.toml -o out").succeeds();
     assert_has(&folder.text("out/plan.toml"), &["writes = [\"gain\"]"]);
 }
+
+/// The loop leaves at the first round whose access would be out of bounds, and long before `n`.
+#[test]
+fn a_loop_that_leaves_at_the_end_of_its_buffer_keeps_its_count() {
+    let kernel = "kernel void f(global int *a, global char *o, long n) {
+        long k = 0;
+        float h = o[0];
+        #pragma unroll 1
+        for (;; k++) {
+            // Too much for LLVM to rotate the loop.
+            #pragma unroll
+            for (int j = 0; j < 40; j++) h = h * 0.5f + j;
+            if (k & 512) break;
+            a[2 * k] += 1;
+            if (k >= n) break;
+        }
+        o[k + 1] = h;
+    }";
+    let folder = folder(
+        ("k.cl", kernel),
+        "buffers.p = { type = 'i32', shape = 1023 }
+         buffers.q = { type = 'i8', shape = 1000 }
+         launch = [{ repeat = 2, index = 'i', launch = [
+            { kernel = 'f', grid = 1, block = 1, args = ['p', 'q', '10 + 700 * i'] },
+         ] }]",
+    );
+    let checked = folder.kfuse("check plan.toml").succeeds();
+    assert_has(&checked, &["Equal to the plan as written"]);
+}
