@@ -5,6 +5,9 @@ use std::rc::Rc;
 
 use crate::{Affine, Atom, Condition, Interval, Var, gcd};
 
+/// A condition, the value where it holds, and the value elsewhere.
+type Choice = (Condition, Affine, Affine);
+
 impl Affine {
     /// `condition ? then : otherwise`
     pub fn choice(condition: Condition, then: Self, otherwise: Self) -> Self {
@@ -55,10 +58,7 @@ impl Affine {
 
     /// The expression with the choices for which `value` gives something replaced by that. They may
     /// be within quotients, and a quotient with two values, as most wrapping is, counts as one.
-    pub fn with_choices(
-        &self,
-        value: &mut dyn FnMut(&Atom, &(Condition, Self, Self)) -> Option<Self>,
-    ) -> Self {
+    pub fn with_choices(&self, value: &mut dyn FnMut(&Atom, &Choice) -> Option<Self>) -> Self {
         let mut sum = self.clone();
         for (atom, factor) in &self.terms {
             let replaced = match atom {

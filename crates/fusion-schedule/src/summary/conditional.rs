@@ -134,8 +134,8 @@ impl<'ctx> Values<'ctx> {
             }
             let mut settled = earlier.settled;
             settled.retain(|it| last.settled.contains(it));
-            let is_better =
-                ending.is_exact >= is_exact && (guessed.len() > even || ending.is_exact > is_exact);
+            let is_better = ending.is_exact >= is_exact
+                && (guessed.len() > even || ending.is_exact != is_exact);
             return is_better.then_some(Stepping {
                 inductions: guessed,
                 ending,
