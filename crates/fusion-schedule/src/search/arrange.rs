@@ -208,10 +208,12 @@ impl Arrangement<'_> {
         self.estimate.nanoseconds / other.estimate.nanoseconds
     }
 
-    /// The time that other launches must take for this one to replace them.
-    pub(super) fn time_to_beat(&self, profile: &Profile) -> f64 {
+    /// The time that other launches must take for this one to replace them. `are_independent` says
+    /// that neither depends on the other, whatever their own stages hand on.
+    pub(super) fn time_to_beat(&self, profile: &Profile, are_independent: bool) -> f64 {
         let stages = || self.fusion.stages().iter();
-        let is_packed = stages().count() > 1 && stages().all(|it| it.link.is_none());
+        let is_packed =
+            are_independent || (stages().count() > 1 && stages().all(|it| it.link.is_none()));
         let doubt = match profile.processor {
             Processor::Cpu if self.fusion.has_barrier() => BARRIER_DOUBT,
             Processor::Cpu if is_packed => PACKED_DOUBT,

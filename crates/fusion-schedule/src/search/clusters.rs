@@ -147,7 +147,8 @@ impl<'ctx> Clusters<'ctx> {
     pub(super) fn gain(&self, pair: [ClusterId; 2], whole: &Arrangement) -> Result<f64, Cause> {
         let together = whole.estimate.nanoseconds;
         let apart: f64 = pair.iter().map(|&id| self.all[id].nanoseconds()).sum();
-        if apart < whole.time_to_beat(&self.profile) {
+        let are_independent = !self.all[pair[1]].predecessors.contains(&pair[0]);
+        if apart < whole.time_to_beat(&self.profile, are_independent) {
             return Err(Cause::Slower {
                 together: together as u64,
                 apart: apart as u64,
