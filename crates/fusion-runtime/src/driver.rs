@@ -1,5 +1,6 @@
 //! What OpenCL and CUDA have in common, so that sessions and executables are written once.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fusion_plan::{BufferId, Launch, Plan, Source};
@@ -16,13 +17,13 @@ pub trait Driver: Device + Commands {
 }
 
 /// The half of [`Driver`] that stays inside this crate. Commands run in the order of the calls.
-pub trait Commands: Clone + 'static {
+pub trait Commands: Clone + Send + 'static {
     /// Keeps memory alive.
     type Allocation: Clone;
     /// A built source.
-    type Program;
+    type Program: Send + Sync;
     /// A kernel, set up for one launch of the plan.
-    type Kernel;
+    type Kernel: Send;
     /// What must stay alive between [`Commands::bind`] and [`Commands::launch`].
     type Arguments;
 
@@ -32,7 +33,11 @@ pub trait Commands: Clone + 'static {
     fn build(&self, source: &Source) -> Result<Self::Program>;
     fn symbols(program: &Self::Program) -> Vec<&str>;
     /// The memory of the buffers that are program-scope variables.
-    fn variables(&self, _: &[Self::Program], plan: &Plan) -> Result<Vec<(BufferId, Memory<Self>)>> {
+    fn variables(
+        &self,
+        _: &[Arc<Self::Program>],
+        plan: &Plan,
+    ) -> Result<Vec<(BufferId, Memory<Self>)>> {
         refuse_symbols(plan, "the driver cannot reach").map(|()| Vec::new())
     }
     fn kernel(

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use fusion_plan::symbol::{Name, best_fits, no_such_kernel};
-use fusion_plan::{Arg, Launch, Number, Plan, Step};
+use fusion_plan::{Arg, Launch, Number, Plan, Source, Step};
 
 use crate::args::{self, Parameter};
-use crate::driver::{Driver, Result, refuse_symbols};
+use crate::driver::{Commands, Driver, Result, refuse_symbols};
 use crate::memory::flaw_for_fused_code;
 use crate::{DeviceError, Memory, walk};
 
@@ -16,8 +16,11 @@ pub struct Executable<D: Driver> {
     pub(crate) plan: Plan,
     /// One for each of the plan's entries that is a launch, and `None` for the others.
     kernels: Vec<Option<(D::Kernel, Vec<Parameter>)>>,
-    pub(crate) programs: Arc<[D::Program]>,
+    pub(crate) programs: Vec<Arc<D::Program>>,
 }
+
+/// Sources, each with what a driver has built from it.
+pub type Programs<D> = Vec<(Source, Arc<<D as Commands>::Program>)>;
 
 /// An [`Executable`] whose arguments have all been accepted, and of which nothing has run yet.
 pub struct Ready<'a, D: Driver> {
@@ -35,30 +38,33 @@ pub(crate) struct Binding<D: Driver> {
 impl<D: Driver> Executable<D> {
     /// Builds the plan's sources and finds its kernels.
     pub fn new(driver: &D, plan: &Plan) -> Result<Self> {
+        Self::sharing(driver, plan, &mut Vec::new())
+    }
+
+    /// Like [`Executable::new`], but a source that is among the `built` ones is not built again, so
+    /// that its variables are shared. The others are added there.
+    #[doc(hidden)]
+    pub fn sharing(driver: &D, plan: &Plan, built: &mut Programs<D>) -> Result<Self> {
         plan.validate()?;
-        let build = |source| {
-            driver
-                .build(source)
-                .map_err(|error| error.within(format_args!("source `{}`", source.name)))
-        };
         // If fusing dropped every launch, the code has no kernel, and drivers need not accept that.
         let is_needed = plan.target.is_none() || plan.launches().next().is_some();
-        let sources = plan.sources.iter().filter(|_| is_needed);
-        let programs = sources.map(build).collect::<Result<_>>()?;
-        Self::with_programs(driver, plan, programs)
-    }
-
-    /// Like [`Executable::new`], but builds nothing if `plan` has the same sources as this one.
-    #[doc(hidden)]
-    pub fn for_plan(&self, plan: &Plan) -> Result<Self> {
-        if plan.sources != self.plan.sources || self.programs.is_empty() {
-            return Self::new(&self.driver, plan);
+        let mut programs = Vec::new();
+        for source in plan.sources.iter().filter(|_| is_needed) {
+            // Equal sources of one plan each have their own variables.
+            let is_free = |it: &Arc<_>| !programs.iter().any(|own| Arc::ptr_eq(own, it));
+            let known = built
+                .iter()
+                .find(|(it, program)| it == source && is_free(program));
+            if let Some((_, program)) = known {
+                programs.push(program.clone());
+                continue;
+            }
+            let within =
+                |error: DeviceError| error.within(format_args!("source `{}`", source.name));
+            let program = Arc::new(driver.build(source).map_err(within)?);
+            built.push((source.clone(), program.clone()));
+            programs.push(program);
         }
-        plan.validate()?;
-        Self::with_programs(&self.driver, plan, self.programs.clone())
-    }
-
-    fn with_programs(driver: &D, plan: &Plan, programs: Arc<[D::Program]>) -> Result<Self> {
         let counts = plan.loop_counts();
         let kernels = for_launches(plan, |index, launch| {
             let (program, symbol) = find::<D>(&programs, launch)?;
@@ -225,7 +231,7 @@ fn in_step(error: DeviceError, number: usize, step: &Step) -> DeviceError {
 
 /// The kernel that a launch names, by its symbol or else by its demangled name.
 fn find<'a, D: Driver>(
-    programs: &'a [D::Program],
+    programs: &'a [Arc<D::Program>],
     launch: &Launch,
 ) -> Result<(&'a D::Program, &'a str)> {
     let searched = launch
@@ -236,7 +242,7 @@ fn find<'a, D: Driver>(
         .flat_map(|program| {
             D::symbols(program)
                 .into_iter()
-                .map(move |symbol| (program, symbol))
+                .map(move |symbol| (&**program, symbol))
         })
         .collect();
     let mut found: Vec<_> = kernels

@@ -28,5 +28,11 @@ pub use {cuda::Cuda, cudarc};
 pub use {opencl::OpenCl, opencl3};
 
 // Shared with kfuse's other crates, and no promise to anyone else.
+#[cfg(feature = "opencl")]
 #[doc(hidden)]
-pub use {device::Hardware, fusion_plan::args, memory::Disjoint, walk::walk};
+pub use opencl::{Support, spirv_parameters};
+#[doc(hidden)]
+pub use {
+    device::Hardware, executable::Programs, fusion_plan::args, memory::Disjoint, memory::Region,
+    walk::walk,
+};

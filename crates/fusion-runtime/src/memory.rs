@@ -40,30 +40,74 @@ impl<D: Commands> Memory<D> {
         (self.space == other.space && start < end)
             .then(|| start - self.bytes.start..end - self.bytes.start)
     }
+
+    /// What a driver's allocations start at a multiple of.
+    #[doc(hidden)]
+    pub const ALIGNMENT: u64 = D::ALIGNMENT;
+
+    /// Where it is.
+    #[doc(hidden)]
+    pub fn region(&self) -> Region {
+        Region {
+            space: self.space,
+            bytes: self.bytes.clone(),
+            host: self.host,
+        }
+    }
+
+    /// The same allocation's bytes in a region that [`Disjoint`] has joined this one into.
+    #[doc(hidden)]
+    pub fn widened_to(&self, region: &Region) -> Self {
+        Self {
+            bytes: region.bytes.clone(),
+            ..self.clone()
+        }
+    }
+}
+
+/// A range of memory, whichever driver's it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    /// Ranges in different spaces never overlap, but perhaps through `host`.
+    pub space: usize,
+    /// Its bytes in that space.
+    pub bytes: Range<u64>,
+    /// The address of the space's first byte, if the host has one for it.
+    pub host: Option<u64>,
+}
+
+impl Region {
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
 }
 
 /// Ranges of memory restated as a plan needs them: as views of aligned buffers that never overlap.
-pub struct Disjoint<D: Commands> {
+#[derive(Default)]
+pub struct Disjoint {
     /// The buffers, in the order of first use, so that the order does not depend on addresses.
-    pub buffers: Vec<Memory<D>>,
+    pub buffers: Vec<Region>,
+    /// For each buffer, the first of the given ranges that lies in it.
+    pub firsts: Vec<usize>,
     /// Where each of the given ranges starts.
     pub views: Vec<Address>,
 }
 
-impl<D: Commands> Disjoint<D> {
-    /// Joins the ranges that are identical or overlap.
-    pub fn new(ranges: &[Memory<D>]) -> Self {
+impl Disjoint {
+    /// Joins the ranges that are identical or overlap. Allocations start at multiples of `alignment`.
+    pub fn new(ranges: &[Region], alignment: u64) -> Self {
         let mut by_address: Vec<_> = ranges.iter().enumerate().collect();
-        by_address.sort_by_key(|(_, range)| (range.space, range.bytes.start));
-        let mut joined: Vec<Memory<D>> = Vec::new();
+        by_address.sort_unstable_by_key(|(_, range)| (range.space, range.bytes.start));
+        let mut joined: Vec<Region> = Vec::with_capacity(ranges.len());
         let mut homes = vec![0; ranges.len()];
         for (index, range) in by_address {
-            let start = range.bytes.start - range.bytes.start % D::ALIGNMENT;
+            let start = range.bytes.start - range.bytes.start % alignment;
             match joined.last_mut() {
                 Some(last) if last.space == range.space && start < last.bytes.end => {
                     last.bytes.end = last.bytes.end.max(range.bytes.end);
                 }
-                _ => joined.push(Memory {
+                _ => joined.push(Region {
                     bytes: start..range.bytes.end,
                     ..range.clone()
                 }),
@@ -72,35 +116,44 @@ impl<D: Commands> Disjoint<D> {
         }
 
         let mut ids = vec![None; joined.len()];
-        let mut buffers = Vec::new();
-        let view = |(range, home): (&Memory<D>, usize)| Address {
+        let mut buffers = Vec::with_capacity(joined.len());
+        let mut firsts = Vec::with_capacity(joined.len());
+        let view = |(index, home): (usize, usize)| Address {
             buffer: *ids[home].get_or_insert_with(|| {
                 buffers.push(joined[home].clone());
+                firsts.push(index);
                 BufferId(buffers.len() - 1)
             }),
-            offset: range.bytes.start - joined[home].bytes.start,
+            offset: ranges[index].bytes.start - joined[home].bytes.start,
         };
-        let views = ranges.iter().zip(homes).map(view).collect();
-        Self { buffers, views }
+        let views = homes.into_iter().enumerate().map(view).collect();
+        Self {
+            buffers,
+            firsts,
+            views,
+        }
     }
 
     /// Why compiled plans cannot rely on these buffers being aligned and apart, if they cannot.
     pub fn flaw(&self) -> Option<&'static str> {
-        let on_host = |buffer: &Memory<D>| {
-            Some(buffer.host? + buffer.bytes.start..buffer.host? + buffer.bytes.end)
+        let is_aligned = |it: &Region| {
+            (it.host).is_none_or(|host| (host + it.bytes.start).is_multiple_of(HOST_ALIGNMENT))
         };
-        let mut arrays: Vec<_> = self.buffers.iter().filter_map(on_host).collect();
-        arrays.sort_by_key(|array| array.start);
-        if arrays.windows(2).any(|pair| pair[1].start < pair[0].end) {
+        if self.overlap_on_host() {
             Some("two buffers wrap host arrays that overlap; make them sub-buffers of one")
-        } else if arrays
-            .iter()
-            .any(|array| !array.start.is_multiple_of(HOST_ALIGNMENT))
-        {
+        } else if !self.buffers.iter().all(is_aligned) {
             Some("a buffer wraps a host array that is not aligned to 128 bytes")
         } else {
             None
         }
+    }
+
+    /// Whether two buffers are the same memory of the host.
+    pub fn overlap_on_host(&self) -> bool {
+        let on_host = |it: &Region| Some(it.host? + it.bytes.start..it.host? + it.bytes.end);
+        let mut arrays: Vec<_> = self.buffers.iter().filter_map(on_host).collect();
+        arrays.sort_unstable_by_key(|array| array.start);
+        arrays.windows(2).any(|pair| pair[1].start < pair[0].end)
     }
 }
 
@@ -119,7 +172,8 @@ pub(crate) fn flaw_for_fused_code<D: Commands>(
             D::ALIGNMENT
         ));
     }
-    let disjoint = Disjoint::new(memory);
+    let regions: Vec<_> = memory.iter().map(Memory::region).collect();
+    let disjoint = Disjoint::new(&regions, D::ALIGNMENT);
     let flaw = if disjoint.buffers.len() < memory.len() {
         "two buffers of a fused plan overlap; state the overlap with views, and fuse again"
     } else {

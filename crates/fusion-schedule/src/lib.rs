@@ -46,6 +46,8 @@ pub use cause::{Cause, Hindrance, Misfit, Obstacle, Resource};
 pub use compile::{Compiled, Options, compile};
 pub use entry::EntryId;
 pub use error::Error;
+#[doc(hidden)]
+pub use instance::parameters;
 pub use report::*;
 #[cfg(feature = "faults")]
 pub use testing::{Fault, Move, Placement};

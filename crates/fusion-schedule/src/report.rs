@@ -1,6 +1,6 @@
 //! Every decision about a plan, with its reason.
 
-use crate::cause::Cause;
+use crate::cause::{Cause, Obstacle};
 use crate::entry::EntryId;
 
 /// What became of a plan's launches and temporaries.
@@ -34,6 +34,9 @@ pub struct Entry {
     pub reads: Vec<String>,
     /// The buffers it may write, and the scalars that it sets.
     pub writes: Vec<String>,
+    /// Why its kernel can share no launch, if it cannot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
 }
 
 /// One launch of the fused plan.

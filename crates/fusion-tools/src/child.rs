@@ -32,10 +32,7 @@ impl Child {
         let program = Path::new(command.get_program());
         let name = program.file_name().unwrap_or(program.as_os_str());
         let name = name.to_string_lossy().into_owned();
-        let limit = env::var("KFUSE_TOOL_TIMEOUT")
-            .ok()
-            .and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok())
-            .unwrap_or(TIME_LIMIT);
+        let limit = Self::time_limit();
         let started = command
             // A symbolized stack trace takes seconds, and tells users nothing.
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
@@ -54,6 +51,22 @@ impl Child {
                 problem: format!("cannot be started: {error}"),
             }),
         }
+    }
+
+    /// How long a child may take, unless [another limit](Self::with_limit) is set.
+    pub fn time_limit() -> Duration {
+        env::var("KFUSE_TOOL_TIMEOUT")
+            .ok()
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok())
+            .unwrap_or(TIME_LIMIT)
+    }
+
+    /// What is said of a child that passed its limit.
+    pub fn lateness(limit: Duration) -> String {
+        format!(
+            "did not finish within {} s and was stopped (KFUSE_TOOL_TIMEOUT sets this limit)",
+            limit.as_secs_f64()
+        )
     }
 
     /// Sets how long it may take.
@@ -98,10 +111,7 @@ impl Child {
         let (Ok(stdout), Ok(stderr), Some(status)) = (stdout, stderr, self.wait(start)) else {
             return Err(Error::Failed {
                 name: self.name.clone(),
-                problem: format!(
-                    "did not finish within {} s and was stopped (KFUSE_TOOL_TIMEOUT sets this limit)",
-                    self.limit.as_secs_f64()
-                ),
+                problem: Self::lateness(self.limit),
             });
         };
         if status.code().is_none() {

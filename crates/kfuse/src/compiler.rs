@@ -156,7 +156,7 @@ impl Compiler {
         Ok((plan, session))
     }
 
-    fn translations(&self) -> Option<&Store<Translated>> {
+    pub(crate) fn translations(&self) -> Option<&Store<Translated>> {
         Some(&self.caches.as_ref()?.translations)
     }
 }

@@ -28,11 +28,16 @@ use target_spirv as _;
 
 mod cache;
 mod compiler;
+mod dump;
 mod error;
 mod options;
 mod pipeline;
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 pub mod queue;
+#[doc(hidden)]
+pub mod units;
+#[doc(hidden)]
+pub mod window;
 
 pub use fusion_core::{Processor, Tool};
 #[cfg(feature = "host")]

@@ -8,7 +8,7 @@ use fusion_core::Target;
 use fusion_frontend::{
     Backend, Program, Task, Translation, choose_and_translate_for, sources_to_translate,
 };
-use fusion_llvm::Context;
+use fusion_llvm::{Context, Module, Value};
 use fusion_plan::{Launch, Plan, Source, SourceKind, Step};
 use fusion_schedule::{Compiled, Unrolled};
 
@@ -82,12 +82,23 @@ fn schedule(
 
 /// Whether a launch can reach a program-scope variable that is not constant.
 fn has_state(plan: &Plan, program: &Program, target: &dyn Target) -> bool {
-    let variables = program.module().globals().into_iter().filter(|it| {
+    let reaching = all_that_reaches(state(program.module(), target));
+    let mut kernels = plan.launches().filter_map(|it| program.kernel(it).ok());
+    !reaching.is_empty() && kernels.any(|kernel| reaching.contains(&kernel.value()))
+}
+
+/// The program-scope variables that are not constant.
+pub(crate) fn state<'ctx>(module: &Module<'ctx>, target: &dyn Target) -> Vec<Value<'ctx>> {
+    let variables = module.globals().into_iter().filter(|it| {
         it.address_space() == target.spaces().global
             && it.initializer().is_some()
             && !it.is_constant()
     });
-    let mut open: Vec<_> = variables.map(|it| it.value()).collect();
+    variables.map(|it| it.value()).collect()
+}
+
+/// These variables or functions, and all that use them, however indirectly.
+pub(crate) fn all_that_reaches(mut open: Vec<Value>) -> HashSet<Value> {
     let mut reaching = HashSet::new();
     while let Some(value) = open.pop() {
         if value.is_instruction() {
@@ -96,8 +107,7 @@ fn has_state(plan: &Plan, program: &Program, target: &dyn Target) -> bool {
             open.extend(value.users());
         }
     }
-    let mut kernels = plan.launches().filter_map(|it| program.kernel(it).ok());
-    !reaching.is_empty() && kernels.any(|kernel| reaching.contains(&kernel.value()))
+    reaching
 }
 
 /// Chooses the backend and turns the sources into IR. For native code the generator starts first,

@@ -34,7 +34,8 @@ pub enum Parameter {
 }
 
 impl Parameter {
-    pub(super) fn bytes(&self) -> Option<u64> {
+    /// Its size, if that is known.
+    pub fn bytes(&self) -> Option<u64> {
         match *self {
             Self::Number(ty) => Some(ty.size()),
             Self::Integer(bytes) | Self::Aggregate { bytes, .. } => Some(bytes),

@@ -69,7 +69,11 @@ impl Commands for Cuda {
         module.entries.keys().map(String::as_str).collect()
     }
 
-    fn variables(&self, modules: &[Module], plan: &Plan) -> Result<Vec<(BufferId, Memory<Self>)>> {
+    fn variables(
+        &self,
+        modules: &[Arc<Module>],
+        plan: &Plan,
+    ) -> Result<Vec<(BufferId, Memory<Self>)>> {
         if plan.buffers.iter().all(|buffer| buffer.symbol.is_none()) {
             return Ok(Vec::new());
         }

@@ -14,11 +14,12 @@ use opencl3::command_queue::{
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CommandQueue, retain_command_queue,
 };
 use opencl3::context::{Context, context::retain_context};
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU};
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::memory::{Buffer, CL_MEM_OBJECT_BUFFER, ClMem, retain_mem_object};
 
-use self::support::Support;
+pub use self::spirv::spirv_parameters;
+pub use self::support::Support;
 use crate::driver::{Result, no_such_device};
 use crate::{BinaryCache, Device, DeviceError, Hardware, Memory, Session, session};
 
@@ -131,7 +132,7 @@ impl Device for OpenCl {
     fn hardware(&self) -> Option<Hardware> {
         let device = &self.device;
         let units = device.max_compute_units().ok()?;
-        hardware(device.dev_type().ok()?, device.vendor_id().ok()?, units)
+        Support::hardware(device.dev_type().ok()?, device.vendor_id().ok()?, units)
     }
 
     fn accepts(&self, kind: SourceKind) -> bool {
@@ -163,16 +164,6 @@ fn devices() -> Result<Vec<opencl3::device::Device>> {
     Ok(devices)
 }
 
-fn hardware(kind: u64, vendor: u32, units: u32) -> Option<Hardware> {
-    const INTEL: u32 = 0x8086;
-    if kind & CL_DEVICE_TYPE_CPU != 0 {
-        return Some(Hardware::Cpu { cores: units });
-    }
-    // Intel counts execution units, of which up to 16 share a group and its local memory.
-    let multiprocessors = units.div_ceil(if vendor == INTEL { 16 } else { 1 });
-    (kind & CL_DEVICE_TYPE_GPU != 0).then_some(Hardware::Gpu { multiprocessors })
-}
-
 /// The names of the device and its platform, and the driver's version.
 fn describe(device: &opencl3::device::Device) -> String {
     let platform = device
@@ -200,6 +191,7 @@ mod tests {
 
     #[test]
     fn compute_units_are_counted_as_multiprocessors() {
+        let hardware = Support::hardware;
         let gpu = |multiprocessors| Some(Hardware::Gpu { multiprocessors });
         assert_eq!(hardware(CL_DEVICE_TYPE_GPU, 0x1002, 60), gpu(60));
         assert_eq!(hardware(CL_DEVICE_TYPE_GPU, 0x8086, 512), gpu(32));

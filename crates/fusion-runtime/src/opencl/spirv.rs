@@ -46,6 +46,11 @@ pub(super) fn read(code: &[u8]) -> Option<(HashMap<String, Vec<Parameter>>, Need
     whole.then_some((signatures, needs))
 }
 
+/// The parameters of each kernel, or `None` if this is not a whole module.
+pub fn spirv_parameters(code: &[u8]) -> Option<HashMap<String, Vec<Parameter>>> {
+    Some(read(code)?.0)
+}
+
 #[derive(Default)]
 struct Module {
     kernels: Vec<(u32, String)>,

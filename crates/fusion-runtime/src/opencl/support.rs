@@ -1,8 +1,10 @@
 //! Which SPIR-V a device takes. A driver need not survive a module that it has not offered to read.
 
+use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+
 use super::spirv::Needs;
-use crate::DeviceError;
 use crate::driver::Result;
+use crate::{DeviceError, Hardware};
 
 /// The version that kfuse writes unless a device lacks it.
 const USUAL_VERSION: (u32, u32) = (1, 4);
@@ -11,13 +13,24 @@ const USUAL_VERSION: (u32, u32) = (1, 4);
 const FLOATS: [(&str, &str, u32); 2] = [("fp16", "cl_khr_fp16", 9), ("fp64", "cl_khr_fp64", 10)];
 
 /// What a device reports.
-pub(super) struct Support {
+pub struct Support {
     /// Major and minor, from the oldest.
     versions: Vec<(u32, u32)>,
     extensions: String,
 }
 
 impl Support {
+    /// A device's kind and size, from its `CL_DEVICE_TYPE`, vendor id and compute units.
+    pub fn hardware(kind: u64, vendor: u32, units: u32) -> Option<Hardware> {
+        const INTEL: u32 = 0x8086;
+        if kind & CL_DEVICE_TYPE_CPU != 0 {
+            return Some(Hardware::Cpu { cores: units });
+        }
+        // Intel counts execution units, of which up to 16 share a group and its local memory.
+        let multiprocessors = units.div_ceil(if vendor == INTEL { 16 } else { 1 });
+        (kind & CL_DEVICE_TYPE_GPU != 0).then_some(Hardware::Gpu { multiprocessors })
+    }
+
     pub(super) fn of(device: &opencl3::device::Device) -> Self {
         let [versions, extensions] = [device.il_version(), device.extensions()];
         Self::parse(
@@ -26,7 +39,8 @@ impl Support {
         )
     }
 
-    fn parse(versions: &str, extensions: &str) -> Self {
+    /// From `CL_DEVICE_IL_VERSION` and `CL_DEVICE_EXTENSIONS`.
+    pub fn parse(versions: &str, extensions: &str) -> Self {
         let version = |word: &str| {
             let (major, minor) = word.strip_prefix("SPIR-V_")?.split_once('.')?;
             major.parse().ok().zip(minor.parse().ok())
@@ -41,13 +55,22 @@ impl Support {
     }
 
     /// The `spirv` target's architecture for the device, if it takes SPIR-V.
-    pub(super) fn arch(&self) -> Option<String> {
+    pub fn arch(&self) -> Option<String> {
         let usual = self.versions.iter().rfind(|&&it| it <= USUAL_VERSION);
         let (major, minor) = usual.or(self.versions.first())?;
         let floats = FLOATS.map(|(word, extension, _)| {
             format!(":{word}{}", if self.has(extension) { '+' } else { '-' })
         });
         Some(format!("v{major}.{minor}{}", floats.concat()))
+    }
+
+    /// The `nvptx` target's architecture for a device of NVIDIA's, whose driver takes PTX as a binary.
+    /// `number` asks the device.
+    pub fn ptx_arch(&self, number: impl Fn(u32) -> Option<u32>) -> Option<String> {
+        const COMPUTE_CAPABILITY: [u32; 2] = [0x4000, 0x4001];
+        self.has("cl_nv_device_attribute_query").then_some(())?;
+        let [major, minor] = COMPUTE_CAPABILITY.map(number);
+        Some(format!("sm_{}{}", major?, minor?))
     }
 
     fn has(&self, extension: &str) -> bool {

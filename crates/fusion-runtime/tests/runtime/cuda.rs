@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fusion_plan::{Plan, Source, SourceKind};
 use fusion_runtime::cudarc::driver::{CudaContext, DevicePtr, sys};
-use fusion_runtime::{Cuda, Device, DeviceError, Disjoint, Driver, Executable};
+use fusion_runtime::{Cuda, Device, DeviceError, Disjoint, Driver, Executable, Memory};
 use proptest::prelude::*;
 
 use crate::sessions::{check_refusals, check_steps_without_kernels, contents, start};
@@ -166,16 +166,23 @@ fn ranges_that_overlap_become_views_of_one_aligned_buffer() {
     let (device, pool) = (Cuda::on(&stream), stream.alloc_zeros::<u8>(4096).unwrap());
     // SAFETY: no kernel runs.
     let memory = |start, size| unsafe { device.memory(&pool.slice(start..start + size)) };
-    let place = |buffer| memory(0, 4096).overlap(buffer).unwrap();
-    let disjoint = Disjoint::new(&[memory(512, 256), memory(256, 256), memory(512, 256)]);
+    let whole = memory(0, 4096);
+    let place = |buffer: &_| whole.overlap(&whole.widened_to(buffer)).unwrap();
+    let join = |ranges: &[(usize, usize)]| {
+        let regions = ranges
+            .iter()
+            .map(|&(start, size)| memory(start, size).region());
+        Disjoint::new(&regions.collect::<Vec<_>>(), Memory::<Cuda>::ALIGNMENT)
+    };
+    let disjoint = join(&[(512, 256), (256, 256), (512, 256)]);
     assert_eq!(
         disjoint.buffers.iter().map(place).collect::<Vec<_>>(),
         [512..768, 256..512]
     );
 
     proptest!(|(ranges in prop::collection::vec((0..3500usize, 1..500usize), 1..8))| {
-        let Disjoint { buffers, views } = Disjoint::new(&ranges.iter().map(|&(start, size)| memory(start, size)).collect::<Vec<_>>());
-        let places: Vec<_> = buffers.iter().map(|buffer| memory(0, 4096).overlap(buffer).unwrap()).collect();
+        let Disjoint { buffers, views, .. } = join(&ranges);
+        let places: Vec<_> = buffers.iter().map(place).collect();
         for (index, a) in places.iter().enumerate() {
             prop_assert_eq!(a.start % 256, 0);
             prop_assert!(places[..index].iter().all(|b| a.end <= b.start || b.end <= a.start));

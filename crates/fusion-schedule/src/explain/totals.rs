@@ -7,7 +7,7 @@ use crate::compilation::Compilation;
 use crate::entry::name_of;
 use crate::graph::{Node, Part, Program, traffic};
 use crate::schedule::Scheduled;
-use crate::{Entry, Totals};
+use crate::{Entry, Obstacle, Totals};
 
 pub(super) fn entries(cx: &Compilation, program: &Program) -> Vec<Entry> {
     let entry = |node: &Rc<Node>| {
@@ -29,6 +29,7 @@ pub(super) fn entries(cx: &Compilation, program: &Program) -> Vec<Entry> {
             label: cx.labels.of(node.entry).to_owned(),
             reads: names(false),
             writes: [names(true), scalars.collect()].concat(),
+            obstacle: node.obstacle().filter(|it| *it != Obstacle::External),
         }
     };
     program.nodes.iter().map(entry).collect()

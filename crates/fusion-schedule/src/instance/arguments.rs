@@ -59,6 +59,41 @@ pub(super) fn in_memory(kernel: Function, index: usize) -> Option<Type> {
         .find_map(|name| kernel.attributes(Place::Param(index)).get(name)?.as_type())
 }
 
+/// The type of each parameter, or of what it points to if it is passed in memory.
+fn parameter_types(kernel: Function) -> Vec<Type> {
+    let params = kernel.params().into_iter().enumerate();
+    let types = params.map(|(index, param)| in_memory(kernel, index).unwrap_or(param.ty()));
+    types.collect()
+}
+
+/// What a kernel takes, as the scheduler matches a launch's arguments with it.
+pub fn parameters(kernel: Function, layout: Layout, spaces: Spaces) -> Vec<Parameter> {
+    let parameter = |(index, ty): (usize, Type)| {
+        let fields = fields_of(ty, layout);
+        let is_pointer = ty.address_space().is_some() && in_memory(kernel, index).is_none();
+        if is_pointer || (fields[..] == [(0, ty)] && ty.address_space().is_none()) {
+            return describe(ty, layout, spaces);
+        }
+        let field = |(at, ty): (u64, Type)| match ty.int_bits() {
+            // Front ends keep the pointers in aggregates as integers too.
+            Some(64) => (at, Parameter::Word),
+            _ => (at, describe(ty, layout, spaces)),
+        };
+        Parameter::Aggregate {
+            bytes: layout.size(ty),
+            fields: fields.into_iter().map(field).collect(),
+        }
+    };
+    let types = parameter_types(kernel).into_iter();
+    types.enumerate().map(parameter).collect()
+}
+
+fn fields_of<'ctx>(ty: Type<'ctx>, layout: Layout) -> Vec<(u64, Type<'ctx>)> {
+    let mut fields = Vec::new();
+    list_fields(ty, 0, layout, &mut fields);
+    fields
+}
+
 pub(super) fn bind<'ctx>(
     plan: &Plan,
     kernel: Function<'ctx>,
@@ -66,40 +101,9 @@ pub(super) fn bind<'ctx>(
     layout: Layout,
     spaces: Spaces,
 ) -> Result<(Vec<Given<'ctx>>, Vec<Binding>), String> {
-    let types: Vec<_> = kernel
-        .params()
-        .iter()
-        .enumerate()
-        .map(|(index, param)| in_memory(kernel, index).unwrap_or(param.ty()))
-        .collect();
-    let mut fields = vec![Vec::new(); types.len()];
-    let parameters: Vec<_> = types
-        .iter()
-        .zip(&mut fields)
-        .enumerate()
-        .map(|(index, (&ty, fields))| {
-            list_fields(ty, 0, layout, fields);
-            let is_pointer = ty.address_space().is_some() && in_memory(kernel, index).is_none();
-            if is_pointer || (fields[..] == [(0, ty)] && ty.address_space().is_none()) {
-                return describe(ty, layout, spaces);
-            }
-            // Front ends keep the pointers in aggregates as integers too.
-            let field = |&(at, ty): &(u64, Type)| {
-                (
-                    at,
-                    if ty.int_bits() == Some(64) {
-                        Parameter::Word
-                    } else {
-                        describe(ty, layout, spaces)
-                    },
-                )
-            };
-            Parameter::Aggregate {
-                bytes: layout.size(ty),
-                fields: fields.iter().map(field).collect(),
-            }
-        })
-        .collect();
+    let types = parameter_types(kernel);
+    let fields: Vec<_> = types.iter().map(|&ty| fields_of(ty, layout)).collect();
+    let parameters = parameters(kernel, layout, spaces);
     let (launch, counts) = (splitter.launch, splitter.all_counts);
     let (launch_args, stand_ins) = (&launch.args, launch.args_with(&[]));
     let bound = args::bind(plan, &stand_ins, &parameters).map_err(|error| error.to_string())?;

@@ -40,6 +40,7 @@ use fusion_llvm::{Function, FunctionCopy, Linkage, Opcode, Type};
 use fusion_plan::{BufferId, ScalarId};
 
 pub(crate) use adopt::{Adoption, Side};
+pub use arguments::parameters;
 pub(crate) use indices::Writer;
 #[cfg(feature = "faults")]
 pub(crate) use lineage::moves_behind;

@@ -8,11 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
+use fusion_engine::KeyText;
 use fusion_frontend::Task;
-use fusion_plan::{
-    Arg, Buffer, Content, Init, Launch, Number, Plan, Scalar, Source, SourceKind, Step, Temporary,
-    Value,
-};
+use fusion_plan::{Buffer, Content, Init, Plan, Scalar, Source, SourceKind, Step, Temporary};
 
 use crate::Options;
 
@@ -53,7 +51,7 @@ impl Key {
             steps,
             ..
         } = plan;
-        let mut text = Text(Vec::with_capacity(1024));
+        let mut text = Text::default();
         text.add(("plan", options, target, arch));
         text.add((sources.len(), scalars.len(), buffers.len()));
         let sources = sources.iter().map(|source| text.source(source));
@@ -70,19 +68,19 @@ impl Key {
         buffers.iter().for_each(|buffer| text.buffer(buffer));
         text.steps(steps);
         Some(Self {
-            request: text.0,
+            request: text.0.bytes,
             sources,
         })
     }
 
     /// The key of a source's translation, or `None` if it cannot be read.
     pub fn of_translation(task: Task) -> Option<Self> {
-        let mut text = Text(Vec::new());
+        let mut text = Text::default();
         let backend = task.backend.map(|(target, arch)| (target.name(), arch));
         text.add(("translation", backend));
         Some(Self {
             sources: vec![text.source(task.source)?],
-            request: text.0,
+            request: text.0.bytes,
         })
     }
 
@@ -94,7 +92,7 @@ impl Key {
     /// The key for the disk, which adds what stays the same only within a process: the build of
     /// kfuse, LLVM, and the outside tools and libraries. `None` if this build has no identity.
     pub fn lasting(&self) -> Option<Vec<u8>> {
-        let mut text = Text(Vec::new());
+        let mut text = Text::default();
         text.add((buildid::build_id()?, fusion_llvm::version()));
         text.add(CLANG_VARIABLES.map(env::var_os));
         for tool in crate::tools() {
@@ -103,26 +101,17 @@ impl Key {
             text.add(metadata.map(|it| (it.len(), it.modified().ok())));
         }
         text.add((&self.request, &self.sources));
-        Some(text.0)
+        Some(text.0.bytes)
     }
 }
 
-/// Collects what [`Hash`] writes. That is prefix-free, so different values give different bytes.
-struct Text(Vec<u8>);
-
-impl Hasher for Text {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        unreachable!("the bytes are used as they are")
-    }
-}
+/// Writes the parts of a key that a window's key does not have.
+#[derive(Default)]
+struct Text(KeyText);
 
 impl Text {
     fn add(&mut self, value: impl Hash) {
-        value.hash(self);
+        self.0.add(value);
     }
 
     /// `Path`'s own hash leaves out the separators.
@@ -176,12 +165,12 @@ impl Text {
             self.add(parts);
         }
         match init {
-            Init::Constant(number) => self.number(*number),
+            Init::Constant(number) => self.0.number(*number),
             Init::Random(range) => {
                 self.add(range.is_some());
                 for &(low, high) in range.iter() {
-                    self.number(low);
-                    self.number(high);
+                    self.0.number(low);
+                    self.0.number(high);
                 }
             }
             // Compiling reads no file of data, and each result gets its own request's path.
@@ -195,10 +184,10 @@ impl Text {
         for step in steps {
             self.add(discriminant(step));
             match step {
-                Step::Launch(launch) => self.launch(launch),
+                Step::Launch(launch) => self.0.launch(launch),
                 Step::Fill { buffer, value } => {
                     self.add(buffer);
-                    self.number(*value);
+                    self.0.number(*value);
                 }
                 Step::Copy { from, to } => self.add((from, to)),
                 Step::Repeat { count, body } => {
@@ -213,56 +202,13 @@ impl Text {
             }
         }
     }
-
-    fn launch(&mut self, launch: &Launch) {
-        let Launch {
-            kernel,
-            source,
-            global,
-            local,
-            offset,
-            shared,
-            subgroup,
-            args,
-            formulas,
-            ..
-        } = launch;
-        self.add((kernel, source, global, local, offset, shared, subgroup));
-        self.add(formulas);
-        self.args(args);
-    }
-
-    fn args(&mut self, args: &[Arg]) {
-        self.add(args.len());
-        for arg in args {
-            self.add(discriminant(arg));
-            match arg {
-                Arg::Buffer { buffer, offset } => self.add((buffer, offset)),
-                Arg::Scalar(scalar) => self.add(scalar),
-                Arg::Value(Value { number, ty }) => {
-                    self.add(ty);
-                    self.number(*number);
-                }
-                Arg::Local(bytes) => self.add(bytes),
-                Arg::Null => {}
-                Arg::Fields(fields) => self.args(fields),
-                Arg::Bytes(bytes) => self.add(bytes),
-            }
-        }
-    }
-
-    fn number(&mut self, number: Number) {
-        self.add(discriminant(&number));
-        match number {
-            Number::Int(n) => self.add(n),
-            Number::Float(x) => self.add(x.to_bits()),
-        }
-    }
 }
 
 #[cfg(test)]
 mod tests {
-    use fusion_plan::{BufferId, ElementType, Formula, ScalarId, SourceId};
+    use fusion_plan::{
+        Arg, BufferId, ElementType, Formula, Launch, Number, ScalarId, SourceId, Value,
+    };
     use fusion_runtime::Hardware;
     use proptest::prelude::*;
 

@@ -5,7 +5,6 @@
 //! which holds everything known before compiling. The headers that a source includes are known only
 //! afterwards, so each entry lists its own [`Headers`], and counts only while they are unchanged.
 
-mod disk;
 mod entry;
 mod headers;
 mod key;
@@ -13,8 +12,8 @@ mod memory;
 mod store;
 mod translation;
 
-pub use disk::DiskCache;
 pub(crate) use entry::{Code, Entry};
+pub use fusion_engine::DiskCache;
 pub(crate) use headers::Headers;
 pub(crate) use key::Key;
 pub(crate) use store::{Request, Store, Stored};

@@ -4,6 +4,7 @@
 //! the kernels it has built under everything in that plan but the scalars' values, so a loop that
 //! records the same launches again only sets arguments and launches.
 
+mod build;
 mod dump;
 mod recording;
 
@@ -11,29 +12,26 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fusion_plan::{Plan, Source};
-use fusion_runtime::{Driver, Executable, Ready};
-use lru::LruCache;
+use fusion_engine::{Choice, Engine, Kind, Policy, Window};
+use fusion_plan::{Source, SourceId};
+use fusion_runtime::{Driver, Memory, Ready};
 
 use crate::{Compiler, Error, ErrorKind, Options, Origin, Report};
+use build::{Built, Order, Way, Workshop};
 pub use recording::Recording;
-use recording::{Resolved, Shape};
 
 /// How many built plans a queue keeps.
 const CAPACITY: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 /// Fuses recorded launches and puts them on a driver's queue.
 pub struct Queue<D: Driver> {
-    driver: D,
-    sources: Vec<Source>,
-    compiler: Compiler,
-    options: Options,
+    /// One for each [`Way`].
+    engines: [Engine<Built<D>, Error>; 3],
+    workshop: Workshop<D>,
+    /// What the current recording has.
+    window: Window,
     fusion: bool,
     dump: Option<PathBuf>,
-    /// Failures too, so that a loop does not pay for one at every step.
-    built: LruCache<(Way, Shape), Result<Built<D>, Failure>>,
-    /// The sources as the driver builds them, shared by all that runs [`Way::Direct`].
-    direct: Option<Executable<D>>,
 }
 
 /// How the launches of a [`Recording`] were queued.
@@ -48,34 +46,11 @@ pub enum Outcome {
         /// Whether this recording had to be compiled.
         origin: Origin,
     },
-    /// As recorded, because fusion was cancelled or is turned off, or nothing was recorded.
+    /// As recorded, because fusion was cancelled, is turned off or is still being compiled
+    /// [in the background](Queue::in_background), or because nothing was recorded.
     AsRecorded,
     /// As recorded, because fusion failed for this reason.
     Fallback(Error),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Way {
-    Fused,
-    /// The driver gets the sources themselves.
-    Direct,
-    /// Compiled by kfuse with one launch for each, for what the driver cannot take directly.
-    Unfused,
-}
-
-struct Built<D: Driver> {
-    executable: Executable<D>,
-    /// For each of the executable's buffers and scalars, its index in the recorded plan.
-    buffers: Vec<usize>,
-    scalars: Vec<usize>,
-    /// What to report on the next use.
-    outcome: Outcome,
-}
-
-struct Failure {
-    error: Error,
-    /// How often it has been reported.
-    reports: u64,
 }
 
 impl<D: Driver> Queue<D> {
@@ -91,21 +66,31 @@ impl<D: Driver> Queue<D> {
         compiler: Compiler,
         options: Options,
     ) -> Self {
-        let fusion = std::env::var("KFUSE_FUSION")
-            .unwrap_or_default()
-            .to_ascii_lowercase();
         Self {
-            driver: driver.clone(),
-            sources: sources.into_iter().collect(),
-            compiler,
-            options,
-            fusion: !matches!(fusion.trim(), "off" | "0" | "false" | "no"),
-            dump: std::env::var_os("KFUSE_DUMP")
-                .filter(|folder| !folder.is_empty())
-                .map(PathBuf::from),
-            built: LruCache::new(CAPACITY),
-            direct: None,
+            engines: std::array::from_fn(|_| Engine::new(Policy::Eager, CAPACITY)),
+            workshop: Workshop::new(driver, sources.into_iter().collect(), compiler, options),
+            window: Window::typed(),
+            fusion: fusion_engine::settings::is_fusion_on(),
+            dump: fusion_engine::settings::path("KFUSE_DUMP"),
         }
+    }
+
+    /// Has another thread compile each new kind of recording, which runs as recorded until that is
+    /// done. A result's last bits can then depend on timing, since the driver's own build may round
+    /// otherwise. Dropping the queue waits for the compilation that is under way.
+    #[must_use]
+    pub fn in_background(mut self) -> Self {
+        self.engines[Way::Fused as usize].set_policy(Policy::Background);
+        self
+    }
+
+    /// Makes more kernels available to later recordings. What has been built is kept.
+    pub fn add_source(&mut self, source: Source) -> SourceId {
+        self.workshop.sources.push(source);
+        // A recording may have failed for lack of these kernels.
+        let kinds = self.engines.iter_mut().flat_map(Engine::kinds);
+        kinds.for_each(Kind::forget_failure);
+        SourceId(self.workshop.sources.len() - 1)
     }
 
     /// Starts to record. Nothing reaches the device until the recording is completed or cancelled.
@@ -113,196 +98,70 @@ impl<D: Driver> Queue<D> {
         Recording::new(self)
     }
 
-    /// A plan with the queue's sources and nothing else.
-    fn empty_plan(&self) -> Plan {
-        let mut plan = Plan::default();
-        plan.sources.clone_from(&self.sources);
-        plan
-    }
-
-    fn can_be_direct(&self) -> bool {
-        (self.sources.iter()).all(|source| self.driver.accepts(source.kind))
-    }
-
-    /// Queues the launches in the first of the ways that works.
-    fn submit(&mut self, recorded: &Resolved<D>, ways: &[Way]) -> Result<Outcome, Error> {
-        let plan = &recorded.plan;
-        if plan.steps.is_empty() {
+    /// Queues the window's commands in the first of the ways that works.
+    fn submit(&mut self, given: &[Memory<D>], ways: &[Way]) -> Result<Outcome, Error> {
+        self.window.close(Memory::<D>::ALIGNMENT);
+        if self.window.launches().is_empty() {
+            self.window.plan(self.workshop.sources.clone())?;
             return Ok(Outcome::AsRecorded);
         }
         if let Some(folder) = &self.dump
-            && !ways
-                .iter()
-                .any(|&way| self.built.contains(&(way, recorded.shape.clone())))
+            && !(ways.iter()).any(|&way| self.engines[way as usize].knows(&self.window))
         {
-            dump::write_and_tell(folder, &self.driver, recorded);
+            let plan = self.window.plan(self.workshop.sources.clone())?;
+            let memory = (0..plan.buffers.len()).map(|it| joined(&self.window, given, it));
+            dump::write_and_tell(folder, &self.workshop.driver, plan, memory);
         }
         let (mut unfusable, mut refusal) = (None, None);
         for &way in ways {
-            if way == Way::Fused && !self.fusion || way == Way::Direct && !self.can_be_direct() {
+            if way == Way::Fused && !self.fusion
+                || way == Way::Direct && !self.workshop.can_be_direct()
+            {
                 continue;
             }
-            match self.ready(way, recorded) {
+            match self.ready(way, given) {
                 // After this point some launches may be queued, so there is no other way to try.
-                Ok((ready, outcome)) => {
+                Ok(Some((ready, outcome))) => {
                     ready.enqueue()?;
                     return Ok(unfusable.map_or(outcome, Outcome::Fallback));
                 }
+                Ok(None) => {}
                 Err(error) if way == Way::Fused => unfusable = Some(error),
                 Err(error) => drop(refusal.get_or_insert(error)),
             }
         }
-        Err(refusal.expect("an unfused way is always tried"))
+        Err(refusal.expect("an unfused way is always tried, and is built at once"))
     }
 
+    /// `None` while it is being compiled.
     fn ready(
         &mut self,
         way: Way,
-        recorded: &Resolved<D>,
-    ) -> Result<(Ready<'_, D>, Outcome), Error> {
-        if let Some(flaw) = recorded.flaw.filter(|_| way != Way::Direct) {
+        given: &[Memory<D>],
+    ) -> Result<Option<(Ready<'_, D>, Outcome)>, Error> {
+        let window = &self.window;
+        if let Some(flaw) = window.memory().flaw().filter(|_| way != Way::Direct) {
             return Err(Error::new(ErrorKind::Input, flaw));
         }
-        let key = (way, recorded.shape.clone());
-        let reports = match self.built.peek(&key) {
-            None => Some(0),
-            Some(Err(failure)) if failure.is_worth_a_retry() => Some(failure.reports),
-            Some(_) => None,
+        let kind = self.engines[way as usize].see(window, &Order(&self.workshop, way));
+        let built = match kind.choice() {
+            Choice::Ready(form) => &mut form.code,
+            Choice::Failed(error) => return Err(error.clone()),
+            Choice::Waiting | Choice::Exhausted => return Ok(None),
         };
-        if let Some(reports) = reports {
-            let built = self.build(way, &recorded.plan);
-            let built = built.map_err(|error| Failure { error, reports });
-            self.built.put(key.clone(), built);
-        }
-        let built = self.built.get_mut(&key).expect("it was just put there");
-        let built = built.as_mut().map_err(Failure::report)?;
-        let scalars: Vec<_> = built
-            .scalars
-            .iter()
-            .map(|&index| recorded.plan.scalars[index].value.number)
-            .collect();
-        let buffers = built
-            .buffers
-            .iter()
-            .map(|&index| recorded.memory[index].clone());
-        let ready = built.executable.bind(&scalars, buffers.collect())?;
+        let scalars = built.scalars.iter().map(|&it| window.scalars()[it].number);
+        let buffers = built.buffers.iter().map(|&it| joined(window, given, it));
+        let ready = (built.executable).bind(&scalars.collect::<Vec<_>>(), buffers.collect())?;
         let outcome = built.outcome.clone();
         if let Outcome::Fused { origin, .. } = &mut built.outcome {
             *origin = Origin::Memory;
         }
-        Ok((ready, outcome))
-    }
-
-    fn build(&mut self, way: Way, recorded: &Plan) -> Result<Built<D>, Error> {
-        if way == Way::Direct {
-            let sources = self.empty_plan();
-            let direct = match &mut self.direct {
-                Some(direct) => direct,
-                empty => empty.insert(Executable::new(&self.driver, &sources)?),
-            };
-            return Built::new(
-                direct.for_plan(recorded)?,
-                recorded,
-                recorded,
-                Outcome::AsRecorded,
-            );
-        }
-        let mut options = self.options.clone().suited_to(&self.driver)?;
-        if way == Way::Unfused {
-            (options.unfused, options.fast_math) = (true, false);
-        }
-        let fused = self.compiler.fuse(recorded, &options)?;
-        if fused.origin == Origin::Compiled && self.built.is_empty() {
-            // More sizes tend to follow, and starting the generator is most of what they cost.
-            // If that fails, the next compilation says why.
-            options.arch.clone_from(&fused.plan.arch);
-            let _ = self.compiler.warm_up(&options);
-        }
-        // All that runs directly shares one program, and so its variables.
-        if way == Way::Fused && fused.has_state && self.can_be_direct() {
-            return Err(Error::new(
-                ErrorKind::Input,
-                "a kernel uses a program-scope variable, which fused code would not share with \
-                 other recordings; keep it in a buffer",
-            ));
-        }
-        let outcome = match way {
-            Way::Fused => Outcome::Fused {
-                report: fused.report,
-                origin: fused.origin,
-            },
-            _ => Outcome::AsRecorded,
-        };
-        Built::new(
-            Executable::new(&self.driver, &fused.plan)?,
-            &fused.plan,
-            recorded,
-            outcome,
-        )
+        Ok(Some((ready, outcome)))
     }
 }
 
-impl Failure {
-    /// A tool that was killed or a device that was full may work next time, but a missing tool
-    /// will not, so the tries get rarer.
-    fn is_worth_a_retry(&self) -> bool {
-        matches!(self.error.kind(), ErrorKind::Tool | ErrorKind::Device)
-            && self.reports.is_power_of_two()
-    }
-
-    fn report(&mut self) -> Error {
-        self.reports += 1;
-        self.error.clone()
-    }
-}
-
-impl<D: Driver> Built<D> {
-    fn new(
-        executable: Executable<D>,
-        plan: &Plan,
-        recorded: &Plan,
-        outcome: Outcome,
-    ) -> Result<Self, Error> {
-        let buffers = plan
-            .buffers
-            .iter()
-            .map(|buffer| Some(recorded.buffer_named(&buffer.name)?.0));
-        let scalars = plan
-            .scalars
-            .iter()
-            .map(|scalar| Some(recorded.scalar_named(&scalar.name)?.0));
-        match (buffers.collect(), scalars.collect()) {
-            (Some(buffers), Some(scalars)) => Ok(Self {
-                executable,
-                buffers,
-                scalars,
-                outcome,
-            }),
-            _ => Err(Error::new(
-                ErrorKind::Internal,
-                "the fused plan has a buffer or scalar that was not recorded",
-            )),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_tool_or_device_is_tried_again_and_ever_more_rarely() {
-        let retries = |kind| {
-            let error = Error::new(kind, "");
-            let mut failure = Failure { error, reports: 0 };
-            let is_retried = |_: &u32| {
-                failure.report();
-                failure.is_worth_a_retry()
-            };
-            (2..20).filter(is_retried).collect::<Vec<_>>()
-        };
-        assert_eq!(retries(ErrorKind::Tool), [2, 3, 5, 9, 17]);
-        assert_eq!(retries(ErrorKind::Device), [2, 3, 5, 9, 17]);
-        assert!(retries(ErrorKind::Input).is_empty());
-    }
+/// The memory of one of the buffers of a window's plan.
+fn joined<D: Driver>(window: &Window, given: &[Memory<D>], buffer: usize) -> Memory<D> {
+    let memory = window.memory();
+    given[memory.firsts[buffer]].widened_to(&memory.buffers[buffer])
 }

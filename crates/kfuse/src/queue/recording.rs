@@ -1,47 +1,29 @@
-//! Collects launches, and restates them as a plan whose buffers never overlap.
+//! Collects commands on the caller's memory.
 
-use std::fmt::Write;
-use std::ops::Range;
-
-use fusion_plan::{
-    Arg, BufferId, ElementType, Launch, Number, Plan, ScalarId, Step, Temporary, Value,
-};
-use fusion_runtime::args::Address;
-use fusion_runtime::{Disjoint, Driver, Memory};
+use fusion_plan::args::Address;
+use fusion_plan::{BufferId, Launch, ScalarId, Value};
+use fusion_runtime::{Driver, Memory, Region};
 
 use super::{Outcome, Queue, Way};
-use crate::Error;
+use crate::{Error, ErrorKind};
 
-/// Launches that have not reached the device yet. Dropping it discards them.
+/// Commands that have not reached the device yet. Dropping it discards them.
 #[must_use = "nothing runs until the recording is completed or cancelled"]
 pub struct Recording<'a, D: Driver> {
     queue: &'a mut Queue<D>,
-    /// Has a buffer for each of `memory`, so these may still overlap.
-    plan: Plan,
+    /// One for each of the buffers of the queue's window.
     memory: Vec<Memory<D>>,
+    /// What was wrong with the first fill or copy that could not be recorded.
+    fault: Option<String>,
 }
-
-/// A recording as a valid plan.
-pub(super) struct Resolved<D: Driver> {
-    pub plan: Plan,
-    /// One for each of the plan's buffers.
-    pub memory: Vec<Memory<D>>,
-    /// Why code that kfuse compiles must not run on this memory.
-    pub flaw: Option<&'static str>,
-    pub shape: Shape,
-}
-
-/// Equal for the plans of one queue that differ at most in their scalars' values.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Shape(std::sync::Arc<str>);
 
 impl<'a, D: Driver> Recording<'a, D> {
     pub(super) fn new(queue: &'a mut Queue<D>) -> Self {
-        let plan = queue.empty_plan();
+        queue.window.clear();
         Self {
             queue,
-            plan,
-            memory: Vec::new(),
+            memory: Vec::with_capacity(16),
+            fault: None,
         }
     }
 
@@ -49,125 +31,99 @@ impl<'a, D: Driver> Recording<'a, D> {
     /// overlap it. The offset of a view of it counts bytes.
     pub fn buffer(&mut self, memory: &Memory<D>) -> BufferId {
         self.memory.push(memory.clone());
-        add_bytes(&mut self.plan, memory.size())
+        self.queue.window.buffer(memory.region())
     }
 
     /// Like [`Recording::buffer`], and promises that nobody reads these bytes after the recording,
     /// through this or any other handle. What they hold afterwards is unspecified.
     pub fn temporary(&mut self, memory: &Memory<D>) -> BufferId {
         let id = self.buffer(memory);
-        self.plan.buffers[id.0].temporary = Temporary::Whole;
+        self.queue.window.set_dead(id, true);
         id
     }
 
     /// An argument whose value may differ in the next recording without a new compile. A number
     /// that is passed directly is compiled in.
     pub fn scalar(&mut self, value: impl Into<Value>) -> ScalarId {
-        self.plan
-            .add_scalar(format!("s{}", self.plan.scalars.len()), value)
+        self.queue.window.scalar(value.into())
     }
 
     /// Adds a launch, whose arguments use this recording's ids.
     pub fn launch(&mut self, launch: Launch) {
-        self.plan.add_step(launch);
+        self.queue.window.launch(launch);
     }
 
-    /// Fuses the launches and queues the result, without waiting for it. If fusion fails, they are
+    /// Sets every element of a buffer to a number of a stated type, such as `0f32`. The number is
+    /// compiled in.
+    pub fn fill(&mut self, buffer: BufferId, value: impl Into<Value>) {
+        let outcome = self.try_fill(buffer, value.into());
+        self.note("fill", outcome);
+    }
+
+    /// Copies a buffer to another of the same size, which it must not overlap.
+    pub fn copy(&mut self, from: BufferId, to: BufferId) {
+        let outcome = self.try_copy(from, to);
+        self.note("copy", outcome);
+    }
+
+    /// Fuses the commands and queues the result, without waiting for it. If fusion fails, they are
     /// queued as recorded and the outcome says why. An error means that they could not be queued.
     pub fn complete(self) -> Result<Outcome, Error> {
         self.submit(&[Way::Fused, Way::Direct, Way::Unfused])
     }
 
-    /// Gives up on fusion, and queues the launches as recorded.
+    /// Gives up on fusion, and queues the commands as recorded.
     pub fn cancel(self) -> Result<(), Error> {
         self.submit(&[Way::Direct, Way::Unfused]).map(drop)
     }
 
     fn submit(self, ways: &[Way]) -> Result<Outcome, Error> {
-        self.plan.validate()?;
-        self.queue.submit(&resolve(self.plan, &self.memory), ways)
-    }
-}
-
-fn add_bytes(plan: &mut Plan, size: u64) -> BufferId {
-    plan.add_buffer(format!("b{}", plan.buffers.len()), ElementType::U8, [size])
-}
-
-fn resolve<D: Driver>(mut plan: Plan, given: &[Memory<D>]) -> Resolved<D> {
-    let disjoint = Disjoint::new(given);
-    let (flaw, memory, views) = (disjoint.flaw(), disjoint.buffers, disjoint.views);
-    let mut uses = vec![Vec::new(); memory.len()];
-    for (view, buffer) in views.iter().zip(std::mem::take(&mut plan.buffers)) {
-        uses[view.buffer.0].push((view.offset..view.offset + buffer.bytes(), buffer.temporary));
-    }
-    for (memory, uses) in memory.iter().zip(uses) {
-        let id = add_bytes(&mut plan, memory.size());
-        plan.buffers[id.0].temporary = temporary(uses);
-    }
-
-    let mut shape = String::new();
-    for step in &mut plan.steps {
-        if let Step::Launch(launch) = step {
-            redirect(&mut launch.args, &views, &mut shape);
+        match self.fault {
+            Some(fault) => Err(Error::new(ErrorKind::Input, fault)),
+            None => self.queue.submit(&self.memory, ways),
         }
     }
-    let types: Vec<_> = plan.scalars.iter().map(|it| types(it.value)).collect();
-    let _infallible = write!(shape, "{types:?}{:?}{:?}", plan.buffers, plan.steps);
-    Resolved {
-        plan,
-        memory,
-        flaw,
-        shape: Shape(shape.into()),
+
+    fn try_fill(&mut self, buffer: BufferId, Value { number, ty }: Value) -> Result<(), String> {
+        let Region { bytes, .. } = self.region(buffer)?;
+        let ty = ty.ok_or("its number needs a type, as `0f32` has")?;
+        let bits = number.to_bits(ty);
+        let bits = bits.ok_or_else(|| format!("{ty} cannot hold {number}"))?;
+        if !(bytes.start | bytes.end).is_multiple_of(ty.size()) {
+            return Err(format!("the buffer is not made of whole, aligned {ty}"));
+        }
+        let pattern = &bits.to_le_bytes()[..ty.size() as usize];
+        (self.queue.window).fill(start(buffer), bytes.end - bytes.start, pattern);
+        Ok(())
     }
-}
 
-/// The types that a scalar may get. Without a stated one, its value decides what can be built.
-fn types(Value { number, ty }: Value) -> Vec<ElementType> {
-    let holds = |ty: &ElementType| number.to_bits(*ty).is_some();
-    ty.map_or_else(
-        || ElementType::ALL.into_iter().filter(holds).collect(),
-        |ty| vec![ty],
-    )
-}
+    fn try_copy(&mut self, from: BufferId, to: BufferId) -> Result<(), String> {
+        let (read, written) = (self.region(from)?.size(), self.region(to)?.size());
+        if read != written {
+            return Err(format!(
+                "one buffer has {read} bytes, and the other {written}"
+            ));
+        }
+        if self.memory[from.0].overlap(&self.memory[to.0]).is_some() {
+            return Err("the buffers overlap".into());
+        }
+        self.queue.window.copy(start(from), start(to), read);
+        Ok(())
+    }
 
-/// Points arguments at the joined buffers, and adds to `shape` the bits that printing a NaN loses.
-fn redirect(args: &mut [Arg], views: &[Address], shape: &mut String) {
-    for arg in args {
-        match arg {
-            Arg::Buffer { buffer, offset } => {
-                let view = views[buffer.0];
-                (*buffer, *offset) = (view.buffer, view.offset + *offset);
-            }
-            Arg::Fields(fields) => redirect(fields, views, shape),
-            Arg::Value(Value {
-                number: Number::Float(x),
-                ..
-            }) if x.is_nan() => *shape += &format!("{:x} ", x.to_bits()),
-            _ => {}
+    fn region(&self, buffer: BufferId) -> Result<Region, String> {
+        let region = self.memory.get(buffer.0).map(Memory::region);
+        region.ok_or_else(|| format!("there is no buffer with id {}", buffer.0))
+    }
+
+    fn note(&mut self, command: &str, outcome: Result<(), String>) {
+        if let (Err(problem), None) = (outcome, &self.fault) {
+            let number = self.queue.window.launches().len() + 1;
+            self.fault = Some(format!("launch {number} (a {command}): {problem}"));
         }
     }
 }
 
-/// The temporary parts of a buffer of which these ranges are used. Kernels touch nothing else.
-fn temporary(mut uses: Vec<(Range<u64>, Temporary)>) -> Temporary {
-    uses.sort_by_key(|(range, _)| range.start);
-    let mut parts: Vec<Range<u64>> = Vec::new();
-    for (range, _) in uses.iter().filter(|(_, mark)| *mark == Temporary::Whole) {
-        match parts.last_mut() {
-            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
-            _ => parts.push(range.clone()),
-        }
-    }
-    let covered = |range: &Range<u64>| {
-        parts
-            .iter()
-            .any(|part| part.start <= range.start && range.end <= part.end)
-    };
-    if parts.is_empty() {
-        Temporary::No
-    } else if uses.iter().all(|(range, _)| covered(range)) {
-        Temporary::Whole
-    } else {
-        Temporary::Parts(parts)
-    }
+fn start(buffer: BufferId) -> Address {
+    Address { buffer, offset: 0 }
 }

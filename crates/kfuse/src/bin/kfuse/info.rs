@@ -72,7 +72,7 @@ fn devices() -> Vec<Row> {
 }
 
 fn tools() -> Vec<Row> {
-    let tools = kfuse::tools().into_iter();
+    let tools = kfuse::tools().into_iter().chain([crate::exec::layer()]);
     #[cfg(feature = "nvptx")]
     let tools = tools.chain([target_nvptx::ptxas()]);
     let rows = tools.map(|tool| {

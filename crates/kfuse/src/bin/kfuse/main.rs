@@ -3,9 +3,11 @@
 mod bench;
 mod check;
 mod compare;
+mod compile_window;
 mod completions;
 mod data;
 mod device;
+mod exec;
 mod explain;
 mod failure;
 mod fuse;
@@ -35,6 +37,7 @@ struct Cli {
 
 const AFTER_HELP: &str = "\
 Examples:
+  kfuse exec -- python app.py                   speed up an OpenCL or SYCL program
   kfuse init kernels.cl > plan.toml             start a plan
   kfuse check plan.toml                         compare fused with unfused
   kfuse fuse plan.toml -o fused --target nvptx  write the fused plan and its PTX
@@ -43,6 +46,7 @@ Exit status: 0 done, 1 results differ, 2 bad input or usage, 3 a tool, device or
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Exec(exec::Args),
     Init(init::Args),
     Fuse(fuse::Args),
     Run(run::Args),
@@ -52,6 +56,8 @@ enum Command {
     Opt(opt::Args),
     Info(info::Args),
     Completions(completions::Args),
+    #[command(name = fusion_engine::remote::SUBCOMMAND, hide = true)]
+    CompileWindow(compile_window::Args),
 }
 
 fn main() -> ExitCode {
@@ -64,6 +70,8 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<(), Failure> {
     match command {
+        Command::Exec(args) => exec::run(args),
+        Command::CompileWindow(args) => compile_window::run(args),
         Command::Init(args) => init::run(args),
         Command::Fuse(args) => fuse::run(args),
         Command::Run(args) => run::run(args),

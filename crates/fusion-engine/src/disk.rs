@@ -63,7 +63,8 @@ impl DiskCache {
         &self.folder
     }
 
-    pub(crate) fn read(&self, key: &[u8]) -> Option<Vec<u8>> {
+    #[doc(hidden)]
+    pub fn read(&self, key: &[u8]) -> Option<Vec<u8>> {
         let name = blake3::hash(key);
         let path = self.path(name);
         // Opening a pipe would block.
@@ -80,7 +81,8 @@ impl DiskCache {
         })
     }
 
-    pub(crate) fn write(&self, key: &[u8], bytes: &[u8]) {
+    #[doc(hidden)]
+    pub fn write(&self, key: &[u8], bytes: &[u8]) {
         if (bytes.len() + blake3::OUT_LEN) as u64 <= self.max_bytes {
             // The next request will miss, which is all the harm that a failure does.
             let _ = self.store(blake3::hash(key), bytes);

@@ -1,0 +1,48 @@
+//! The environment variables, read once.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use fusion_engine::DiskCache;
+use fusion_engine::remote::Command;
+use fusion_engine::settings::{is_fusion_on, path, switch};
+
+use crate::driver;
+
+pub static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::read);
+
+pub struct Settings {
+    pub is_on: bool,
+    pub is_eager: bool,
+    pub completes_early: bool,
+    pub report: Option<PathBuf>,
+    pub dump: Option<PathBuf>,
+    /// The most bytes of released buffers that a window holds, if the user has said so.
+    pub most_held: Option<u64>,
+    pub disk: Option<DiskCache>,
+    pub command: Command,
+    fault: Option<String>,
+}
+
+impl Settings {
+    fn read() -> Self {
+        let text = |name| std::env::var(name).ok();
+        let megabytes = text("KFUSE_HOLD_MB").and_then(|it| it.trim().parse::<u64>().ok());
+        Self {
+            is_on: is_fusion_on(),
+            is_eager: switch("KFUSE_EAGER").unwrap_or(false),
+            completes_early: switch("KFUSE_EARLY_COMPLETION").unwrap_or(false),
+            report: path("KFUSE_REPORT"),
+            dump: path("KFUSE_DUMP"),
+            most_held: megabytes.map(|it| it.saturating_mul(1_000_000)),
+            disk: DiskCache::from_env(),
+            command: Command::find(driver::own_path().as_deref()),
+            fault: text("KFUSE_PLANT"),
+        }
+    }
+}
+
+/// Whether a test has asked for this fault. Never in an ordinary build.
+pub fn is_planted(fault: &str) -> bool {
+    cfg!(feature = "planted") && SETTINGS.fault.as_deref() == Some(fault)
+}
