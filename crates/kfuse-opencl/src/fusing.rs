@@ -71,10 +71,7 @@ impl Order<'_> {
     fn job(&self, window: &Window, samples: &[Vec<u8>]) -> Result<Job, Refusal> {
         let Self(lane, codes) = *self;
         let source = |code: &Arc<Code>| {
-            let name = format!(
-                "program-{}",
-                &blake3::Hash::from(code.digest).to_hex()[..12]
-            );
+            let name = &blake3::Hash::from(code.digest).to_hex()[..8];
             let text = &code.text;
             if text.is_spirv {
                 return Source::from_memory(name, SourceKind::SpirV, &text.bytes.0);

@@ -94,7 +94,10 @@ pub unsafe extern "C" fn clSetEventCallback(
         let (handle, data) = (Data(event), Data(data));
         // SAFETY: this is the call that the client has asked for.
         let call = Box::new(move |status| unsafe { function(handle.get(), status, data.get()) });
-        lock::with(|layer| layer.world.events.call_back(Event(event), (status, call)))
+        lock::with(|layer| {
+            layer.poll(Event(event));
+            layer.world.events.call_back(Event(event), (status, call))
+        })
     });
     match registered {
         Some(outcome) => outcome.err().unwrap_or(CL_SUCCESS),

@@ -40,9 +40,12 @@ const MOST_SHAPES: usize = 1 << 14;
 /// A held window runs when it has had no new command for this long.
 const IDLE: Duration = Duration::from_millis(20);
 
-/// The same where the window's kind matters more than its time: in eager mode, and in a watched
-/// window, whose client shares the processors with the kernels.
-const LONG_IDLE: Duration = Duration::from_millis(100);
+/// In eager mode timing should decide nothing, so it waits this long unless the client shows that it
+/// expects the last command to end.
+const EAGER_IDLE: Duration = Duration::from_secs(1);
+
+/// A watched window ends at a longer pause, since its client shares the processors with the kernels.
+const WATCHED_IDLE: Duration = Duration::from_millis(100);
 
 /// A client that asks this often for a command's status, and gives no new one, is waiting for it.
 const MOST_POLLS: u32 = 2 * Period::MOST as u32;
@@ -203,7 +206,7 @@ impl Recorder {
         } else if open.was_awaited && open.head == id {
             Some("the start of the next round")
         } else {
-            (open.approach == Approach::Watch && open.last_command.elapsed() > LONG_IDLE)
+            (open.approach == Approach::Watch && open.last_command.elapsed() > WATCHED_IDLE)
                 .then_some("a pause")
         }
     }
@@ -298,7 +301,7 @@ impl Recorder {
         is_unrecorded || events.iter().any(|it| self.tape.events.contains(it))
     }
 
-    /// The client asks for an event's status.
+    /// The client asks for an event's status, or to be called back.
     pub fn poll(&mut self, world: &mut World, event: Event) {
         if let Some(open) = self.open.as_mut().filter(|it| !it.is_early)
             && self.tape.events.contains(&event)
@@ -312,13 +315,11 @@ impl Recorder {
 
     /// Ends a held window that is idle. Gives whether one is still held.
     pub fn tick(&mut self, world: &mut World) -> bool {
-        let limit = if SETTINGS.is_eager { LONG_IDLE } else { IDLE };
-        if self.is_held()
-            && self
-                .open
-                .as_ref()
-                .is_some_and(|it| it.last_command.elapsed() > limit)
-        {
+        let is_idle = |open: &Open| {
+            let is_patient = SETTINGS.is_eager && open.polls == 0 && !open.is_early;
+            open.last_command.elapsed() > if is_patient { EAGER_IDLE } else { IDLE }
+        };
+        if self.is_held() && self.open.as_ref().is_some_and(is_idle) {
             self.end(world, "a pause");
         }
         self.is_held()

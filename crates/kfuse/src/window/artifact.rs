@@ -70,8 +70,15 @@ fn call(launch: &Launch, fused: &Plan, typed: &Typed) -> Option<Call> {
 }
 
 fn reasons(report: &Report, plan: &Plan) -> Vec<String> {
+    // These follow from other decisions, or cost nothing.
+    let is_minor = |cause: &Cause| {
+        matches!(
+            cause,
+            Cause::Intervening { .. } | Cause::ReadLater { .. } | Cause::StillUsed
+        )
+    };
     let mut costly: Vec<_> = (report.decisions.iter())
-        .filter(|it| it.remedy.is_some() && !matches!(it.cause, Cause::Intervening { .. }))
+        .filter(|it| it.remedy.is_some() && !is_minor(&it.cause))
         .collect();
     costly.sort_by_key(|it| Reverse(it.bytes));
     let mut why = vec![units::savings(report)];

@@ -5,6 +5,10 @@ use fusion_engine::report::{Entry, Report, State};
 use crate::units;
 
 const MOST_WINDOWS: usize = 5;
+
+/// A kind of window is shown only if it has one in this many of the launches.
+const LEAST_SHARE: u64 = 20;
+
 const MOST_KERNELS: usize = 4;
 const WIDTH: usize = 100;
 
@@ -20,11 +24,16 @@ pub fn render(report: Option<&Report>) -> String {
     };
     let (before, after) = (report.launches.before, report.launches.after);
     let mut lines = vec![format!("kfuse: {} -> {after}", units::launches(before))];
-    for entry in report.windows.iter().take(MOST_WINDOWS) {
+    let matters = |(index, it): &(usize, &Entry)| {
+        *index == 0 || it.count.saturating_mul(it.launches.before) >= before / LEAST_SHARE
+    };
+    let shown = report.windows.iter().enumerate().take_while(matters);
+    let shown = shown.take(MOST_WINDOWS).count();
+    for entry in &report.windows[..shown] {
         lines.extend(sentence(&heading(entry), "  "));
         lines.extend(entry.why.iter().flat_map(|why| sentence(why, "    - ")));
     }
-    if let Some(more @ 1..) = report.windows.len().checked_sub(MOST_WINDOWS) {
+    if let Some(more @ 1..) = report.windows.len().checked_sub(shown) {
         let more = units::counted(more, "more kind");
         lines.push(format!("  --report FILE lists {more} of window"));
     }
