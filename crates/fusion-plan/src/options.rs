@@ -5,13 +5,14 @@ use std::path::Path;
 
 use crate::error::Result;
 
-const PATH_FLAGS: [&str; 10] = [
+const PATH_FLAGS: [&str; 11] = [
     "-I",
     "--include-path",
     "-isystem",
     "--system-include",
     "-iquote",
     "-idirafter",
+    "-imacros",
     "-include",
     "--pre-include",
     "-optf",

@@ -1,8 +1,9 @@
 //! A source's options, as users of `clBuildProgram`, nvcc and hipcc write them, turned into clang's.
 //!
 //! An option is honoured, or is known to change nothing that a kernel computes, or is refused by
-//! name. That holds inside `-Xcompiler`, `-Xptxas` and files of options too. A plan may come from
-//! anyone, so only known options reach clang: it has others that load code or write files.
+//! name. Of those for the host's compiler and for `ptxas`, only the few that reach a kernel count. A
+//! plan may come from anyone, so only known options reach clang: it has others that load code or
+//! write files.
 
 mod table;
 #[cfg(test)]
@@ -122,6 +123,8 @@ impl<'a> Parser<'a> {
             self.options.machine.extend(machine);
         } else if let Some((_, define)) = table::DEFINING.iter().find(|it| listed(it.0, text)) {
             self.push(define, "");
+        } else if let Some(is_off) = table::FLUSHING.iter().position(|&it| it == text) {
+            self.arithmetic.flushes = Some(is_off == 0);
         } else if listed(table::FAST_MATH, text) {
             self.arithmetic.is_fast = true;
         } else if !starts_with_any(table::IGNORED_FAMILIES, text) {
@@ -161,36 +164,24 @@ impl<'a> Parser<'a> {
         !text.starts_with(['-', '@']) && Path::new(text).file_name() == own.file_name()
     }
 
+    /// The host's compiler only preprocesses device code, so its other options change none.
     fn host_option(&mut self, word: &Word) -> Result<(), String> {
         let text = word.text.as_str();
         if let Some(valued) = Valued::of(text, &[table::PREPROCESSOR]) {
-            let value = self.words.value(word, &valued)?;
-            let is_path = !matches!(valued.usage, Use::Macro(_));
-            if is_path && Path::new(&value).is_relative() {
-                return Err(format!(
-                    "the host compiler's option `{text}` has a relative path; \
-                     give it without `-Xcompiler`"
-                ));
-            }
-            self.apply(word, &value, valued.usage)?;
-        } else if listed(table::HOST_PASSED, text) {
-            self.push(text, "");
-        } else if starts_with_any(table::HOST_REFUSED, text) {
-            return Err(format!(
-                "the host compiler's option `{text}` is not accepted, since it can change device code"
-            ));
+            self.take_value(word, &valued)?;
+        } else if let Some(file) = text.strip_prefix('@') {
+            (self.words).prepend_file(word.folder.join(file), &mut self.options.files)?;
+        } else if let Some((_, own)) = table::HOST_PASSED.iter().find(|it| listed(it.0, text)) {
+            self.push(own, "");
         }
         Ok(())
     }
 
+    /// `ptxas` keeps the meaning of PTX whatever its options, so all but two can be left out.
     fn assembler_option(&mut self, word: &Word) -> Result<(), String> {
-        let text = word.text.as_str();
-        match Valued::of(text, &[table::ASSEMBLER]) {
+        match Valued::of(&word.text, &[table::ASSEMBLER]) {
             Some(valued) => self.take_value(word, &valued),
-            None if starts_with_any(table::ASSEMBLER_IGNORED, text) => Ok(()),
-            None => Err(format!(
-                "ptxas's option `{text}` is not accepted; kfuse makes PTX, and does not run ptxas"
-            )),
+            None => Ok(()),
         }
     }
 
@@ -203,10 +194,14 @@ impl<'a> Parser<'a> {
         let text = &word.text;
         let unfit = || format!("`{value}` is not a value that the option `{text}` takes");
         let need = |holds: bool| holds.then_some(()).ok_or_else(unfit);
-        let switch = || value.parse::<bool>().map_err(|_| unfit());
-        let path = || {
+        let switch = || match value {
+            "true" | "1" => Ok(true),
+            "false" | "0" => Ok(false),
+            _ => Err(unfit()),
+        };
+        let paths = || {
             need(!value.is_empty())?;
-            single_path(&word.folder.join(value))
+            paths(&word.folder, value)
         };
         match usage {
             Use::Macro(flag) => {
@@ -217,10 +212,10 @@ impl<'a> Parser<'a> {
                     self.push(flag, definition);
                 }
             }
-            Use::Path(flag) => self.push(flag, path()?),
+            Use::Path(flag) => paths()?.iter().for_each(|path| self.push(flag, path)),
             Use::SystemFolder => {
-                let folder = path()?;
-                (self.options.system_folders).push(joined(headers::flag_for(&folder), folder));
+                let option = |folder: PathBuf| joined(headers::flag_for(&folder), folder);
+                (self.options.system_folders).extend(paths()?.into_iter().map(option));
             }
             Use::Word(flag) => {
                 let plain = |it: char| it.is_ascii_alphanumeric() || "+-_.,".contains(it);
@@ -238,6 +233,8 @@ impl<'a> Parser<'a> {
                 }
             }
             Use::Contraction => self.push("-ffp-contract=", if switch()? { "fast" } else { "off" }),
+            Use::LateContraction if switch()? => {}
+            Use::LateContraction => self.push("-ffp-contract=", "off"),
             Use::Flushing => self.arithmetic.flushes = Some(switch()?),
             Use::PreciseDivision => self.arithmetic.precise_division = Some(switch()?),
             Use::PreciseRoot => self.arithmetic.precise_root = Some(switch()?),
@@ -267,7 +264,7 @@ impl<'a> Parser<'a> {
             Use::OneOf(words) => need(listed(words, value))?,
             // It would hide an option whose flag has lost its value.
             Use::Nothing => need(!value.starts_with('-') || value == "-")?,
-            Use::ForLinker => {}
+            Use::Elsewhere => {}
             // `Words::expand` has replaced those that stand where nvcc takes them.
             Use::OptionsFile => return Err(format!("the option `{text}` cannot stand there")),
             Use::Refused(why) => return Err(format!("the option `{text}` is not accepted; {why}")),
@@ -276,18 +273,24 @@ impl<'a> Parser<'a> {
     }
 
     /// nvcc reads `A=1,B=2` as two macros and clang as one. Unless the line is surely nvcc's, a
-    /// text with commas, such as `TYPES=int,float`, stays one.
+    /// text with commas, such as `TYPES=int,float` or `START=i=0,j=0`, stays one.
     fn macros(&self, value: &str) -> Vec<String> {
         if self.source.kind != SourceKind::Cuda {
             return vec![value.to_owned()];
         }
         let parts = items(value);
         let assigns = |part: &String| {
-            let name = part.split_once('=').map(|(name, _)| name);
-            name.is_some_and(|name| name.chars().all(|it| starts_name(it) || it.is_numeric()))
+            part.split_once('=').is_some_and(|(name, text)| {
+                name.chars().all(|it| starts_name(it) || it.is_numeric()) && !text.starts_with('=')
+            })
         };
         let are_named = parts.iter().all(|part| part.starts_with(starts_name));
-        if are_named && (self.forwards || !parts[0].contains('=') || parts.iter().all(assigns)) {
+        let is_list = match parts[0].matches('=').count() {
+            0 => true,
+            1 => parts.iter().all(assigns),
+            _ => false,
+        };
+        if are_named && (self.forwards || is_list) {
             parts
         } else {
             vec![parts.join(",")]
@@ -303,8 +306,7 @@ impl<'a> Parser<'a> {
         } = self.arithmetic;
         let flushes = flushes.or(is_fast.then_some(true));
         if let Some(flushes) = flushes {
-            let start = if flushes { "-f" } else { "-fno-" };
-            self.push(start, "gpu-flush-denormals-to-zero");
+            self.push(table::FLUSHING[usize::from(!flushes)], "");
         }
         if is_fast {
             self.push("-fgpu-approx-transcendentals", "");
@@ -339,7 +341,7 @@ fn is_several(text: &str, usage: Option<Use>) -> bool {
             [" -D", " -I", " -cl-"].iter().any(|it| text.contains(it))
         }
         // The value itself may be an option.
-        Some(Use::ForLinker) => text.matches(" -").count() > 1,
+        Some(Use::Elsewhere) => text.matches(" -").count() > 1,
         _ => text.contains(" -"),
     }
 }
@@ -366,17 +368,16 @@ fn arch(name: &str) -> String {
     name.replace("compute_", "sm_").replace("lto_", "sm_")
 }
 
-/// A path made absolute. nvcc also takes a list of them, which a plan could not make relative.
-fn single_path(path: &Path) -> Result<PathBuf, String> {
-    let text = path.to_string_lossy();
-    let mut starts = text
-        .match_indices(',')
-        .map(|(at, _)| Path::new(&text[..at]));
-    let is_list = starts.any(Path::exists) && !path.exists();
-    if is_list {
-        return Err(format!(
-            "`{text}` looks like several paths; give each an option of its own"
-        ));
-    }
-    path::absolute(path).map_err(|error| format!("the path `{text}` cannot be used: {error}"))
+/// The absolute paths in a value. nvcc takes a list of them, but a name may have a comma too.
+fn paths(folder: &Path, value: &str) -> Result<Vec<PathBuf>, String> {
+    let exists = |path: &str| folder.join(path).exists();
+    let mut commas = value.rmatch_indices(',').map(|(at, _)| at);
+    let first_end = commas.find(|&at| !exists(value) && exists(&value[..at]));
+    let (first, others) = value.split_at(first_end.unwrap_or(value.len()));
+    let others = others.split(',').filter(|it| !it.is_empty());
+    let absolute = |text| {
+        path::absolute(folder.join(text))
+            .map_err(|error| format!("the path `{text}` cannot be used: {error}"))
+    };
+    [first].into_iter().chain(others).map(absolute).collect()
 }

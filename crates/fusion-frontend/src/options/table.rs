@@ -17,6 +17,8 @@ pub(super) enum Use {
     Language,
     /// `true` or `false`: whether a product and a sum may become one operation.
     Contraction,
+    /// The same for `ptxas`, which cannot contract what the compiler has kept apart.
+    LateContraction,
     /// `true` or `false`: whether denormals become zero.
     Flushing,
     /// `true` or `false`: whether a division is correctly rounded.
@@ -40,7 +42,7 @@ pub(super) enum Use {
     /// A list that changes nothing if each of its options starts in one of these ways.
     Harmless(&'static str),
     /// A list for a stage that kfuse does not have.
-    ForLinker,
+    Elsewhere,
     /// A number that changes nothing.
     Count,
     /// One of these words, none of which changes anything.
@@ -64,6 +66,7 @@ pub(super) const PREPROCESSOR: &Table = &[
     ("-I --include-path -iquote", Use::Path("-I")),
     ("-isystem --system-include", Use::SystemFolder),
     ("-idirafter", Use::Path("-idirafter")),
+    ("-imacros", Use::Path("-imacros")),
     ("-include --pre-include", Use::Path("--include=")),
 ];
 
@@ -96,7 +99,7 @@ pub(super) const WITH_VALUE: &Table = &[
     ),
     ("-gencode --generate-code", Use::Alternative),
     ("-mcode-object-version", Use::CodeObjectVersion),
-    ("-Xcompiler --compiler-options -Xarch_host", Use::ForHost),
+    ("-Xcompiler --compiler-options", Use::ForHost),
     ("-Xptxas --ptxas-options -Xcuda-ptxas", Use::ForAssembler),
     ("-Xarch_device", Use::ForDevice),
     (
@@ -110,8 +113,8 @@ pub(super) const WITH_VALUE: &Table = &[
     ),
     (
         "-Xlinker --linker-options -Xnvlink --nvlink-options -Xfatbin --fatbin-options \
-         -Xarchive --archive-options",
-        Use::ForLinker,
+         -Xarchive --archive-options -Xarch_host",
+        Use::Elsewhere,
     ),
     (
         "-t --threads -O --optimize -split-compile --split-compile -split-compile-extended \
@@ -146,7 +149,7 @@ pub(super) const PASSED: &str = "-w -cl-single-precision-constant -cl-denorms-ar
     -cl-uniform-work-group-size -cl-kernel-arg-info -ffast-math -fno-fast-math \
     -funsafe-math-optimizations -ffinite-math-only -fno-finite-math-only -fno-signed-zeros \
     -freciprocal-math -fno-math-errno -fstrict-aliasing -fno-strict-aliasing -fwrapv \
-    -fsigned-char -funsigned-char -fgpu-flush-denormals-to-zero -fno-gpu-flush-denormals-to-zero \
+    -fsigned-char -funsigned-char \
     -fgpu-approx-transcendentals -fno-gpu-approx-transcendentals \
     -fhip-fp32-correctly-rounded-divide-sqrt -fno-hip-fp32-correctly-rounded-divide-sqrt \
     -munsafe-fp-atomics -mno-unsafe-fp-atomics -mwavefrontsize64 -mno-wavefrontsize64 -mcumode \
@@ -162,6 +165,12 @@ pub(super) const DEFINING: [(&str, &str); 2] = [
         "--expt-relaxed-constexpr -expt-relaxed-constexpr",
         "-D__CUDACC_RELAXED_CONSTEXPR__",
     ),
+];
+
+/// Clang's words for `-ftz=true` and `-ftz=false`.
+pub(super) const FLUSHING: [&str; 2] = [
+    "-fgpu-flush-denormals-to-zero",
+    "-fno-gpu-flush-denormals-to-zero",
 ];
 
 pub(super) const FAST_MATH: &str = "--use_fast_math -use_fast_math";
@@ -201,31 +210,14 @@ pub(super) const FORWARDED: &str =
 pub(super) const NOT_FORWARDED: &str =
     "-fmad -ftz -ftemplate- -frandom-seed -fdevice- -maxrregcount -Wl, -Wa,";
 
-/// The options of the host's compiler that nvcc applies to device code.
-pub(super) const HOST_PASSED: &str = "-fsigned-char -funsigned-char";
-
-/// The starts of those that change the layout of types, or bring in text that kfuse would not see.
-pub(super) const HOST_REFUSED: &str = "-fshort-enums -fshort-wchar -fpack-struct -mms-bitfields \
-    -fno-signed-char -fno-unsigned-char -m32 -mx32 -imacros @";
-
-/// `ptxas`'s options with a value. PTX calls a cache operator a hint, which changes no result.
-pub(super) const ASSEMBLER: &Table = &[
-    ("-maxrregcount --maxrregcount", Use::Registers),
-    ("-fmad --fmad", Use::Contraction),
-    (
-        "-O --opt-level -regUsageLevel --register-usage-level -split-compile --split-compile",
-        Use::Count,
-    ),
-    (
-        "-dlcm --def-load-cache -dscm --def-store-cache -flcm --force-load-cache -fscm \
-         --force-store-cache -allow-expensive-optimizations --allow-expensive-optimizations \
-         -Ofc --Ofast-compile -abi",
-        Use::Nothing,
-    ),
+/// The options of the host's compiler that nvcc applies to device code, each with clang's.
+pub(super) const HOST_PASSED: [(&str, &str); 2] = [
+    ("-fsigned-char -fno-unsigned-char", "-fsigned-char"),
+    ("-funsigned-char -fno-signed-char", "-funsigned-char"),
 ];
 
-/// The starts of `ptxas`'s options that only change what it says, or help a debugger.
-pub(super) const ASSEMBLER_IGNORED: &str = "-v --verbose -w --warn --disable-warnings -Werror \
-    -suppress- --suppress- -lineinfo --generate-line-info -g --device-debug -no-bb-merge \
-    --dont-merge-basicblocks -ret-end --return-at-end -disable-optimizer-consts \
-    --disable-optimizer-constants";
+/// The options of `ptxas` that PTX can state.
+pub(super) const ASSEMBLER: &Table = &[
+    ("-maxrregcount --maxrregcount", Use::Registers),
+    ("-fmad --fmad", Use::LateContraction),
+];

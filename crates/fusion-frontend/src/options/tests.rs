@@ -69,6 +69,9 @@ fn of_the_host_compilers_options_only_what_reaches_device_code_counts() {
     for (line, wanted) in [
         ("-Xcompiler=-fPIC,-DA=1 -ffast-math -UB", "-DA=1|-UB"),
         ("-Xcompiler|-I|-Xcompiler|/a", "-I/a"),
+        ("-Xcompiler=-imacros,/a.h", "-imacros/a.h"),
+        ("-Xcompiler=-fno-signed-char", "-funsigned-char"),
+        ("-Xarch_host|-DA", ""),
         (
             "--compiler-options|\"-O2 -funsigned-char\"",
             "-funsigned-char",
@@ -94,9 +97,36 @@ fn a_list_of_macros_is_told_from_a_macro_with_commas() {
         ("-DT=int,float", "-DT=int,float"),
         ("-DA=1,B|-forward-unknown-opts", "-DA=1|-DB"),
         ("-DT=int\\,float|-forward-unknown-opts", "-DT=int,float"),
+        ("-DSTART=i=0,j=0", "-DSTART=i=0,j=0"),
+        ("-DPAIR=1,n==2", "-DPAIR=1,n==2"),
         ("-DF(a,b)=g(a,b=1)", "-DF(a,b)=g(a,b=1)"),
         ("-DS=\"a,b=c\"", "-DS=\"a,b=c\""),
     ] {
+        assert_eq!(arguments(line), wanted, "{line}");
+    }
+}
+
+/// Each of these lines was accepted by the first release.
+#[test]
+fn released_options_keep_their_meaning() {
+    let here = std::env::current_dir().unwrap();
+    for (line, wanted) in [
+        ("-Xptxas|-v,-maxntid=64|-Xptxas=-opt-fp-atomics", ""),
+        ("--ptxas-options=--preserve-relocs -O|-Xptxas|-dlcm=cg", ""),
+        ("--fmad=false|-Xptxas|--fmad=true", "-ffp-contract=off"),
+        ("-Xcompiler|-fPIC,-fshort-enums,-fpack-struct=1", ""),
+        ("--compiler-options=-m32|-Xcompiler|-xHost", ""),
+        ("-Xcompiler=-Iinclude", "-I./include"),
+        ("-Xcompiler|-include,a.h", "--include=./a.h"),
+        ("-I/,/usr,b", "-I/|-I/usr|-I./b"),
+        ("-I/no,such", "-I/no,such"),
+        ("--prec-div=1|-prec-sqrt|0|-rdc=true|-code=sm_80", ""),
+        (
+            "--ftz=false|-fgpu-flush-denormals-to-zero",
+            "-fgpu-flush-denormals-to-zero",
+        ),
+    ] {
+        let wanted = wanted.replace("./", &format!("{}/", here.display()));
         assert_eq!(arguments(line), wanted, "{line}");
     }
 }
@@ -138,18 +168,13 @@ fn what_could_load_code_or_would_be_lost_is_refused_by_name() {
         ("-o|-ftz=true", "-ftz=true"),
         ("-DA=1 -DB=2", "several options"),
         ("-o k.o -ftz=true", "several options"),
-        ("-I/,/usr", "several paths"),
         ("-x|c++", "c++"),
         ("-m32", "-m32"),
         ("-Ofast", "-Ofast"),
         ("-prec-div=maybe", "maybe"),
         ("-ldir|/a", "-ldir"),
-        ("-Xptxas|-v,-maxntid=64", "-maxntid"),
-        ("-Xptxas|-opt-fp-atomics", "-opt-fp-atomics"),
         ("-Xcudafe|--unsigned_chars", "--unsigned_chars"),
-        ("-Xcompiler|-fPIC,-fshort-enums", "-fshort-enums"),
-        ("-Xcompiler=-Iinclude", "relative path"),
-        ("-forward-unknown-opts|-fpack-struct=1", "-fpack-struct"),
+        ("-Xcompiler|@missing.rsp", "missing.rsp"),
         ("-forward-unknown-opts|--default-device", "--default-device"),
     ] {
         let problem = parse(line).expect_err(line);
@@ -168,6 +193,8 @@ fn a_file_of_options_stands_for_its_words() {
     let wanted = format!("-DA|-DB=a b|-I{}/in c|-DD|-DE", folder.path().display());
     assert_eq!(arguments(&line), wanted);
     assert_eq!(parse(&line).unwrap().files, [outer, inner.clone()]);
+    let for_host = format!("-Xcompiler|@{}", inner.display());
+    assert!(arguments(&for_host).ends_with("/in c"));
 
     for (text, problem) in [
         ("-optf outer.rsp", "more than 64"),

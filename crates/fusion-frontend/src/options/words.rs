@@ -44,17 +44,23 @@ impl Words {
                 continue;
             };
             let file = word.folder.join(open.value(&word, &option)?);
-            if files.len() == MAX_FILES {
-                return Err(format!("it has more than {MAX_FILES} files of options"));
-            }
-            let inside = read(&file).map_err(|problem| {
-                let file = file.display();
-                format!("the file of options `{file}` cannot be read: {problem}")
-            })?;
-            open.prepend(&inside, file.parent().unwrap_or(Path::new("")));
-            files.push(file);
+            open.prepend_file(file, &mut files)?;
         }
         Ok((expanded, files))
+    }
+
+    /// Puts the words of a file of options first, and adds it to the files that were read.
+    pub fn prepend_file(&mut self, file: PathBuf, files: &mut Vec<PathBuf>) -> Result<(), String> {
+        if files.len() == MAX_FILES {
+            return Err(format!("it has more than {MAX_FILES} files of options"));
+        }
+        let inside = read(&file).map_err(|problem| {
+            let file = file.display();
+            format!("the file of options `{file}` cannot be read: {problem}")
+        })?;
+        self.prepend(&inside, file.parent().unwrap_or(Path::new("")));
+        files.push(file);
+        Ok(())
     }
 
     pub fn prepend(&mut self, texts: &[String], folder: &Path) {
