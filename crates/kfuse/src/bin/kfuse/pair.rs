@@ -119,18 +119,23 @@ impl Externals {
         plan.steps = self.replace(steps, plan, &mut HashMap::new());
     }
 
-    /// `seen` counts the copies that have each name, so that both sides name them alike.
+    /// `seen` counts the reads of each buffer as they happen, so that both sides name the copies
+    /// alike even if one has a loop unrolled. In a loop, a copy is left with the last round's read.
     fn replace(
         self,
         steps: Vec<Step>,
         plan: &mut Plan,
-        seen: &mut HashMap<String, usize>,
+        seen: &mut HashMap<String, u64>,
     ) -> Vec<Step> {
         let mut replaced = Vec::new();
         for step in steps {
             match (step, self) {
                 (Step::Repeat { count, body }, _) => {
-                    let body = self.replace(body, plan, seen);
+                    let inside = if count == 0 { Self::Skip } else { self };
+                    if let Self::Imitate = inside {
+                        count_reads(&body, count - 1, plan, seen);
+                    }
+                    let body = inside.replace(body, plan, seen);
                     replaced.push(Step::Repeat { count, body });
                 }
                 (Step::External { .. }, Self::Skip) => {}
@@ -179,9 +184,27 @@ fn another_value(stated: Value, turn: u32) -> Number {
     }
 }
 
-fn snapshot(buffer: &Buffer, seen: &mut HashMap<String, usize>) -> Buffer {
+/// Counts what external steps read in some rounds of a loop.
+fn count_reads(steps: &[Step], rounds: u64, plan: &Plan, seen: &mut HashMap<String, u64>) {
+    for step in steps {
+        match step {
+            Step::Repeat { count, body } => {
+                count_reads(body, rounds.wrapping_mul(*count), plan, seen)
+            }
+            Step::External { reads, .. } => {
+                for buffer in reads {
+                    let count = seen.entry(plan.buffers[buffer.0].name.clone()).or_default();
+                    *count = count.wrapping_add(rounds);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn snapshot(buffer: &Buffer, seen: &mut HashMap<String, u64>) -> Buffer {
     let count = seen.entry(buffer.name.clone()).or_default();
-    *count += 1;
+    *count = count.wrapping_add(1);
     let mut copy = buffer.clone();
     copy.name = format!("({} at external read {count})", buffer.name);
     if copy.init != Init::Undefined {
