@@ -9,7 +9,7 @@ use fusion_plan::{Content, Source};
 
 use crate::inputs::{Inputs, Run};
 use crate::options::Options;
-use crate::variables::OPENING_MACRO;
+use crate::variables::{DESCRIBE, OPENING_MACRO};
 use crate::{Error, headers, translate};
 
 const ALWAYS: &[&str] = &[
@@ -135,6 +135,10 @@ impl Job<'_> {
         let width = all.rfind(|it| *it == "-mwavefrontsize64" || *it == "-mno-wavefrontsize64");
         if width.is_some_and(|it| it == "-mwavefrontsize64") {
             arguments.push("-D__KFUSE_WAVEFRONT=64".into());
+        }
+        if self.options.arguments.iter().any(|it| it == DESCRIBE) {
+            // For an optimized kernel, clang's own `-g` gives only the lines.
+            arguments.push("-Xclang=-debug-info-kind=constructor".into());
         }
         let mut attempt = |macros: &[&str]| {
             let macros = macros.iter().filter(|_| language == Language::Cuda);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use fusion_core::Target;
-use fusion_llvm::{Context, Function, Module};
+use fusion_llvm::{Context, Function, Global, Module};
 use fusion_plan::symbol::{Name, best_fits};
 use fusion_plan::variable::Variable;
 use fusion_plan::{Launch, Plan, Source, SourceId};
@@ -137,7 +137,15 @@ impl<'ctx> Program<'ctx> {
             found.extend(kernels.map(|(symbol, function)| (SourceId(index), symbol, function)));
         }
         let functions: Vec<_> = found.iter().map(|(.., function)| *function).collect();
-        let (variables, globals) = variables::list(&modules);
+        let (variables, globals) = variables::list(&modules, translations);
+        for (module, translation) in modules.iter().zip(translations) {
+            let is_described = |it: Global| it.is_declared_const().is_some();
+            if translation.is_from_clang && module.globals().into_iter().any(is_described) {
+                // So that the code is the same as without the descriptions.
+                let stripped = module.run_passes("strip-nonlinetable-debuginfo", None);
+                stripped.map_err(|error| translation.error(error))?;
+            }
+        }
         link::separate(&modules, &functions).map_err(refused)?;
         let kernels = found.into_iter().map(|(source, symbol, function)| Kernel {
             source,

@@ -7,7 +7,7 @@ use inkwell::llvm_sys::LLVMValueKind;
 use inkwell::llvm_sys::debuginfo::LLVMMetadataKind;
 use inkwell::llvm_sys::prelude::{LLVMMetadataRef, LLVMValueRef};
 
-use crate::{Ir, Module, Value, text};
+use crate::{Global, Ir, Module, Value, text};
 
 /// A metadata node, string or wrapped constant.
 #[derive(Clone, Copy)]
@@ -124,19 +124,31 @@ impl<'ctx> Metadata<'ctx> {
 
     /// The operands of a plain `!{...}` node. `None` among them stands for `null`.
     pub fn operands(self) -> Option<Vec<Option<Self>>> {
-        (self.kind() == LLVMMetadataKind::LLVMMDTupleMetadataKind as u32).then(|| {
-            let mut raw = vec![
-                std::ptr::null_mut();
-                llvm!(core::LLVMGetMDNodeNumOperands(self.wrapped())) as usize
-            ];
-            llvm!(core::LLVMGetMDNodeOperands(
-                self.wrapped(),
-                raw.as_mut_ptr()
-            ));
-            raw.into_iter()
-                .map(|operand| self.ir.operand_metadata(operand))
-                .collect()
-        })
+        (self.kind() == LLVMMetadataKind::LLVMMDTupleMetadataKind as u32)
+            .then(|| self.node_operands())
+    }
+
+    fn node_operands(self) -> Vec<Option<Self>> {
+        let count = llvm!(core::LLVMGetMDNodeNumOperands(self.wrapped()));
+        let mut raw = vec![std::ptr::null_mut(); count as usize];
+        llvm!(core::LLVMGetMDNodeOperands(
+            self.wrapped(),
+            raw.as_mut_ptr()
+        ));
+        raw.into_iter()
+            .map(|operand| self.ir.operand_metadata(operand))
+            .collect()
+    }
+
+    /// In debug information, a variable's type or the one that a type is made from, unless it is a
+    /// basic one. The first three operands are a scope, a file and a name.
+    fn inner_type(self) -> Option<Self> {
+        let kinds = [
+            LLVMMetadataKind::LLVMDIDerivedTypeMetadataKind as u32,
+            LLVMMetadataKind::LLVMDICompositeTypeMetadataKind as u32,
+        ];
+        let mut operands = self.node_operands().into_iter().skip(3).flatten();
+        operands.find(|it| kinds.contains(&it.kind()))
     }
 
     /// The operands of a plain node that has no `null`.
@@ -246,6 +258,30 @@ impl<'ctx> Value<'ctx> {
             Some(node) => llvm!(core::LLVMGlobalSetMetadata(self.raw, key.0, node.raw)),
             None => llvm!(core::LLVMGlobalEraseMetadata(self.raw, key.0)),
         }
+    }
+}
+
+impl Global<'_> {
+    /// Whether its source makes it `const` or a reference, if debug information describes it.
+    #[doc(hidden)]
+    pub fn is_declared_const(self) -> Option<bool> {
+        // DWARF's tags for `const` and the two references; then for an array, a `typedef`,
+        // `volatile`, `restrict`, an alias template and `_Atomic`.
+        const FIXED: [u16; 3] = [0x26, 0x10, 0x42];
+        const TRANSPARENT: [u16; 6] = [0x01, 0x16, 0x35, 0x37, 0x43, 0x47];
+        // IR can describe a type as made from itself.
+        const DEEPEST: usize = 256;
+
+        let expression = LLVMMetadataKind::LLVMDIGlobalVariableExpressionMetadataKind as u32;
+        let described = (self.value().metadata("dbg")).filter(|it| it.kind() == expression)?;
+        let mut inner = (*described.node_operands().first()?)?.inner_type();
+        for _ in 0..DEEPEST {
+            match inner.map(|it| llvm!(debuginfo::LLVMGetDINodeTag(it.raw))) {
+                Some(tag) if TRANSPARENT.contains(&tag) => inner = inner?.inner_type(),
+                tag => return Some(tag.is_some_and(|tag| FIXED.contains(&tag))),
+            }
+        }
+        None
     }
 }
 

@@ -106,7 +106,8 @@ fn named(
 fn check(buffer: &Buffer, wanted: &str, variable: &Variable) -> Result<(), String> {
     match variable.kind {
         Kind::Fixed => Err(format!(
-            "the variable `{wanted}` is a constant, whose contents may be compiled into the kernels"
+            "the variable `{wanted}` is a constant, whose contents may be compiled into the kernels; \
+             declare it without `const`, or in OpenCL C without `static`"
         )),
         Kind::Local => Err(format!(
             "the variable `{wanted}` is in local memory, where each group has its own"

@@ -96,6 +96,63 @@ fn cudas_variables_go_by_the_names_that_people_write() {
     (ambiguous.kfuse("run plan.toml")).fails(2, &["`a::gain` in `k` and `b::gain` in `k`"]);
 }
 
+/// `gain` is a buffer of one or two integers, and the kernel stores `value`.
+fn with_variable(name: &str, declaration: &str, length: u32, value: &str) -> Folder {
+    let kernel =
+        format!("{declaration}\n__global__ void k(int *y, int i) {{ y[threadIdx.x] = {value}; }}");
+    let plan = format!(
+        "buffers.g = {{ type = 'i32', shape = {length}, init = 5, symbol = 'gain' }}
+         buffers.y = {{ type = 'i32', shape = 2 }}
+         launch = [{{ kernel = 'k', grid = 1, block = 2, args = ['y', 0] }}]"
+    );
+    folder((name, &kernel), &plan)
+}
+
+#[test]
+fn a_variable_whose_value_cxx_may_fold_is_refused() {
+    let typed = "typedef const int Fixed; __device__ Fixed gain[2] = {1, 1};";
+    let mixed = "struct S { int a; mutable int b; }; const __device__ S gain = {1, 1};";
+    let both = "gain + (&gain)[i]";
+    for (name, declaration, length, value) in [
+        ("k.cu", "const __constant__ int gain = 1;", 1, both),
+        ("k.hip", "extern const __device__ int gain = 1;", 1, both),
+        ("k.cu", typed, 2, "gain[0] + gain[i]"),
+        ("k.cu", mixed, 2, "gain.a + (&gain)[i].b"),
+    ] {
+        let folder = with_variable(name, declaration, length, value);
+        for command in ["run plan.toml", "fuse plan.toml -o out"] {
+            (folder.kfuse(command)).fails(2, &["the variable `gain` is a constant"]);
+        }
+    }
+    let member = "struct S { const int a; int b; }; static __constant__ S gain = {1, 1};";
+    let folder = with_variable("k.cu", member, 2, "gain.a + gain.b");
+    assert_has(&folder.kfuse("run plan.toml").succeeds(), &["= 10, 10"]);
+}
+
+#[test]
+fn assembly_may_take_a_variables_address_but_not_its_name() {
+    let load = |address: &str, operand: &str| {
+        let declaration = format!(
+            "__device__ int gain = 1;
+             __device__ int load() {{
+                 int v;
+                 asm(\"ld.u32 %0, [{address}];\" : \"=r\"(v) : {operand});
+                 return v;
+             }}"
+        );
+        with_variable("k.cu", &declaration, 1, "load() + gain")
+    };
+    let named = load("gain+0", "");
+    for command in ["run plan.toml", "fuse plan.toml -o out"] {
+        (named.kfuse(command)).fails(2, &["inline assembly names the variable `gain`"]);
+    }
+    let passed = load("%1", "\"l\"(&gain)");
+    passed.kfuse("fuse plan.toml -o ir --emit llvm").succeeds();
+    for run in ["run plan.toml", "run ir/plan.toml"] {
+        assert_has(&passed.kfuse(run).succeeds(), &["= 10, 10"]);
+    }
+}
+
 #[test]
 fn check_tries_other_contents_in_undefined_buffers() {
     // Half of `y` is never written, and no result.
@@ -135,6 +192,29 @@ fn check_and_bench_take_a_step_that_sets_a_scalar() {
     folder.kfuse("bench plan.toml --rounds 1").succeeds();
     folder.kfuse("fuse plan.toml -o out").succeeds();
     assert_has(&folder.text("out/plan.toml"), &["writes = [\"gain\"]"]);
+}
+
+#[test]
+fn check_matches_external_reads_when_one_side_is_unrolled() {
+    let kernel = "kernel void add(global int *o, global const int *a, int s) {
+        size_t i = get_global_id(0) * s;
+        o[i] = a[i] + s;
+    }";
+    let folder = folder(
+        ("k.cl", kernel),
+        "buffers.t = { type = 'i32', shape = 64, temporary = true }
+         buffers.y = { type = 'i32', shape = 64 }
+         launch = [{ repeat = 3, index = 'i', launch = [
+            { kernel = 'add', global = 8, args = ['t', 'y', '1 << i'] },
+            { kernel = 'add', global = 8, args = ['y', 't', '1 << i'] },
+            { repeat = 0, launch = [{ external = 'never', reads = 'y' }] },
+            { repeat = 2, launch = [{ external = 'show', reads = 'y' }] },
+         ] }, { external = 'show', reads = 'y' }]",
+    );
+    let explained = folder.kfuse("explain plan.toml --all").succeeds();
+    assert_has(&explained, &["is unrolled"]);
+    let checked = folder.kfuse("check plan.toml").succeeds();
+    assert_has(&checked, &["Equal to the plan as written"]);
 }
 
 /// The loop leaves at the first round whose access would be out of bounds, and long before `n`.
