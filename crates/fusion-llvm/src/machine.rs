@@ -44,6 +44,14 @@ impl Machine {
         Ok(machine)
     }
 
+    /// The same with `llc`'s defaults. It is a new one, since generating code changes its options.
+    #[doc(hidden)]
+    pub fn like_llc(triple: &str, cpu: &str, features: &str) -> Result<Self, Error> {
+        let machine = Self::at_level(triple, cpu, features, OptimizationLevel::Default)?;
+        machine.0.set_asm_verbosity(true);
+        Ok(machine)
+    }
+
     fn at_level(
         triple: &str,
         cpu: &str,

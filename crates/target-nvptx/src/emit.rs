@@ -2,11 +2,11 @@
 
 use fusion_core::Error;
 use fusion_core::backend::{self, Standby, call_named, undefined};
-use fusion_llvm::{CallingConvention, Function, Machine, Module, Opcode, Value};
+use fusion_llvm::{CallingConvention, Function, Machine, Module, Opcode, Output, Value};
 
 use crate::arch::{self, SPACES};
 use crate::version::Version;
-use crate::{atomics, math};
+use crate::{atomics, math, plain};
 
 pub(crate) static LLC: Standby = Standby::llc();
 
@@ -31,7 +31,11 @@ pub(crate) fn emit(module: &Module, machine: &Machine, arch: &str) -> Result<Vec
     let contracts = backend::allows_contraction(module);
     complete(module, machine, arch)?;
     let version = Version::of_module(module, arch)?;
-    let code = generate(&module.to_bitcode(), arch, version)?;
+    let code = if plain::is_plain(module) {
+        generate_here(module, arch, version)?
+    } else {
+        generate_in_child(&module.to_bitcode(), arch, version)?
+    };
     let ptx = version.state_in(&String::from_utf8_lossy(&code), arch);
     Ok(if contracts { ptx } else { round_products(ptx) }.into_bytes())
 }
@@ -49,9 +53,23 @@ pub(crate) fn complete(module: &Module, machine: &Machine, arch: &str) -> Result
     atomics::lower(module, arch)
 }
 
+/// Gives what `llc` would, for a module that is [plain](plain::is_plain).
+pub(crate) fn generate_here(
+    module: &Module,
+    arch: &str,
+    version: Version,
+) -> Result<Vec<u8>, Error> {
+    let machine = Machine::like_llc(arch::TRIPLE, arch, &version.feature())?;
+    Ok(machine.emit(module, Output::Assembly)?)
+}
+
 /// Runs `llc` with the lowest version, from `least` on, that has all of a module's intrinsics.
 /// Only `llc` knows which that is.
-fn generate(bitcode: &[u8], arch: &str, least: Version) -> Result<Vec<u8>, Error> {
+pub(crate) fn generate_in_child(
+    bitcode: &[u8],
+    arch: &str,
+    least: Version,
+) -> Result<Vec<u8>, Error> {
     let run = |version| LLC.run(&arguments(arch, version), bitcode);
     match run(least) {
         Err(Error::Tool { problem, .. })

@@ -15,6 +15,7 @@ mod dependents;
 mod emit;
 mod lower;
 mod math;
+mod plain;
 mod raise;
 mod syntax;
 mod toolkit;

@@ -49,6 +49,32 @@ exec "$MOODY_LLC" "$@" < "$input"
 "#;
 
 #[test]
+fn only_plain_kernels_get_their_ptx_without_a_child() {
+    let folder = Folder::new();
+    folder.write(
+        "k.cl",
+        "kernel void plain(global int *x) { x[get_global_id(0)] *= 3; }
+         kernel void other(global int *x) { atomic_inc(x); }",
+    );
+    let fuse = |kernel: &str| {
+        let plan = format!(
+            "sources = 'k.cl'
+             buffers.x = {{ type = 'i32', shape = 64 }}
+             launch = [{{ kernel = '{kernel}', global = 64, local = 32, args = ['x'] }}]"
+        );
+        folder.write("plan.toml", plan);
+        let mut command = folder.command("fuse plan.toml --target nvptx -o out");
+        Outcome::of(command.env("KFUSE_LLC", "/bin/false"))
+    };
+    fuse("plain").succeeds();
+    assert_has(
+        &folder.text("out/fused.ptx"),
+        &[".entry fused_0", "st.global"],
+    );
+    fuse("other").fails(3, &["false failed"]);
+}
+
+#[test]
 fn after_a_killed_or_hung_child_the_next_request_succeeds() {
     // Tools are chosen by the environment, so the test runs itself in a process of its own.
     let Some(folder) = env::var_os("MOODY_FOLDER").map(PathBuf::from) else {
