@@ -1,10 +1,16 @@
 //! The pass pipelines. They are short on purpose: the driver or backend optimizes again.
 
-use fusion_llvm::{Function, Linkage, Machine, Module, Place};
+use std::collections::HashSet;
+
+use fusion_llvm::{Function, Linkage, Machine, Module, Opcode, Place, Value};
 
 use crate::Error;
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
+
+/// LLVM compares each store with the 90 before it to find the dead ones. With more stores than this
+/// that outweighs all other passes, so it is done only where it can be expected to find one.
+const MANY_STORES: usize = 128;
 
 /// Makes a function internal, and has [`inline`] inline it wherever it is called.
 pub fn mark_for_inlining(function: Function) {
@@ -68,11 +74,32 @@ pub fn kernel<'ctx>(
     if function.blocks().len() > 1 {
         pipeline += &format!(",gvn,{COMBINE},simplifycfg");
     }
-    pipeline += ",dse,adce";
-    if has_loop(function) {
-        pipeline += ",loop-simplify";
+    let last = if has_loop(function) {
+        "adce,loop-simplify"
+    } else {
+        "adce"
+    };
+    let run = |pipeline: &str| module.run_function_passes(function, pipeline, Some(machine));
+    if store_addresses(function).len() <= MANY_STORES {
+        return Ok(run(&format!("{pipeline},dse,{last}"))?);
     }
-    Ok(module.run_function_passes(function, &pipeline, Some(machine))?)
+    run(&pipeline)?;
+    if may_have_dead_store(function) {
+        run("dse")?;
+    }
+    Ok(run(last)?)
+}
+
+/// Whether two stores have one address, or one may be to a variable that dies with the function.
+fn may_have_dead_store(function: Function) -> bool {
+    let mut seen = HashSet::new();
+    !(store_addresses(function).into_iter()).all(|address| seen.insert(address))
+        || (function.entry().instructions().iter()).any(|it| it.is(Opcode::Alloca))
+}
+
+fn store_addresses(function: Function) -> Vec<Value> {
+    let stores = (function.instructions().into_iter()).filter(|it| it.is(Opcode::Store));
+    stores.map(|store| store.operand(1)).collect()
 }
 
 /// Unrolls the loops that are marked for it, and turns the arrays that they index into registers.
@@ -140,8 +167,33 @@ pub fn tidy(module: &Module, machine: &Machine) -> Result<(), Error> {
 
 /// Whether some branch goes backwards, as one must in every loop.
 fn has_loop(function: Function) -> bool {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     function.blocks().into_iter().any(|block| {
         seen.insert(block) && block.successors().iter().any(|next| seen.contains(next))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use fusion_llvm::Context;
+
+    use super::*;
+
+    #[test]
+    fn a_dead_store_goes_from_a_long_kernel_too() {
+        let places = (0..=MANY_STORES).chain([MANY_STORES - 2]);
+        let stores = places.enumerate().map(|(n, place)| {
+            format!("%a{n} = getelementptr i32, ptr %p, i64 {place}\nstore i32 {n}, ptr %a{n}\n")
+        });
+        let body: String = stores.collect();
+        let (context, text) = (
+            Context::new(),
+            format!("define void @k(ptr %p) {{\n{body}ret void\n}}"),
+        );
+        let module = Module::parse(&context, "long", text.as_bytes()).unwrap();
+        let function = module.function("k").unwrap();
+        let machine = Machine::new("nvptx64-nvidia-cuda", "sm_80", "").unwrap();
+        kernel(&module, function, &machine).unwrap();
+        assert_eq!(store_addresses(function).len(), MANY_STORES + 1);
+    }
 }

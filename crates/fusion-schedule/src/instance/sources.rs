@@ -7,6 +7,9 @@ use fusion_llvm::{CallingConvention, Function, Linkage};
 
 use crate::compilation::Compilation;
 
+/// A function with more instructions than this is worth making cheaper to copy.
+const LONG: usize = 1000;
+
 /// Turns the launched kernels into plain internal functions with their helpers inlined, and with
 /// nothing in them that holds only while they are alone. All else goes.
 pub(super) fn prepare<'ctx>(
@@ -46,6 +49,7 @@ pub(super) fn prepare<'ctx>(
             poison::forget_claims(module, function);
         }
     }
+    (module.definitions().into_iter()).try_for_each(|function| lighten(cx, function))?;
 
     let set_linkage = |linkage| launched.iter().for_each(|it| it.set_linkage(linkage));
     set_linkage(Linkage::External);
@@ -58,6 +62,17 @@ pub(super) fn prepare<'ctx>(
             poison::define_operations(module, function, target.integer_edges());
             poison::wrap_conversions(module, function);
         }
+    }
+    Ok(())
+}
+
+/// Code is copied four times or more on its way into a fused kernel, and a copy takes a new name for
+/// each value that has one. Half of what clang writes only loads and stores variables.
+fn lighten<'ctx>(cx: &Compilation<'_, 'ctx>, function: Function<'ctx>) -> Result<(), Error> {
+    let instructions = function.instructions();
+    if instructions.len() > LONG {
+        instructions.into_iter().for_each(|it| it.set_name(""));
+        (cx.module).run_function_passes(function, "sroa<modify-cfg>", Some(&cx.machine))?;
     }
     Ok(())
 }
