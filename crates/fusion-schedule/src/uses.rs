@@ -151,6 +151,26 @@ impl Use {
     }
 }
 
+/// Sorts items into sets whose uses' bytes hang together, each in the order of their starts.
+pub(crate) fn overlapping_sets<'u, T: Copy>(
+    mut items: Vec<T>,
+    used: impl Fn(T) -> &'u Use,
+) -> Vec<(Range<u64>, Vec<T>)> {
+    items.sort_by_key(|&it| (used(it).region, used(it).bytes.start));
+    let mut sets: Vec<(Range<u64>, Vec<T>)> = Vec::new();
+    for item in items {
+        let Use { region, bytes, .. } = used(item);
+        match sets.last_mut() {
+            Some((all, set)) if used(set[0]).region == *region && bytes.start < all.end => {
+                all.end = all.end.max(bytes.end);
+                set.push(item);
+            }
+            _ => sets.push((bytes.clone(), vec![item])),
+        }
+    }
+    sets
+}
+
 /// A footprint in one round of the loops around its launch, if it depends on the round.
 pub(crate) fn in_round(cx: &Compilation, id: FootprintId, sample: Sample) -> Option<FootprintId> {
     let value = |var| match var {

@@ -4,27 +4,24 @@ use fusion_core::backend::{self, answer, outside_calls, replace_call};
 use fusion_core::neutral::{self, Fences, Query};
 use fusion_core::opencl::{declared_symbol, raise_copies};
 use fusion_core::{Effect, Error};
-use fusion_llvm::{Builder, Function, Linkage, Module, Opcode, Place, Value};
+use fusion_llvm::{Builder, Function, Linkage, Module, Opcode, Value};
 
 use crate::arch::{self, SCOPES};
 use crate::builtins::{builtin, effect};
-use crate::id::Id;
+use crate::features;
+use crate::id::{Feature, Id};
 use crate::records::{Block, code_object_version};
 
 /// Code that uses the wavefront directly has its width compiled in.
 pub(crate) fn check_wavefronts(module: &Module, id: &Id) -> Result<(), Error> {
     let other = if id.lanes() == 64 { 32 } else { 64 };
     for function in module.definitions() {
-        let features = function
-            .attributes(Place::Function)
-            .string("target-features");
+        let is_wide = features::stated(function).remove(Feature::Wave64.name());
         let is_direct = |call: Value| {
             effect(call) == Effect::SubGroup
                 && builtin(&declared_symbol(call).unwrap_or_default()).is_none()
         };
-        if features.is_some_and(|it| it.contains(&format!("+wavefrontsize{other}")))
-            && outside_calls(function).into_iter().any(is_direct)
-        {
+        if is_wide == Some(other == 64) && outside_calls(function).into_iter().any(is_direct) {
             return Err(Error::Unsupported(format!(
                 "`{}` was compiled for wavefronts of {other} lanes, but {id} has {}; \
                  compile it for {id}, or name the architecture that it was compiled for",

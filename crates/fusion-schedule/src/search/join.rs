@@ -12,7 +12,7 @@ use fusion_core::Error;
 
 use super::arrange::{Arrangement, Arranger};
 use super::clusters::{ClusterId, Clusters};
-use super::precedents::Likeness;
+use super::precedents::{Likeness, Roles};
 use crate::Cause;
 use crate::finding::Finding;
 
@@ -129,16 +129,17 @@ impl<'ctx> Joiner<'_, '_, 'ctx> {
 
     fn weigh(&mut self, pair: [ClusterId; 2]) -> Result<(), Error> {
         let [first, second] = pair.map(|id| &self.clusters[id]);
-        let likeness = || {
+        let mut case = self.arranger.precedents.case(|| {
             let members = first.members.iter().chain(&second.members);
             let nodes: Vec<_> = members.map(|it| &*it.node).collect();
             let Arranger { cx, readers, .. } = self.arranger;
-            Likeness::of(cx, readers, &nodes, vec![first.members.len()])
-        };
+            let second = first.members.len();
+            Likeness::of(cx, readers, &nodes, Roles::Join { second })
+        });
         // An external step has no instance, and joins nothing.
         if first.arrangement.is_some()
             && second.arrangement.is_some()
-            && let Some(cause) = self.arranger.precedents.find(likeness)
+            && let Some(cause) = case.precedent()
         {
             self.refuse(pair, cause);
             return Ok(());
@@ -151,7 +152,7 @@ impl<'ctx> Joiner<'_, '_, 'ctx> {
                     self.proved.push(Some(arrangement));
                 }
                 Err(cause) => {
-                    self.arranger.precedents.set(likeness(), cause.clone());
+                    case.decline(cause.clone());
                     self.refuse(pair, cause);
                 }
             },

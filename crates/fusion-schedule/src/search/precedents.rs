@@ -14,14 +14,26 @@ use crate::Cause;
 use crate::compilation::Compilation;
 use crate::entry::name_of;
 use crate::graph::{Node, Readers};
-use crate::uses::Use;
+use crate::summary::AccessId;
+use crate::uses::{Use, overlapping_sets};
 
 /// What the cost model sees of some nodes, without the places at which their bytes lie.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Likeness {
     nodes: Vec<NodeLikeness>,
-    /// Says which move on them is meant.
-    roles: Vec<usize>,
+    roles: Roles,
+}
+
+/// A move on some nodes, which it names by their places among them.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Roles {
+    /// Of those before `second` with the rest.
+    Join { second: usize },
+    Recompute {
+        producer: usize,
+        store: Option<AccessId>,
+        consumers: Vec<usize>,
+    },
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -45,12 +57,7 @@ struct UseLikeness {
 }
 
 impl Likeness {
-    pub(super) fn of(
-        cx: &Compilation,
-        readers: &Readers,
-        nodes: &[&Node],
-        roles: Vec<usize>,
-    ) -> Self {
+    pub(super) fn of(cx: &Compilation, readers: &Readers, nodes: &[&Node], roles: Roles) -> Self {
         let entries: HashSet<_> = nodes.iter().flat_map(|it| &it.entries).copied().collect();
         let uses: Vec<_> = nodes.iter().flat_map(|node| &node.uses).collect();
         let mut uses = uses.iter().zip(origins(&uses)).map(|(each, first)| {
@@ -83,15 +90,9 @@ impl Likeness {
 
 /// For each use, the one that starts first among those whose bytes hang together with its own.
 fn origins(uses: &[&Use]) -> Vec<usize> {
-    let mut order: Vec<_> = (0..uses.len()).collect();
-    order.sort_by_key(|&it| (uses[it].region, uses[it].bytes.start));
-    let (mut origins, mut first, mut end) = (vec![0; uses.len()], None::<usize>, 0);
-    for index in order {
-        let each = uses[index];
-        if first.is_none_or(|it| uses[it].region != each.region || end <= each.bytes.start) {
-            (first, end) = (Some(index), 0);
-        }
-        (origins[index], end) = (first.unwrap_or(index), end.max(each.bytes.end));
+    let mut origins = vec![0; uses.len()];
+    for (_, set) in overlapping_sets((0..uses.len()).collect(), |it| uses[it]) {
+        set.iter().for_each(|&it| origins[it] = set[0]);
     }
     origins
 }
@@ -100,14 +101,32 @@ fn origins(uses: &[&Use]) -> Vec<usize> {
 #[derive(Default)]
 pub(super) struct Precedents(RefCell<HashMap<Likeness, Cause>>);
 
+/// One move, to look up and perhaps to record. Its likeness is worked out at most once.
+pub(super) struct Case<'p, F> {
+    precedents: &'p Precedents,
+    work_out: F,
+    likeness: Option<Likeness>,
+}
+
 impl Precedents {
-    /// A plan that has no precedent yet need not work out any likeness.
-    pub(super) fn find(&self, likeness: impl FnOnce() -> Likeness) -> Option<Cause> {
-        let known = self.0.borrow();
-        (!known.is_empty()).then(|| known.get(&likeness()).cloned())?
+    pub(super) fn case<F: Fn() -> Likeness>(&self, work_out: F) -> Case<'_, F> {
+        Case {
+            precedents: self,
+            work_out,
+            likeness: None,
+        }
+    }
+}
+
+impl<F: Fn() -> Likeness> Case<'_, F> {
+    /// Why its like was declined. A run that has no precedent yet need not work out any likeness.
+    pub(super) fn precedent(&mut self) -> Option<Cause> {
+        let known = Some(self.precedents.0.borrow()).filter(|it| !it.is_empty())?;
+        (known.get(self.likeness.get_or_insert_with(&self.work_out))).cloned()
     }
 
-    pub(super) fn set(&self, likeness: Likeness, cause: Cause) {
-        self.0.borrow_mut().insert(likeness, cause);
+    pub(super) fn decline(self, cause: Cause) {
+        let likeness = self.likeness.unwrap_or_else(self.work_out);
+        self.precedents.0.borrow_mut().insert(likeness, cause);
     }
 }

@@ -14,7 +14,7 @@ use super::arrange::Arranger;
 use super::clustering::{Clustering, Joined, cluster};
 use super::clusters::ClusterId;
 use super::dead::drop_dead;
-use super::precedents::Likeness;
+use super::precedents::{Likeness, Roles};
 use crate::finding::Finding;
 use crate::graph::{Live, Node, Readers};
 use crate::proof::prove_recomputation;
@@ -164,9 +164,9 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             decline(edge.consumers[0], Hindrance::TooManyLaunches);
             return Ok(None);
         }
-        let (precedents, likeness) = (self.arranger.precedents, || self.likeness(edge, &window));
+        let mut case = (self.arranger.precedents).case(|| self.likeness(edge, &window));
         let are_launches = window.iter().all(|&it| !self.nodes[it].is_external());
-        if are_launches && precedents.find(likeness).is_some() {
+        if are_launches && case.precedent().is_some() {
             decline(edge.consumers[0], Hindrance::Slower);
             return Ok(None);
         }
@@ -201,19 +201,20 @@ impl<'r, 'ctx> Recomputer<'r, '_, 'ctx> {
             .for_each(|it| decline(it.0, Hindrance::Slower));
         if are_launches && replaced.len() == edge.consumers.len() {
             let hindrance = Hindrance::Slower;
-            precedents.set(likeness(), Cause::NotRecomputed { hindrance });
+            case.decline(Cause::NotRecomputed { hindrance });
         }
         Ok(None)
     }
 
-    /// That of the nodes in an edge's window. It has more roles than any join's.
+    /// That of the nodes in an edge's window.
     fn likeness(&self, edge: &Edge, window: &[usize]) -> Likeness {
         let Arranger { cx, readers, .. } = self.arranger;
-        let ends = [&edge.producer].into_iter().chain(&edge.consumers);
-        let mut roles: Vec<_> = ends
-            .map(|end| window.partition_point(|it| it < end))
-            .collect();
-        roles.extend(edge.write.access.map(|it| it.index()));
+        let place = |node: &usize| window.partition_point(|it| it < node);
+        let roles = Roles::Recompute {
+            producer: place(&edge.producer),
+            store: edge.write.access,
+            consumers: edge.consumers.iter().map(place).collect(),
+        };
         let nodes: Vec<_> = window.iter().map(|&it| &*self.nodes[it]).collect();
         Likeness::of(cx, readers, &nodes, roles)
     }

@@ -27,26 +27,26 @@ pub(super) fn schedule_run<'ctx>(
     nodes: &[Rc<Node<'ctx>>],
     after: &Live,
 ) -> Result<(Schedule, Live), Error> {
-    // Each trial has readers of its own.
-    let arranger = Arranger {
+    let run = Run {
         cx,
         model,
-        readers: &Readers::new(cx, &[], after),
-        precedents: &Precedents::default(),
+        after,
+        precedents: Precedents::default(),
     };
     if !cx.fuses {
         let launches = nodes
             .iter()
             .map(|node| Proposal::new(vec![Member::new(node.clone())]));
-        return complete(arranger, launches.collect(), after);
+        let readers = Readers::new(cx, nodes, after);
+        return complete(run.arranger(&readers), launches.collect(), after);
     }
-    let mut best = Trial::new(arranger, nodes, after, Vec::new())?;
+    let mut best = Trial::new(&run, nodes, Vec::new())?;
     let mut declined = Vec::new();
     for _ in 0..MOST_PASSES {
-        let outcome = recompute(arranger.with(&best.readers), &best.nodes, &best.clustering)?;
+        let outcome = recompute(run.arranger(&best.readers), &best.nodes, &best.clustering)?;
         declined = outcome.declined;
         let Some(nodes) = outcome.nodes else { break };
-        let next = Trial::new(arranger, &nodes, after, best.dropped.clone())?;
+        let next = Trial::new(&run, &nodes, best.dropped.clone())?;
         if next.clustering.nanoseconds >= best.clustering.nanoseconds {
             break;
         }
@@ -61,7 +61,7 @@ pub(super) fn schedule_run<'ctx>(
             && (nodes.get(&it.entries[1])).is_some_and(|node| node.uses.iter().any(reads))
     });
 
-    let arranger = arranger.with(&best.readers);
+    let arranger = run.arranger(&best.readers);
     let (mut schedule, live) = complete(arranger, best.clustering.launches, after)?;
     let launches = schedule.kernels().enumerate();
     let launch_of: HashMap<_, _> = launches
@@ -80,6 +80,25 @@ pub(super) fn schedule_run<'ctx>(
     Ok((schedule, live))
 }
 
+/// What all trials on a run share.
+struct Run<'s, 'a, 'ctx> {
+    cx: &'s Compilation<'a, 'ctx>,
+    model: &'s Model<'s, 'a, 'ctx>,
+    after: &'s Live,
+    precedents: Precedents,
+}
+
+impl<'a, 'ctx> Run<'_, 'a, 'ctx> {
+    fn arranger<'s>(&'s self, readers: &'s Readers) -> Arranger<'s, 'a, 'ctx> {
+        Arranger {
+            cx: self.cx,
+            model: self.model,
+            readers,
+            precedents: &self.precedents,
+        }
+    }
+}
+
 /// The nodes of a run after some moves, and how they are best grouped.
 struct Trial<'ctx> {
     nodes: Vec<Rc<Node<'ctx>>>,
@@ -90,14 +109,13 @@ struct Trial<'ctx> {
 
 impl<'ctx> Trial<'ctx> {
     fn new(
-        arranger: Arranger<'_, '_, 'ctx>,
+        run: &Run<'_, '_, 'ctx>,
         nodes: &[Rc<Node<'ctx>>],
-        after: &Live,
         mut dropped: Vec<Finding>,
     ) -> Result<Self, Error> {
-        let nodes = drop_dead(arranger.cx, nodes, after, &mut dropped)?;
-        let readers = Readers::new(arranger.cx, &nodes, after);
-        let clustering = cluster(arranger.with(&readers), &nodes)?;
+        let nodes = drop_dead(run.cx, nodes, run.after, &mut dropped)?;
+        let readers = Readers::new(run.cx, &nodes, run.after);
+        let clustering = cluster(run.arranger(&readers), &nodes)?;
         Ok(Self {
             nodes,
             readers,

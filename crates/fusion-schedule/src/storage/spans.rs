@@ -1,12 +1,12 @@
 //! Cuts the buffers that a launch writes into spans, each of which stays in memory or leaves it whole.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fusion_plan::BufferId;
 
 use crate::compilation::Compilation;
 use crate::proof::{FusedUse, Fusion};
+use crate::uses::overlapping_sets;
 
 /// Uses whose bytes overlap, from the first write among them on.
 pub(super) struct Span {
@@ -18,33 +18,16 @@ pub(super) struct Span {
 
 /// The spans that a launch writes.
 pub(super) fn spans(cx: &Compilation, fusion: &Fusion) -> Vec<Span> {
-    let mut by_buffer: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for id in fusion.use_ids() {
-        if let Some(buffer) = fusion.used(id).buffer() {
-            by_buffer.entry(buffer).or_default().push(id);
-        }
-    }
-    let mut spans: Vec<Span> = Vec::new();
-    for (buffer, mut ids) in by_buffer {
-        ids.sort_by_key(|&id| fusion.used(id).bytes.start);
-        for (id, bytes) in ids
-            .into_iter()
-            .map(|id| (id, &fusion.used(id).bytes))
-            .filter(|(_, bytes)| !bytes.is_empty())
-        {
-            match spans.last_mut() {
-                Some(span) if span.buffer == buffer && bytes.start < span.bytes.end => {
-                    span.bytes.end = span.bytes.end.max(bytes.end);
-                    span.uses.push(id);
-                }
-                _ => spans.push(Span {
-                    buffer,
-                    bytes: bytes.clone(),
-                    uses: vec![id],
-                }),
-            }
-        }
-    }
+    let touching = (fusion.use_ids()).filter(|&id| !fusion.used(id).bytes.is_empty());
+    let sets = overlapping_sets(touching.collect(), |id| fusion.used(id));
+    let spans = sets.into_iter().filter_map(|(bytes, uses)| {
+        Some(Span {
+            buffer: fusion.used(uses[0]).buffer()?,
+            bytes,
+            uses,
+        })
+    });
+    let mut spans: Vec<_> = spans.collect();
     // Reads that come before every write see the buffer as it was, and go on reading it there.
     spans.retain_mut(|span| {
         span.uses.sort_unstable();
