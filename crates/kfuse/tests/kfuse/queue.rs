@@ -277,6 +277,82 @@ fn a_recording_with_no_result_launches_nothing() {
 }
 
 #[test]
+fn fills_and_copies_fuse_with_launches_and_also_run_as_recorded() {
+    for is_fused in [true, false] {
+        let pool = Pool::new();
+        let mut queue = pool.queue(scale(), Options::default());
+        let mut recording = queue.record();
+        let [t, u] = [0, N].map(|start| recording.temporary(&pool.at(start)));
+        let y = recording.buffer(&pool.at(2 * N));
+        recording.fill(t, 1.5f32);
+        recording.launch(Launch::new("scale", [N as u64]).arg(u).arg(t).arg(3f32));
+        recording.copy(u, y);
+        if is_fused {
+            let outcome = recording.complete().unwrap();
+            assert!(
+                matches!(&outcome, Outcome::Fused { report, .. } if report.after.launches == 1),
+                "{outcome:?}"
+            );
+            assert_eq!(pool.read(N), scaled(N..2 * N, 1.0), "a temporary was stored");
+        } else {
+            recording.cancel().unwrap();
+        }
+        assert_eq!(pool.read(2 * N), [4.5; N]);
+        assert_eq!(pool.read(3 * N), scaled(3 * N..4 * N, 1.0));
+    }
+}
+
+#[test]
+fn a_wrong_fill_or_copy_is_refused_and_nothing_runs() {
+    let pool = Pool::new();
+    let mut queue = pool.queue(scale(), Options::default());
+    for (case, words) in ["needs a type", "overlap", "bytes, and the other", "no buffer with id 9"].into_iter().enumerate() {
+        let mut recording = queue.record();
+        let [x, near] = [0, N / 2].map(|start| recording.buffer(&pool.at(start)));
+        let all = recording.buffer(&pool.device.memory(&pool.floats).unwrap());
+        recording.fill(x, 7f32);
+        match case {
+            0 => recording.fill(x, Number::Int(1)),
+            1 => recording.copy(x, near),
+            2 => recording.copy(x, all),
+            _ => recording.fill(kfuse::plan::BufferId(9), 0u8),
+        }
+        assert_has(recording.complete().unwrap_err().message(), &["launch 2", words]);
+    }
+    assert_eq!(pool.read(0), scaled(0..N, 1.0));
+}
+
+#[test]
+fn a_kernel_that_was_missing_can_be_added() {
+    let pool = Pool::new();
+    let mut queue = Queue::with_compiler(&pool.device, [], Compiler::with_disk(None), Options::default());
+    let places = [0, N, N, 2 * N];
+    assert!(pool.record(&mut queue, places, 4.0).complete().is_err());
+    queue.add_source(scale());
+    let outcome = pool.record(&mut queue, places, 4.0).complete();
+    assert!(matches!(outcome, Ok(Outcome::Fused { .. })), "{outcome:?}");
+    assert_eq!(pool.read(2 * N), scaled(0..N, 2.0));
+}
+
+#[test]
+fn in_the_background_recordings_run_as_they_are_until_they_are_compiled() {
+    let pool = Pool::new();
+    let mut queue = pool.queue(scale(), Options::default()).in_background();
+    for round in 1u16.. {
+        let gain = f32::from(round % 100 * 2);
+        let outcome = pool.record(&mut queue, [0, N, N, 2 * N], gain).complete();
+        assert_eq!(pool.read(2 * N), scaled(0..N, gain / 2.0));
+        match outcome.unwrap() {
+            Outcome::AsRecorded => std::thread::sleep(std::time::Duration::from_millis(5)),
+            Outcome::Fused { origin, .. } => {
+                return assert!(round > 1 && origin == Origin::Compiled);
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+#[test]
 fn an_empty_launch_does_nothing() {
     let pool = Pool::new();
     let (mut queue, before) = (pool.queue(scale(), Options::default()), pool.read(0));
