@@ -7,6 +7,7 @@ mod conformance;
 mod demo;
 mod features;
 mod kernels;
+mod layer;
 #[cfg(test)]
 mod layers;
 mod package;
@@ -36,6 +37,8 @@ enum Chore {
     Fuzz(random::FuzzOptions),
     /// Fuse random plans of OpenCL C, and compare with the OpenCL driver's own build.
     FuzzSource(random::SourceOptions),
+    /// Make random OpenCL calls with and without the layer, and compare all that they observe.
+    FuzzCalls(random::CallsOptions),
     /// Run the index remapping of random ranges on every target, against plain enumeration.
     Proptest(random::Options),
     /// Check that a program written for the last release still compiles.
@@ -60,11 +63,15 @@ fn main() -> ExitCode {
         #[cfg(feature = "llvm")]
         Chore::FuzzSource(options) => random::source::run(&options),
         #[cfg(feature = "llvm")]
+        Chore::FuzzCalls(options) => random::calls::run(&options),
+        #[cfg(feature = "llvm")]
         Chore::Proptest(options) => random::ranges::run(&options),
         #[cfg(not(feature = "llvm"))]
-        Chore::Bench(_) | Chore::Fuzz(_) | Chore::FuzzSource(_) | Chore::Proptest(_) => {
-            again_with_llvm()
-        }
+        Chore::Bench(_)
+        | Chore::Fuzz(_)
+        | Chore::FuzzSource(_)
+        | Chore::FuzzCalls(_)
+        | Chore::Proptest(_) => again_with_llvm(),
         Chore::Semver(args) => semver::run(&args),
         Chore::Package => package::run(),
         Chore::Setup => setup::for_testing().map(drop),

@@ -3,6 +3,8 @@
 #[cfg(feature = "llvm")]
 mod backend;
 #[cfg(feature = "llvm")]
+pub mod calls;
+#[cfg(feature = "llvm")]
 pub mod fuzz;
 #[cfg(feature = "llvm")]
 mod hardware;
@@ -15,6 +17,7 @@ mod search;
 #[cfg(feature = "llvm")]
 pub mod source;
 
+use std::fmt;
 use std::num::NonZero;
 use std::path::PathBuf;
 
@@ -81,6 +84,78 @@ pub struct SourceOptions {
     /// Check the saved plan in this folder, and no random ones.
     #[arg(long, value_name = "FOLDER")]
     replay: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct CallsOptions {
+    /// How many sequences to try.
+    #[arg(long, default_value_t = 1000)]
+    cases: u64,
+    /// The same seed gives the same sequences, whatever the number of jobs.
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// The number of the first sequence.
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+    /// Workers at a time. The default is one for each core.
+    #[arg(long)]
+    jobs: Option<NonZero<usize>>,
+    /// What to compare with a run that has no layer, in this order.
+    #[arg(long, value_delimiter = ',', default_value = "eager,default")]
+    modes: Vec<LayerMode>,
+    /// How many runs of launches recur, in each 500 sequences. Each takes some compiles.
+    #[arg(long, default_value_t = 12)]
+    vocabulary: usize,
+    /// The percentage of runs of launches that are wholly random.
+    #[arg(long, default_value_t = 0.5, value_name = "PERCENT")]
+    fresh: f64,
+    /// Break the layer on purpose, and succeed only if that is found out.
+    #[arg(long)]
+    plant: Option<Plant>,
+    /// Go on until this many sequences have failed.
+    #[arg(long, default_value = "1")]
+    failures: NonZero<usize>,
+    /// How many smaller sequences to try for one that fails.
+    #[arg(long, default_value_t = 8)]
+    shrink: usize,
+    /// Run each sequence so many times in a row.
+    #[arg(long, default_value = "1")]
+    repeat: NonZero<u8>,
+    /// Leave out this step of each sequence, counted from 0.
+    #[arg(long, value_name = "STEP")]
+    skip: Vec<u64>,
+    /// Leave out the calls that should change nothing.
+    #[arg(long)]
+    quiet: bool,
+    /// Build nothing, and take this command and the layer beside it.
+    #[arg(long, value_name = "FILE")]
+    kfuse: Option<PathBuf>,
+    /// Make the calls of this job, and print their transcript.
+    #[arg(long, hide = true)]
+    worker: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum LayerMode {
+    /// No layer, which tests the fuzzer and the driver.
+    Plain,
+    Eager,
+    /// It fuses what an earlier mode has compiled.
+    Default,
+    /// Eager, with early completion.
+    Early,
+}
+
+impl fmt::Display for LayerMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Plant {
+    MissedFlush,
+    LiveForDead,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
