@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::random::{FUZZ_CASES, Fault, SOURCE_CASES, SourceFault};
+use crate::random::{FUZZ_CASES, Fault, Plant, SOURCE_CASES, SourceFault};
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
 use crate::{features, kernels, semver};
@@ -43,6 +43,11 @@ pub fn run() -> Result<()> {
     );
     eprintln!("\n== kernels: clang -Wall -Wextra");
     steps.record("kernels", kernels::lint);
+    // Tests load the OpenCL layer, which no test target makes cargo build.
+    steps.run(
+        "libraries",
+        cargo().args(["build", "--lib", "--tests"]).args(EVERYTHING),
+    );
     steps.run("tests", cargo().args(["nextest", "run"]).args(EVERYTHING));
     steps.run(
         "doc tests",
@@ -97,6 +102,19 @@ fn run_seeded(steps: &mut Steps) -> Result<()> {
             "--target=spirv",
             "--fault",
             &fault,
+        ]);
+    }
+    let kfuse = format!("--kfuse={}", xtask.with_file_name("kfuse").display());
+    run(&["fuzz-calls", &kfuse, "--cases=150", "--vocabulary=8"]);
+    for plant in names::<Plant>() {
+        run(&[
+            "fuzz-calls",
+            &kfuse,
+            "--cases=20",
+            "--vocabulary=2",
+            "--fresh=0",
+            "--plant",
+            &plant,
         ]);
     }
     Ok(())

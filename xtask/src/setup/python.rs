@@ -15,7 +15,7 @@ pub struct Installed {
 }
 
 pub fn install(tools: &Path) -> Result<Installed> {
-    let what = "an OpenCL runtime, ptxas, llvm-spirv and linters (1 GB)";
+    let what = "an OpenCL runtime, ptxas, llvm-spirv, PyOpenCL and linters (1 GB)";
     let venv = environment(tools, "python", "xtask/requirements.txt", what)?;
     let python = || Command::new(venv.join("bin/python"));
     let ask = "import sysconfig; print(sysconfig.get_path('platlib'))";

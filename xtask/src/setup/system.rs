@@ -22,8 +22,14 @@ pub const TESTING: &[Package] = &[
     ("cppcheck", "lints C and C++"),
     ("spirv-tools", "validates SPIR-V"),
     ("ocl-icd-libopencl1", "the OpenCL loader"),
+    ("ocl-icd-opencl-dev", "OpenCL's headers"),
+    ("g++", "compiles the OpenCL layer's clients"),
+    ("libclblast-dev", "a real client of the layer"),
     ("python3-venv", "installs the tools that come as wheels"),
 ];
+
+#[cfg(feature = "llvm")]
+pub const CLIENTS: &[Package] = &[("libboost-dev", "Boost.Compute, a client to time")];
 
 pub fn install(lists: &[&[Package]]) -> Result<()> {
     let missing: Vec<_> = (lists.concat().into_iter())

@@ -1,0 +1,5 @@
+//! Programs that know nothing of kfuse, run under its OpenCL layer.
+#![cfg(all(feature = "cli", feature = "spirv", feature = "opencl"))]
+
+mod clients;
+mod support;
