@@ -27,7 +27,7 @@ use clap::Parser;
 enum Chore {
     /// Install what is missing, then run every lint and test.
     Test,
-    /// Install what is missing, build kfuse, then fuse, check and time an example.
+    /// Install what is missing, build kfuse, then fuse, check and time an example, and speed up a PyOpenCL program.
     Demo,
     /// Install what is missing, then measure kernel speed, compile latency and GPU resources.
     Bench(bench::Args),

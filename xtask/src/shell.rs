@@ -56,24 +56,6 @@ pub fn describe(command: &Command) -> String {
     shell_words::join(words.map(|word| word.to_string_lossy()))
 }
 
-/// How much to optimize a build.
-#[derive(Clone, Copy)]
-pub enum Profile {
-    /// Quick to build.
-    Dev,
-    /// Quick to run.
-    Release,
-}
-
-/// Builds the `kfuse` command with its default features, and returns its path.
-pub fn build_kfuse(profile: Profile) -> Result<PathBuf> {
-    let profile = match profile {
-        Profile::Dev => "dev",
-        Profile::Release => "release",
-    };
-    build("kfuse", &["--package", "kfuse", "--profile", profile])
-}
-
 /// Runs `cargo build` with these arguments, and returns the path of the program called `name`.
 pub fn build(name: &str, arguments: &[&str]) -> Result<PathBuf> {
     let messages = output(

@@ -5,6 +5,8 @@ mod bundle;
 #[cfg(feature = "llvm")]
 mod chart;
 #[cfg(feature = "llvm")]
+mod clients;
+#[cfg(feature = "llvm")]
 mod generated;
 #[cfg(feature = "llvm")]
 mod latency;
@@ -40,16 +42,19 @@ use std::path::PathBuf;
 pub struct Args {
     /// What to measure. The default is everything.
     sections: Vec<Section>,
-    /// Only the workloads and the peer's cases whose names start with one of these, and the
+    /// Only the workloads, the peer's cases and the clients whose names start with one of these, and the
     /// generated plans whose numbers do or whose shapes hold one.
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
     /// How often to time each thing, at least.
     #[arg(long, default_value = "21")]
     rounds: NonZero<usize>,
-    /// Where to draw the chart. The default is docs/speed.svg if every kernel is timed.
+    /// Where to draw the chart. The default is docs/speed.svg if every kernel and client is timed.
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// Run the clients under this command, with the layer beside it, and build neither.
+    #[arg(long, value_name = "FILE")]
+    kfuse: Option<PathBuf>,
     /// Decides the generated plans.
     #[arg(long, default_value = "1")]
     seed: u64,
@@ -76,6 +81,8 @@ enum Section {
     Workloads,
     /// The six cases of the comparison with Intel's fusion JIT.
     Peer,
+    /// Unmodified OpenCL programs under `kfuse exec`, and SYCL ones if SYCL_PREFIX names a DPC++.
+    Clients,
     /// 200 generated plans, none of which may run under 0.9 of its unfused speed.
     Generated,
     /// Compile time of a short chain, and the caches.

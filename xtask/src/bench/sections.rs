@@ -8,8 +8,10 @@ use anyhow::{Context, Result, ensure};
 use super::rig::Rig;
 use super::workload::Workload;
 use super::{
-    Args, Section, bundle, chart, generated, latency, peer, probe, resources, scaling, speed,
+    Args, Section, bundle, chart, clients, generated, latency, peer, probe, resources, scaling,
+    speed,
 };
+use crate::layer::Layer;
 use crate::{setup, shell};
 
 pub fn run(args: &Args) -> Result<()> {
@@ -41,13 +43,18 @@ pub fn run(args: &Args) -> Result<()> {
 
     let workloads = args.chosen(Section::Workloads, Workload::all("workloads")?);
     let cases = args.chosen(Section::Peer, Workload::all("bench/peer")?);
-    if args.wants(Section::Workloads) || args.wants(Section::Peer) {
+    let is_chosen = |it: &&clients::Client| args.wants(Section::Clients) && args.takes(it.name);
+    let clients: Vec<_> = clients::available().filter(is_chosen).collect();
+    if [Section::Workloads, Section::Peer, Section::Clients]
+        .into_iter()
+        .any(|it| args.wants(it))
+    {
         ensure!(
-            !workloads.is_empty() || !cases.is_empty(),
-            "no workload's name starts with `{}`",
+            !workloads.is_empty() || !cases.is_empty() || !clients.is_empty(),
+            "no workload's or client's name starts with `{}`",
             args.only.join("` or `")
         );
-        time_kernels(args, &workloads, &cases)?;
+        time_kernels(args, &workloads, &cases, &clients)?;
     }
     if args.wants(Section::Latency) {
         latency::report(&peer::Peer::install()?)?;
@@ -64,7 +71,12 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn time_kernels(args: &Args, workloads: &[Workload], cases: &[Workload]) -> Result<()> {
+fn time_kernels(
+    args: &Args,
+    workloads: &[Workload],
+    cases: &[Workload],
+    clients: &[&clients::Client],
+) -> Result<()> {
     let (rig, rounds) = (Rig::open()?, args.rounds.get());
     let mut rows = Vec::new();
     for workload in workloads {
@@ -77,13 +89,27 @@ fn time_kernels(args: &Args, workloads: &[Workload], cases: &[Workload]) -> Resu
         }
     }
     let machine = rig.description();
-    println!("## Kernel speed\n\n{machine}; medians of at least {rounds} interleaved rounds.\n");
-    println!("{}\n{}", speed::table(&rows), speed::summary(&rows));
+    if !rows.is_empty() {
+        println!(
+            "## Kernel speed\n\n{machine}; medians of at least {rounds} interleaved rounds.\n"
+        );
+        println!("{}\n{}", speed::table(&rows), speed::summary(&rows));
+    }
+    let mut programs = Vec::new();
+    if !clients.is_empty() {
+        let layer = args
+            .kfuse
+            .as_deref()
+            .map_or_else(|| Layer::build(&[]), Layer::beside)?;
+        programs = clients::measure(clients, &layer, rounds)?;
+        clients::report(&programs, &machine);
+    }
 
-    let is_whole = args.only.is_empty() && !workloads.is_empty() && !cases.is_empty();
+    let is_whole =
+        args.only.is_empty() && !workloads.is_empty() && !cases.is_empty() && !clients.is_empty();
     let usual = is_whole.then(|| shell::root().join("docs/speed.svg"));
     if let Some(path) = args.chart.clone().or(usual) {
-        std::fs::write(&path, chart::draw(&rows, &machine))
+        std::fs::write(&path, chart::draw(&rows, &programs, &machine))
             .with_context(|| format!("cannot write {}", path.display()))?;
         eprintln!("Drew {}", path.display());
     }

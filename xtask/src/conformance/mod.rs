@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::{self, Profile};
+use crate::shell;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
         Some(path) => {
             (path.canonicalize()).with_context(|| format!("cannot find {}", path.display()))?
         }
-        None => shell::build_kfuse(Profile::Dev)?,
+        None => shell::build("kfuse", &["--package=kfuse"])?,
     };
     let runner = lit::Runner::new(&kfuse)?;
 

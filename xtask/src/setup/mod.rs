@@ -35,6 +35,12 @@ pub fn for_running() -> Result<Environment> {
     ]))
 }
 
+/// Installs the libraries that only the benchmark's clients use.
+#[cfg(feature = "llvm")]
+pub fn for_clients() -> Result<()> {
+    system::install(&[system::CLIENTS])
+}
+
 /// Installs wheels that would clash with the tests' own, and gives their prefix.
 #[cfg(feature = "llvm")]
 pub fn apart(name: &str, requirements: &str, what: &str) -> Result<PathBuf> {
