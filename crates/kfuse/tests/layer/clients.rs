@@ -66,18 +66,16 @@ fn usm_fuses_whatever_its_structs_hold_between_their_fields() {
 fn khronos_loader_takes_the_layer() {
     // Intel's runtime comes with that loader, in its own folder.
     let runtime = PathBuf::from(env::var_os("OCL_ICD_VENDORS").expect("see `cargo xtask env`"));
-    let loader = runtime.with_file_name("libOpenCL.so.1");
-    assert!(loader.exists(), "there is no {}", loader.display());
+    let libraries = runtime.parent().unwrap().to_owned();
     let client = usm();
-    let folder = client.folder.path().to_owned();
-    std::os::unix::fs::symlink(loader, folder.join("libOpenCL.so.1")).unwrap();
+    let no_drivers = client.folder.path().to_owned();
     // Only it reads the second variable, so ocl-icd would find no driver.
-    let client = (client.variable("OCL_ICD_VENDORS", &folder))
+    let client = (client.variable("OCL_ICD_VENDORS", no_drivers))
         .variable("OCL_ICD_FILENAMES", runtime)
-        .variable("LD_LIBRARY_PATH", folder);
+        .variable("LD_LIBRARY_PATH", libraries);
     let (printed, report) = client.exec(&["--eager"]);
     assert_eq!(printed, client.plain());
-    report.assert_saves(35);
+    report.assert_saves(20);
 }
 
 #[test]

@@ -50,6 +50,7 @@ use Parameter::*;
 pub const AFFINE: Kernel = kernel("affine", &[Out, First, Integer], Pattern::ElementWise);
 pub const MIRROR: Kernel = kernel("mirror", &[Out, First, Tile], Pattern::Grouped);
 pub const FIXED: Kernel = kernel("fixed", &[Out, First], Pattern::Fixed);
+pub const INDIRECT: Kernel = kernel("indirect", &[Pointers], Pattern::ElementWise);
 
 pub static ALL: [Kernel; 15] = [
     AFFINE,
@@ -67,7 +68,7 @@ pub static ALL: [Kernel; 15] = [
     kernel("optional", &[Out, First, Optional], Pattern::ElementWise),
     kernel("sparse", &[Out, First], Pattern::Update),
     kernel("histogram", &[Out, First], Pattern::Scatter),
-    kernel("indirect", &[Pointers], Pattern::ElementWise),
+    INDIRECT,
 ];
 
 const fn kernel(name: &'static str, parameters: &'static [Parameter], pattern: Pattern) -> Kernel {

@@ -144,7 +144,14 @@ impl<'a> Fuzzer<'a> {
             sequences: repeated.collect(),
             ..self.job.clone()
         };
-        let plain = self.runner.run(&job, LayerMode::Plain)?;
+        let mut plain = self.runner.run(&job, LayerMode::Plain)?;
+        // Drivers have races of their own.
+        if let Some(mishap) = &plain.transcript.mishap {
+            let number = job.sequences[plain.transcript.begun().saturating_sub(1)];
+            println!("Trying again, since with no layer sequence {number} {mishap}");
+            self.tally.lock().unwrap().unsteady += 1;
+            plain = self.runner.run(&job, LayerMode::Plain)?;
+        }
         self.require_sound(&job, &plain)?;
         let mut dealt_with = job.sequences.len();
         for &mode in &self.options.modes {

@@ -223,7 +223,8 @@ pub fn vocabulary(rng: &mut Rng, size: usize, features: Features) -> Vec<Phrase>
     for index in 0..size {
         phrases.push(match phrases.last() {
             Some(last) if index % 2 == 1 => last.twin(rng, features),
-            _ => Phrase::random(rng, features),
+            // Even a small vocabulary has both kinds of memory.
+            _ => Phrase::with_usm(rng, features, [0, 10, 0, 0, 5, 0][index / 2 % 6]),
         });
     }
     phrases
@@ -231,15 +232,16 @@ pub fn vocabulary(rng: &mut Rng, size: usize, features: Features) -> Vec<Phrase>
 
 impl Phrase {
     pub fn random(rng: &mut Rng, features: Features) -> Self {
+        let usm_share = pick(rng, &[0, 0, 0, 0, 10, 5]);
+        Self::with_usm(rng, features, usm_share)
+    }
+
+    /// About so many tenths of its roles are USM, if the device has that.
+    fn with_usm(rng: &mut Rng, features: Features, usm_share: u8) -> Self {
         let width = rng.usize(1..=2);
-        let usm_share = if features.usm {
-            pick(rng, &[0, 0, 0, 0, 0, 10, 10, 5])
-        } else {
-            0
-        };
         let roles: Vec<_> = (0..rng.usize(3..=5))
             .map(|index| {
-                let is_usm = rng.u8(..10) < usm_share;
+                let is_usm = rng.u8(..10) < usm_share && features.usm;
                 Role {
                     storage: Storage::random(rng, is_usm),
                     pages: if rng.u8(..4) == 0 { 4 } else { width },
@@ -336,7 +338,10 @@ impl Phrase {
         let choices = if self.actions.len() < 2 { 16 } else { 36 };
         match rng.u8(..choices) {
             0..16 => Action::Launch(Launch {
-                kernel: &kernels::ALL[rng.usize(..kernels::ALL.len())],
+                kernel: match rng.u8(..5) {
+                    0 if self.is_usm(0) => &kernels::INDIRECT,
+                    _ => &kernels::ALL[rng.usize(..kernels::ALL.len())],
+                },
                 origin: match rng.u8(..8) {
                     0 | 1 => Origin::OtherOptions,
                     2 | 3 => Origin::Binary,

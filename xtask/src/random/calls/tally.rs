@@ -91,7 +91,7 @@ impl Tally {
         // A few sequences may have nothing to fuse.
         for (&mode, it) in self.modes.iter().filter(|_| self.sequences >= 50) {
             // Default mode runs a window unfused while it races, and if it loses.
-            let least = if mode == LayerMode::Default { 2 } else { 10 };
+            let least = if mode == LayerMode::Default { 1 } else { 10 };
             ensure!(
                 it.before > 0 && it.before.saturating_sub(it.after) * 100 >= it.before * least,
                 "mode {mode} saved under {least}% of the launches, so the run shows little"

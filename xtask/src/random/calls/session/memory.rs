@@ -17,7 +17,8 @@ pub struct Allocation {
     defined: u8,
     /// A mapping that is still open, and what it allows.
     mapping: Option<(View, Region, Access)>,
-    /// A kernel has reached it through a struct, which the driver cannot know.
+    /// A blocking free may not wait for its users. No driver knows of pointers in structs, and
+    /// Intel's runtime for CPUs overlooks copies and fills that start inside an allocation.
     is_hidden: bool,
 }
 
@@ -199,6 +200,7 @@ impl Session<'_> {
     pub fn account_for(&mut self, uses: &[Use]) {
         for it in uses {
             let id = it.view.allocation;
+            self.allocations[id.0].is_hidden |= it.pages.first > 0;
             if let Some((.., allowed)) = self.allocations[id.0].mapping
                 && (allowed, it.access) != (Access::Read, Access::Read)
             {

@@ -95,6 +95,15 @@ impl Session<'_> {
                 Span::Inner => parts[part].place.part(16, bytes - 48),
             }
         };
+        if let Action::Fill {
+            span: Span::Inner, ..
+        }
+        | Action::Copy {
+            span: Span::Inner, ..
+        } = action
+        {
+            uses.iter().for_each(|it| self.hide(it.view));
+        }
         let command = match *action {
             Action::Launch(launch) => return self.launch(launch, parts, phrase.width, &uses),
             Action::Write(to) => return self.write(parts[to], uses[0].pages),
