@@ -113,6 +113,7 @@ fn run_seeded(steps: &mut Steps) -> Result<()> {
             "--cases=20",
             "--vocabulary=2",
             "--fresh=0",
+            "--shrink=0",
             "--plant",
             &plant,
         ]);

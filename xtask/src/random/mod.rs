@@ -148,7 +148,7 @@ pub enum LayerMode {
 
 impl fmt::Display for LayerMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        write_value(self, f)
     }
 }
 
@@ -156,6 +156,17 @@ impl fmt::Display for LayerMode {
 pub enum Plant {
     MissedFlush,
     LiveForDead,
+}
+
+impl fmt::Display for Plant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_value(self, f)
+    }
+}
+
+/// As the command line has it.
+fn write_value(value: &impl clap::ValueEnum, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    f.write_str(value.to_possible_value().ok_or(fmt::Error)?.get_name())
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

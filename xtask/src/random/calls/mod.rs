@@ -212,8 +212,7 @@ impl<'a> Fuzzer<'a> {
             sequences: vec![number; REPEATS],
             ..job.clone()
         };
-        let is_planted = self.options.plant.is_some();
-        if !is_planted && mode != LayerMode::Plain {
+        if mode != LayerMode::Plain {
             let again = self.runner.run(&alone, LayerMode::Plain)?.transcript;
             if let Some(own) = first_difference(&plain.transcript, found.place, &again) {
                 println!("In sequence {number} the driver disagrees with itself:\n{own}");
@@ -223,9 +222,6 @@ impl<'a> Fuzzer<'a> {
         }
         self.tally.lock().unwrap().failures += 1;
         println!("Sequence {number} differs in mode {mode} (+) from no layer (-):\n{found}");
-        if is_planted {
-            return Ok(());
-        }
         let files = [
             self.save(number, LayerMode::Plain, plain)?,
             self.save(number, mode, run)?,
@@ -270,6 +266,10 @@ impl<'a> Fuzzer<'a> {
         );
         again.extend(job.skip.iter().map(|step| format!(" --skip {step}")));
         again.extend(job.quiet.then_some(" --quiet"));
+        again.extend(self.options.plant.map(|plant| format!(" --plant {plant}")));
+        if mode == LayerMode::Early || mode == LayerMode::Plain {
+            again += &format!(" --modes {mode}");
+        }
         println!("Shrunk:\n{difference}\nTo see it again: {again}");
         Ok(())
     }

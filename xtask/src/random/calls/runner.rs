@@ -7,7 +7,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
 use tempfile::TempDir;
 
 use super::transcript::Transcript;
@@ -49,7 +48,11 @@ impl Runner {
         command
             .stdout(File::create(&output)?)
             .stderr(File::create(&errors)?);
-        let mishap = watch(command.spawn().context("cannot start a worker")?, &output)?;
+        let mishap = watch(
+            command.spawn().context("cannot start a worker")?,
+            &output,
+            SILENCE,
+        )?;
         let read =
             |file: &PathBuf| fs::read(file).map(|it| String::from_utf8_lossy(&it).into_owned());
         let (text, errors) = (read(&output)?, read(&errors)?);
@@ -78,15 +81,15 @@ impl Runner {
         if mode == LayerMode::Early {
             command.env("KFUSE_EARLY_COMPLETION", "1");
         }
-        if let Some(plant) = self.plant.and_then(|it| it.to_possible_value()) {
-            command.env("KFUSE_PLANT", plant.get_name());
+        if let Some(plant) = self.plant {
+            command.env("KFUSE_PLANT", plant.to_string());
         }
         Ok(())
     }
 }
 
 /// Waits for a worker, and says how it ended if not well.
-fn watch(mut worker: Child, output: &Path) -> Result<Option<String>> {
+fn watch(mut worker: Child, output: &Path, silence: Duration) -> Result<Option<String>> {
     let (mut size, mut since) = (0, Instant::now());
     loop {
         if let Some(status) = worker.try_wait()? {
@@ -95,11 +98,28 @@ fn watch(mut worker: Child, output: &Path) -> Result<Option<String>> {
         let now = fs::metadata(output).map_or(size, |it| it.len());
         if now != size {
             (size, since) = (now, Instant::now());
-        } else if since.elapsed() > SILENCE {
+        } else if since.elapsed() > silence {
             worker.kill()?;
             worker.wait()?;
-            return Ok(Some(format!("hung for {SILENCE:?}")));
+            return Ok(Some(format!("hung for {silence:?}")));
         }
         thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crash_and_a_hang_are_outlived() {
+        let run = |script, silence| {
+            let worker = Command::new("sh").args(["-c", script]).spawn().unwrap();
+            watch(worker, Path::new("/dev/null"), silence).unwrap()
+        };
+        assert_eq!(run("true", SILENCE), None);
+        assert!(run("kill -9 $$", SILENCE).unwrap().contains("SIGKILL"));
+        let hung = run("exec sleep 100", Duration::from_millis(50));
+        assert_eq!(hung.unwrap(), "hung for 50ms");
     }
 }
