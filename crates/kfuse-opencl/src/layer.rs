@@ -67,7 +67,9 @@ pub struct Passage {
     /// `None` if the client's own list will do.
     pub waits: Option<Vec<Event>>,
     /// Keeps the events of that list alive.
-    held: Vec<Shared>,
+    _reals: Vec<Shared>,
+    /// What the caller must wait for first, since the list cannot have it.
+    pub first: Vec<Shared>,
     /// The error of an earlier command, to be given in place of running this one.
     pub failure: Option<cl_int>,
 }
@@ -126,16 +128,9 @@ impl World {
         };
         Passage {
             waits: (!held.is_empty()).then(changed),
-            held,
-            failure: None,
+            _reals: held,
+            ..Passage::default()
         }
-    }
-}
-
-impl Passage {
-    /// Ends the use of the list.
-    pub fn finish(self) {
-        drop(self.held);
     }
 }
 
@@ -268,9 +263,9 @@ impl Layer {
         self.world.events.note_waits(waits);
         self.world.note_truthful(queue);
         let Some((recorder, world)) = self.recorder_of(queue) else {
-            // Its context is not known, so there is no event that it could wait for.
-            self.end_all(ending);
-            return self.world.passage(waits, None);
+            // Its context is not known.
+            let first = self.settle_all(ending);
+            return Passage { first, ..self.world.passage(waits, None) };
         };
         let unfinished = recorder.settle(world, ending);
         Passage {
@@ -440,6 +435,14 @@ impl Layer {
             .is_some_and(|it| it.build.is_some())
         {
             self.end_all("clBuildProgram");
+        }
+    }
+
+    /// The client asks how a kernel's groups are divided, and may count on the answer.
+    pub fn ask_sub_groups(&mut self, kernel: Kernel) {
+        if let Some(state) = self.world.kernels.get(kernel) {
+            let why = "the program asks for its sub-group size, which another build may not have";
+            state.definition.identity.objection.get_or_init(|| why.into());
         }
     }
 

@@ -199,3 +199,27 @@ pub unsafe extern "C" fn clGetKernelWorkGroupInfo(
         |_, _| (),
     )
 }
+
+macro_rules! sub_group_queries {
+    ($($name:ident)*) => {$(
+        pub unsafe extern "C" fn $name(
+            kernel: cl_kernel,
+            device: cl_device_id,
+            name: cl_kernel_sub_group_info,
+            input_size: usize,
+            input: *const c_void,
+            size: usize,
+            value: *mut c_void,
+            size_out: *mut usize,
+        ) -> cl_int {
+            // A size that the kernel requires is kept in fused code.
+            if name != CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL {
+                lock::with(|layer| layer.ask_sub_groups(Kernel(kernel)));
+            }
+            // SAFETY: see the comment of `entry`.
+            unsafe { next!($name(kernel, device, name, input_size, input, size, value, size_out)) }
+        }
+    )*};
+}
+
+sub_group_queries! { clGetKernelSubGroupInfo clGetKernelSubGroupInfoKHR }

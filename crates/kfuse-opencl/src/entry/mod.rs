@@ -67,7 +67,8 @@ replaced! {
         clSetProgramSpecializationConstant clBuildProgram clCompileProgram clGetProgramInfo
         clRetainProgram clReleaseProgram;
     kernels: clCreateKernel clCreateKernelsInProgram clCloneKernel clRetainKernel clReleaseKernel
-        clSetKernelArg clSetKernelArgSVMPointer clSetKernelExecInfo clGetKernelWorkGroupInfo;
+        clSetKernelArg clSetKernelArgSVMPointer clSetKernelExecInfo clGetKernelWorkGroupInfo
+        clGetKernelSubGroupInfo clGetKernelSubGroupInfoKHR;
     extensions: clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform;
 }
 

@@ -5,7 +5,7 @@ use std::ptr;
 
 use opencl_sys::*;
 
-use super::list;
+use super::{list, settle};
 use crate::driver::{Event, Mem, Queue, next, wait_list};
 use crate::layer::Passage;
 use crate::lock;
@@ -24,11 +24,10 @@ impl Waits {
 
     /// Calls `run` with the list that the layer has put in place of this one.
     pub fn through(self, passage: Passage, run: impl FnOnce(Self) -> cl_int) -> cl_int {
+        settle(Some(passage.first));
         let changed = passage.waits.as_deref().map(wait_list);
         let waits = changed.map_or(self, |(count, events)| Self(count, events));
-        let code = passage.failure.unwrap_or_else(|| run(waits));
-        passage.finish();
-        code
+        passage.failure.unwrap_or_else(|| run(waits))
     }
 }
 

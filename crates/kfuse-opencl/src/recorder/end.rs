@@ -50,7 +50,7 @@ impl Recorder {
                     && self.loaded.contains(&key(&open, artifact));
             }
             let outcome = self.submit(world, &open, found.map(|it| it.0));
-            (self.tape.events.iter()).for_each(|&proxy| world.events.submit(proxy, &outcome));
+            (self.tape.events.iter()).for_each(|&proxy| world.events.submit(open.lane.context, proxy, &outcome));
             self.failure = self.failure.or(outcome.as_ref().err().copied());
             event = outcome.ok();
             self.early.note_window(&open, &event, world);
