@@ -221,22 +221,16 @@ impl Command {
 impl Launch {
     /// Uses the client's own kernel, and then gives that its current arguments back.
     fn run(&self, slot: Slot, kernels: &Kernels) -> Result<Owned<Event>> {
-        // A kernel that the client has released may have any arguments.
-        let current = kernels.get(self.kernel).map(|it| &it.arguments);
-        let differs =
-            |index: usize| current.is_none_or(|it| !it[index].is_same(&self.arguments[index]));
-        let mut changed = (0..self.arguments.len()).filter(|&index| differs(index));
-        let restored = changed.clone();
-        let outcome = changed
-            .try_for_each(|index| self.arguments[index].pass(self.kernel, index as u32))
+        let outcome = (self.arguments.iter().zip(0..))
+            .try_for_each(|(argument, index)| argument.pass(self.kernel, index))
             .and_then(|()| slot.launch(self.kernel, &self.range));
-        for index in restored {
-            match current.map(|it| &it[index]) {
-                // Its handle may be gone, so the client must set another anyway.
-                Some(Argument::Buffer(buffer)) if buffer.is_released() => {}
+        // A kernel that the client has released has none.
+        let current = kernels.get(self.kernel).map_or(&[][..], |it| &it.arguments);
+        for ((current, own), index) in current.iter().zip(&*self.arguments).zip(0..) {
+            // The handle of a released buffer may be gone, so the client must set another anyway.
+            if !current.is_same(own) && !current.is_released() {
                 // The driver has taken this value before.
-                Some(argument) => _ = argument.pass(self.kernel, index as u32),
-                None => {}
+                let _ = current.pass(self.kernel, index);
             }
         }
         outcome

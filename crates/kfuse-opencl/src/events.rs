@@ -125,7 +125,11 @@ impl Events {
     /// Tells a proxy how its window has been run. The client may have released it, and its handle
     /// may since have gone to another context.
     pub fn submit(&mut self, context: Context, event: Event, outcome: &Result<Shared>) {
-        let Some(proxy) = self.proxies.get_mut(&event).filter(|it| it.context == context) else {
+        let Some(proxy) = self
+            .proxies
+            .get_mut(&event)
+            .filter(|it| it.context == context)
+        else {
             return;
         };
         let State::Held(callbacks) = &mut proxy.state else {

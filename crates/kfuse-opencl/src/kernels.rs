@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use fusion_engine::remote::PointerOffsets;
 use smallvec::SmallVec;
 
 use crate::driver::{Context, Kernel, PointerSetter, Result};
@@ -29,6 +30,8 @@ pub struct Identity {
     pub name: String,
     /// Why no window can hold it, once that is known.
     pub objection: OnceLock<String>,
+    /// Where its parameters allow pointers, once a compiler has said so.
+    pub pointers: OnceLock<PointerOffsets>,
 }
 
 /// What a kernel is, apart from its arguments.
@@ -66,6 +69,10 @@ impl Argument {
         }
     }
 
+    pub fn is_released(&self) -> bool {
+        matches!(self, Self::Buffer(buffer) if buffer.is_released())
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Bytes(one), Self::Bytes(other)) => one == other,
@@ -92,6 +99,7 @@ impl Kernels {
                 id,
                 name,
                 objection,
+                pointers: OnceLock::new(),
             })
         });
         let definition = Definition {

@@ -237,8 +237,7 @@ impl Layer {
         };
         let launch = launch?;
         world.tally.count_apart(&launch.definition.identity, why);
-        let is_released = |it: &Argument| matches!(it, Argument::Buffer(it) if it.is_released());
-        if launch.arguments.iter().any(is_released) {
+        if launch.arguments.iter().any(Argument::is_released) {
             self.recorders.values_mut().for_each(Recorder::revive);
         }
         None
@@ -265,7 +264,10 @@ impl Layer {
         let Some((recorder, world)) = self.recorder_of(queue) else {
             // Its context is not known.
             let first = self.settle_all(ending);
-            return Passage { first, ..self.world.passage(waits, None) };
+            return Passage {
+                first,
+                ..self.world.passage(waits, None)
+            };
         };
         let unfinished = recorder.settle(world, ending);
         Passage {
@@ -442,7 +444,11 @@ impl Layer {
     pub fn ask_sub_groups(&mut self, kernel: Kernel) {
         if let Some(state) = self.world.kernels.get(kernel) {
             let why = "the program asks for its sub-group size, which another build may not have";
-            state.definition.identity.objection.get_or_init(|| why.into());
+            state
+                .definition
+                .identity
+                .objection
+                .get_or_init(|| why.into());
         }
     }
 

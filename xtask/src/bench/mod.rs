@@ -19,6 +19,8 @@ mod probe;
 #[cfg(feature = "llvm")]
 mod race;
 #[cfg(feature = "llvm")]
+mod recording;
+#[cfg(feature = "llvm")]
 mod resources;
 #[cfg(feature = "llvm")]
 mod rig;
@@ -83,6 +85,8 @@ enum Section {
     Peer,
     /// Unmodified OpenCL programs under `kfuse exec`, and SYCL ones if SYCL_PREFIX names a DPC++.
     Clients,
+    /// What the queue and the layer take to record a launch.
+    Recording,
     /// 200 generated plans, none of which may run under 0.9 of its unfused speed.
     Generated,
     /// Compile time of a short chain, and the caches.

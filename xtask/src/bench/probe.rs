@@ -1,5 +1,6 @@
 //! Jobs that need a process of their own: a first call, peak memory, or a library that may exit.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
@@ -9,7 +10,7 @@ use fusion_plan::{Plan, Source, SourceKind};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{latency, new_size, peer, scaling};
+use super::{latency, new_size, peer, recording, scaling};
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
@@ -18,12 +19,22 @@ pub enum Job {
     Start(latency::Start),
     Sizes(new_size::Sizes),
     LongPlan(scaling::LongPlan),
+    Chain(recording::Chain),
 }
 
 impl Job {
     /// Has a new process do it.
     pub fn ask<Answer: DeserializeOwned>(&self) -> Result<Answer> {
+        self.ask_with(&[])
+    }
+
+    /// The same, with some more environment variables.
+    pub fn ask_with<Answer: DeserializeOwned>(
+        &self,
+        variables: &[(&str, &OsStr)],
+    ) -> Result<Answer> {
         let mut command = Command::new(std::env::current_exe()?);
+        command.envs(variables.iter().copied());
         let job = serde_json::to_vec(self)?;
         let answer = Child::run(command.args(["bench", "--probe"]), &job)?;
         Ok(serde_json::from_slice(&answer)?)
@@ -37,6 +48,7 @@ pub fn answer() -> Result<()> {
         Job::Compilation(job) => serde_json::to_string(&job.run()?),
         Job::Start(job) => serde_json::to_string(&job.run()?),
         Job::Sizes(job) => serde_json::to_string(&job.run()?),
+        Job::Chain(job) => serde_json::to_string(&job.run()?),
         Job::LongPlan(job) => serde_json::to_string(&job.run()?),
     };
     println!("{}", answer?);

@@ -14,8 +14,8 @@ use fusion_runtime::{Device, OpenCl, Ready};
 
 pub struct Rig {
     pub device: OpenCl,
-    queue: CommandQueue,
-    context: Context,
+    pub queue: CommandQueue,
+    pub context: Context,
 }
 
 impl Rig {

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::rig::Rig;
 use super::workload::Workload;
 use super::{
-    Args, Section, bundle, chart, clients, generated, latency, peer, probe, resources, scaling,
-    speed,
+    Args, Section, bundle, chart, clients, generated, latency, peer, probe, recording, resources,
+    scaling, speed,
 };
 use crate::layer::Layer;
 use crate::{setup, shell};
@@ -56,6 +56,9 @@ pub fn run(args: &Args) -> Result<()> {
         );
         time_kernels(args, &workloads, &cases, &clients)?;
     }
+    if args.wants(Section::Recording) {
+        recording::report(&args.layer()?)?;
+    }
     if args.wants(Section::Latency) {
         latency::report(&peer::Peer::install()?)?;
     }
@@ -97,11 +100,7 @@ fn time_kernels(
     }
     let mut programs = Vec::new();
     if !clients.is_empty() {
-        let layer = args
-            .kfuse
-            .as_deref()
-            .map_or_else(|| Layer::build(&[]), Layer::beside)?;
-        programs = clients::measure(clients, &layer, rounds)?;
+        programs = clients::measure(clients, &args.layer()?, rounds)?;
         clients::report(&programs, &machine);
     }
 
@@ -117,6 +116,10 @@ fn time_kernels(
 }
 
 impl Args {
+    fn layer(&self) -> Result<Layer> {
+        (self.kfuse.as_deref()).map_or_else(|| Layer::build(&[]), Layer::beside)
+    }
+
     fn wants(&self, section: Section) -> bool {
         self.sections.is_empty() || self.sections.contains(&section)
     }

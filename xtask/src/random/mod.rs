@@ -101,7 +101,7 @@ pub struct CallsOptions {
     #[arg(long)]
     jobs: Option<NonZero<usize>>,
     /// What to compare with a run that has no layer, in this order.
-    #[arg(long, value_delimiter = ',', default_value = "eager,default")]
+    #[arg(long, value_delimiter = ',', default_value = "eager,default,replay")]
     modes: Vec<LayerMode>,
     /// How many runs of launches recur, in each 500 sequences. Each takes some compiles.
     #[arg(long, default_value_t = 12)]
@@ -144,6 +144,8 @@ pub enum LayerMode {
     Default,
     /// Eager, with early completion.
     Early,
+    /// Eager with no compiler, so that every window is held back and then runs as recorded.
+    Replay,
 }
 
 impl fmt::Display for LayerMode {

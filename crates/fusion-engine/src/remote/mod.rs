@@ -61,6 +61,10 @@ enum HardwareForm {
 /// What the child answers. After a dump there is no artifact.
 pub type Reply = Result<Option<Artifact>, Refusal>;
 
+/// For each parameter of a kernel, the offsets at which its type allows a pointer. A front that does
+/// not know these may take padding for one.
+pub type PointerOffsets = Vec<Vec<usize>>;
+
 /// A fused window.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Artifact {
@@ -78,6 +82,8 @@ pub struct Artifact {
     pub is_better: bool,
     /// What it saves, and the reasons that cost most, as sentences.
     pub why: Vec<String>,
+    /// For each of the window's commands.
+    pub pointers: Vec<PointerOffsets>,
 }
 
 /// One launch of an [`Artifact`].
@@ -113,6 +119,8 @@ pub struct Refusal {
     pub why: String,
     /// The window's commands whose kernels no window can hold, each with what is wrong with it.
     pub culprits: Vec<(usize, String)>,
+    /// For each of the window's commands, if the compiler got that far.
+    pub pointers: Vec<PointerOffsets>,
     /// Whether a tool or the system failed, so that another try may work.
     pub is_transient: bool,
 }
@@ -123,6 +131,7 @@ impl Refusal {
         Self {
             why: why.to_string(),
             culprits: Vec::new(),
+            pointers: Vec::new(),
             is_transient: false,
         }
     }

@@ -34,6 +34,21 @@ pub enum Parameter {
 }
 
 impl Parameter {
+    /// The offsets in an aggregate of its pointers, and of the integers that could hold one.
+    pub fn pointer_offsets(&self) -> Vec<usize> {
+        let Self::Aggregate { fields, .. } = self else {
+            return Vec::new();
+        };
+        let could_point = |it: &Self| {
+            matches!(
+                it,
+                Self::Pointer | Self::Word | Self::Integer(POINTER_BYTES)
+            )
+        };
+        let fields = fields.iter().filter(|(_, field)| could_point(field));
+        fields.map(|(at, _)| *at as usize).collect()
+    }
+
     /// Its size, if that is known.
     pub fn bytes(&self) -> Option<u64> {
         match *self {

@@ -15,7 +15,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use foldhash::HashMap;
-use fusion_engine::remote::Hex;
+use fusion_engine::remote::{Hex, PointerOffsets};
 use fusion_plan::args::Parameter;
 use lru::LruCache;
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,7 @@ pub struct Code {
     pub text: Text,
     pub digest: [u8; 32],
     /// For each kernel of SPIR-V, where each parameter may have pointers.
-    pointers: OnceLock<HashMap<String, Vec<Vec<usize>>>>,
+    pointers: OnceLock<HashMap<String, PointerOffsets>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,23 +85,15 @@ impl Code {
         })
     }
 
-    /// The offsets in an argument at which its type allows a pointer. `None` if that is not known.
-    pub fn pointer_offsets(&self, kernel: &str, index: usize) -> Option<&[usize]> {
-        let offsets = |parameter: Parameter| match parameter {
-            Parameter::Aggregate { fields, .. } => (fields.into_iter())
-                .filter(|(_, it)| matches!(it, Parameter::Pointer | Parameter::Integer(8)))
-                .map(|(at, _)| at as usize)
-                .collect(),
-            _ => Vec::new(),
-        };
+    /// Where a kernel's parameters allow pointers. Only SPIR-V tells that without a compiler.
+    pub fn pointer_offsets(&self, kernel: &str) -> Option<&PointerOffsets> {
         let read = || {
             let kernels = fusion_runtime::spirv_parameters(&self.text.bytes.0).unwrap_or_default();
-            let kernels = kernels.into_iter();
-            kernels
-                .map(|(name, all)| (name, all.into_iter().map(offsets).collect()))
-                .collect()
+            let offsets =
+                |all: Vec<Parameter>| all.iter().map(Parameter::pointer_offsets).collect();
+            (kernels.into_iter().map(|(name, all)| (name, offsets(all)))).collect()
         };
-        Some(self.pointers.get_or_init(read).get(kernel)?.get(index)?)
+        self.pointers.get_or_init(read).get(kernel)
     }
 
     /// Notes that the client has been given a binary of this code.

@@ -50,7 +50,8 @@ impl Recorder {
                     && self.loaded.contains(&key(&open, artifact));
             }
             let outcome = self.submit(world, &open, found.map(|it| it.0));
-            (self.tape.events.iter()).for_each(|&proxy| world.events.submit(open.lane.context, proxy, &outcome));
+            (self.tape.events.iter())
+                .for_each(|&proxy| world.events.submit(open.lane.context, proxy, &outcome));
             self.failure = self.failure.or(outcome.as_ref().err().copied());
             event = outcome.ok();
             self.early.note_window(&open, &event, world);
@@ -109,6 +110,7 @@ impl Recorder {
         }
         match kind.choice() {
             Choice::Ready(form) => {
+                tape.learn(&form.code.pointers);
                 let has_lost = !SETTINGS.is_eager && form.race.winner() == Some(Way::AsRecorded);
                 if has_lost || !form.code.is_better {
                     return HOPELESS;
@@ -117,6 +119,7 @@ impl Recorder {
                 (Some(found), Prospect::Ready(form.race.clone(), tape.trace))
             }
             Choice::Failed(refusal) => {
+                tape.learn(&refusal.pointers);
                 // From now on these kernels end windows, so that their neighbours can be fused.
                 for (index, why) in &refusal.culprits {
                     if let Some(Some(identity)) = tape.identities.get(*index) {

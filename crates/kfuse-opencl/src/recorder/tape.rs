@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fusion_engine::remote::PointerOffsets;
 use fusion_engine::{Period, Window};
 use fusion_plan::args::Address;
 use fusion_plan::{Arg, BufferId};
@@ -126,6 +127,15 @@ impl Tape {
         (0..self.allocations.len()).for_each(|it| self.window.set_dead(BufferId(it), false));
     }
 
+    /// Keeps what a compiler has said of where the window's kernels take pointers.
+    pub fn learn(&self, pointers: &[PointerOffsets]) {
+        for (identity, offsets) in self.identities.iter().zip(pointers) {
+            if let Some(identity) = identity {
+                identity.pointers.get_or_init(|| offsets.clone());
+            }
+        }
+    }
+
     /// Whether a held launch has this kernel.
     pub fn has_kernel(&self, kernel: Kernel) -> bool {
         let is_it =
@@ -155,7 +165,11 @@ impl Tape {
             Argument::Buffer(buffer) => self.view(&buffer.allocation, buffer.bytes.start),
             Argument::Size(bytes) => Arg::Local(*bytes as u64),
             Argument::Bytes(bytes) if bytes.len() >= POINTER_BYTES && memory.has_usm() => {
-                self.with_pointers(bytes, code.pointer_offsets(name, index), memory)
+                let known = code
+                    .pointer_offsets(name)
+                    .or(definition.identity.pointers.get());
+                let offsets = known.and_then(|it| it.get(index));
+                self.with_pointers(bytes, offsets.map(Vec::as_slice), memory)
             }
             Argument::Bytes(bytes) => Arg::Bytes(bytes.to_vec()),
             Argument::Pointer(address, _) => (memory.usm(*address))
@@ -167,7 +181,7 @@ impl Tape {
     }
 
     /// Finds the USM pointers in a struct. Its padding may have stale ones, so only the `offsets`
-    /// that its type allows are looked at. Without those, the compiler sorts them out.
+    /// that its type allows are looked at. Until those are known, the compiler sorts them out.
     fn with_pointers(&mut self, bytes: &[u8], offsets: Option<&[usize]>, memory: &Memory) -> Arg {
         let (mut parts, mut done) = (Vec::new(), 0);
         let aligned = (0..bytes.len())

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use fusion_engine::remote::{Artifact, Call, Hex, Operand, Refusal};
+use fusion_engine::remote::{Artifact, Call, Hex, Operand, PointerOffsets, Refusal};
 use fusion_plan::{Arg, Launch, Plan, Step, Temporary, Value};
 
 use super::typing::Typed;
@@ -12,7 +12,11 @@ use crate::{Fused, units};
 /// How many of the costliest decisions are told.
 const MOST_REASONS: usize = 3;
 
-pub(super) fn of(fused: &Fused, typed: Typed) -> Result<Artifact, Refusal> {
+pub(super) fn of(
+    fused: &Fused,
+    typed: Typed,
+    pointers: Vec<PointerOffsets>,
+) -> Result<Artifact, Refusal> {
     let call = |step: &Step| match step {
         Step::Launch(launch) if launch.shared == 0 && launch.offset.iter().all(|&it| it == 0) => {
             call(launch, &fused.plan, &typed)
@@ -38,6 +42,7 @@ pub(super) fn of(fused: &Fused, typed: Typed) -> Result<Artifact, Refusal> {
         is_better: after.launches < before.launches || after.bytes < before.bytes,
         why: reasons(&fused.report, &typed.plan),
         guard: typed.guard,
+        pointers,
     })
 }
 

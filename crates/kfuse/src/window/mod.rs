@@ -15,6 +15,7 @@ use fusion_runtime::{Device, DeviceError, Hardware, Session};
 
 use crate::error::catching_panics;
 use crate::{Compiler, Error, ErrorKind, Options};
+use signature::Taken;
 
 /// Does what a request asks for.
 pub fn answer(compiler: &Compiler, request: &Request) -> Reply {
@@ -24,7 +25,21 @@ pub fn answer(compiler: &Compiler, request: &Request) -> Reply {
     let unfit = signatures.iter().map(|it| it.as_ref().err().cloned());
     refuse_culprits(&raw, unfit)?;
     let signatures: Vec<_> = signatures.into_iter().flatten().collect();
-    let typed = typing::apply(raw, &signatures, &request.samples)?;
+    let offsets = |all: &Vec<Taken>| {
+        all.iter()
+            .map(|it| it.parameter.pointer_offsets())
+            .collect()
+    };
+    let pointers: Vec<_> = signatures.iter().map(offsets).collect();
+    let typed = match typing::apply(raw, &signatures, &request.samples) {
+        Ok(typed) => typed,
+        Err(refusal) => {
+            return Err(Refusal {
+                pointers,
+                ..refusal
+            });
+        }
+    };
 
     if let Some(parent) = &request.dump {
         let written = crate::dump::write(parent, "window-", typed.plan, |_, _| Ok(()));
@@ -36,7 +51,7 @@ pub fn answer(compiler: &Compiler, request: &Request) -> Reply {
     let obstacles = fused.report.entries.iter();
     let obstacles = obstacles.map(|it| Some(it.obstacle.as_ref()?.to_string()));
     refuse_culprits(&typed.plan, obstacles)?;
-    artifact::of(&fused, typed).map(Some)
+    artifact::of(&fused, typed, pointers).map(Some)
 }
 
 /// Fails if something is said against the kernel of any launch.

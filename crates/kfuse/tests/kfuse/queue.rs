@@ -293,7 +293,11 @@ fn fills_and_copies_fuse_with_launches_and_also_run_as_recorded() {
                 matches!(&outcome, Outcome::Fused { report, .. } if report.after.launches == 1),
                 "{outcome:?}"
             );
-            assert_eq!(pool.read(N), scaled(N..2 * N, 1.0), "a temporary was stored");
+            assert_eq!(
+                pool.read(N),
+                scaled(N..2 * N, 1.0),
+                "a temporary was stored"
+            );
         } else {
             recording.cancel().unwrap();
         }
@@ -306,7 +310,15 @@ fn fills_and_copies_fuse_with_launches_and_also_run_as_recorded() {
 fn a_wrong_fill_or_copy_is_refused_and_nothing_runs() {
     let pool = Pool::new();
     let mut queue = pool.queue(scale(), Options::default());
-    for (case, words) in ["needs a type", "overlap", "bytes, and the other", "no buffer with id 9"].into_iter().enumerate() {
+    for (case, words) in [
+        "needs a type",
+        "overlap",
+        "bytes, and the other",
+        "no buffer with id 9",
+    ]
+    .into_iter()
+    .enumerate()
+    {
         let mut recording = queue.record();
         let [x, near] = [0, N / 2].map(|start| recording.buffer(&pool.at(start)));
         let all = recording.buffer(&pool.device.memory(&pool.floats).unwrap());
@@ -317,7 +329,10 @@ fn a_wrong_fill_or_copy_is_refused_and_nothing_runs() {
             2 => recording.copy(x, all),
             _ => recording.fill(kfuse::plan::BufferId(9), 0u8),
         }
-        assert_has(recording.complete().unwrap_err().message(), &["launch 2", words]);
+        assert_has(
+            recording.complete().unwrap_err().message(),
+            &["launch 2", words],
+        );
     }
     assert_eq!(pool.read(0), scaled(0..N, 1.0));
 }
@@ -325,7 +340,12 @@ fn a_wrong_fill_or_copy_is_refused_and_nothing_runs() {
 #[test]
 fn a_kernel_that_was_missing_can_be_added() {
     let pool = Pool::new();
-    let mut queue = Queue::with_compiler(&pool.device, [], Compiler::with_disk(None), Options::default());
+    let mut queue = Queue::with_compiler(
+        &pool.device,
+        [],
+        Compiler::with_disk(None),
+        Options::default(),
+    );
     let places = [0, N, N, 2 * N];
     assert!(pool.record(&mut queue, places, 4.0).complete().is_err());
     queue.add_source(scale());

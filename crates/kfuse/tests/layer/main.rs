@@ -2,4 +2,7 @@
 #![cfg(all(feature = "cli", feature = "spirv", feature = "opencl"))]
 
 mod clients;
+mod command;
+mod failures;
+mod scenes;
 mod support;

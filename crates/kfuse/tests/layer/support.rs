@@ -95,23 +95,36 @@ impl Client {
 
     /// What it prints under `kfuse exec` with these options, and the report.
     pub fn exec(&self, options: &[&str]) -> (String, Report) {
-        let path = |name| self.folder.path().join(name);
+        let report = self.folder.path().join("report.json");
         let mut command = Command::new(env!("CARGO_BIN_EXE_kfuse"));
         command
             .arg("exec")
             .args(options)
             .arg("--report")
-            .arg(path("report.json"));
-        command
-            .arg("--")
-            .args(&self.words)
-            .envs(self.variables.clone());
-        command
-            .env("KFUSE_LAYER", library())
-            .env("KFUSE_CACHE", path("kfuse"));
-        let printed = output(command.env("XDG_CACHE_HOME", path("cache")));
-        let report = fs::read(path("report.json")).unwrap();
+            .arg(&report);
+        command.arg("--").args(&self.words);
+        let printed = output(self.set_up(command.env("KFUSE_LAYER", library())));
+        let report = fs::read(report).unwrap();
         (printed, serde_json::from_slice(&report).unwrap())
+    }
+
+    /// The program itself, with the layer set by variables. Its report is `report.json` in its folder.
+    pub fn under_layer(&self) -> Command {
+        let mut command = Command::new(&self.words[0]);
+        (command.args(&self.words[1..]))
+            .env("OPENCL_LAYERS", library())
+            .env("KFUSE_COMMAND", env!("CARGO_BIN_EXE_kfuse"))
+            .env("KFUSE_REPORT", "report.json");
+        self.set_up(&mut command);
+        command
+    }
+
+    fn set_up<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        let folder = self.folder.path();
+        (command.current_dir(folder))
+            .env("KFUSE_CACHE", folder.join("kfuse"))
+            .env("XDG_CACHE_HOME", folder.join("cache"))
+            .envs(self.variables.clone())
     }
 }
 
@@ -141,6 +154,29 @@ pub struct Launches {
 }
 
 impl Report {
+    #[track_caller]
+    pub fn assert_launches(&self, before: u64, after: u64) {
+        assert_eq!(
+            (self.launches.before, self.launches.after),
+            (before, after),
+            "{self:#?}"
+        );
+    }
+
+    /// Some reason or note must have these words.
+    #[track_caller]
+    pub fn assert_says(&self, words: &str) {
+        let mut all = self
+            .windows
+            .iter()
+            .flat_map(|it| &it.why)
+            .chain(&self.notes);
+        assert!(
+            all.any(|it| it.contains(words)),
+            "no `{words}` in {self:#?}"
+        );
+    }
+
     /// Leave a margin: on a busy machine the layer's timer cuts some windows short.
     #[track_caller]
     pub fn assert_saves(&self, percent: u64) {

@@ -267,7 +267,7 @@ impl<'a> Fuzzer<'a> {
         again.extend(job.skip.iter().map(|step| format!(" --skip {step}")));
         again.extend(job.quiet.then_some(" --quiet"));
         again.extend(self.options.plant.map(|plant| format!(" --plant {plant}")));
-        if mode == LayerMode::Early || mode == LayerMode::Plain {
+        if !matches!(mode, LayerMode::Eager | LayerMode::Default) {
             again += &format!(" --modes {mode}");
         }
         println!("Shrunk:\n{difference}\nTo see it again: {again}");

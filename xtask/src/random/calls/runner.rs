@@ -81,6 +81,10 @@ impl Runner {
         if mode == LayerMode::Early {
             command.env("KFUSE_EARLY_COMPLETION", "1");
         }
+        if mode == LayerMode::Replay {
+            command.env("KFUSE_COMMAND", self.folder.path().join("none"));
+            command.env("KFUSE_CACHE", "off");
+        }
         if let Some(plant) = self.plant {
             command.env("KFUSE_PLANT", plant.to_string());
         }

@@ -90,8 +90,13 @@ impl Tally {
         );
         // A few sequences may have nothing to fuse.
         for (&mode, it) in self.modes.iter().filter(|_| self.sequences >= 50) {
-            // Default mode runs a window unfused while it races, and if it loses.
-            let least = if mode == LayerMode::Default { 1 } else { 10 };
+            let least = match mode {
+                LayerMode::Replay => 0,
+                // It runs a window unfused while it races, and if it loses.
+                LayerMode::Default => 1,
+                _ => 10,
+            };
+            ensure!(it.windows > 0, "mode {mode} recorded no window");
             ensure!(
                 it.before > 0 && it.before.saturating_sub(it.after) * 100 >= it.before * least,
                 "mode {mode} saved under {least}% of the launches, so the run shows little"
