@@ -38,6 +38,8 @@ pub struct Demands<'a> {
 #[derive(Default)]
 struct Wish {
     target: Option<&'static str>,
+    /// The target whose intrinsics it calls, if it is IR with no triple.
+    hinted: Option<&'static str>,
     archs: Vec<String>,
     machine_options: Vec<String>,
     /// Its IR, if that had to be read to tell.
@@ -142,11 +144,11 @@ fn choose_target<E: From<Error> + Send>(
 ) -> Result<(&'static dyn Target, Vec<Wish>), E> {
     let requested = target.map(target_named).transpose()?;
     let wish = |source: &Source| -> Result<Wish, E> {
-        if !matches!(source.kind, SourceKind::LlvmText | SourceKind::Bitcode) {
+        use SourceKind::{Bitcode, LlvmText, Ptx};
+        if !matches!(source.kind, LlvmText | Bitcode | Ptx) {
             return Ok(wish(source, requested)?);
         }
-        let backend = None;
-        let translation = run(Task { source, backend })?;
+        let translation = run(Task::of_compiled(source))?;
         Ok(wish_of_ir(source, translation, requested)?)
     };
     let wishes = parallel::try_map(sources, |it| it.kind == SourceKind::Bitcode, wish)?;
@@ -179,8 +181,26 @@ fn common_target(
     match (requested, first) {
         (Some(target), _) => Ok(target),
         (None, Some((name, _))) => target_named(name),
-        (None, None) => opencl_target(),
+        (None, None) => {
+            let mut hints = sources.iter().zip(wishes);
+            match hints.find_map(|(source, wish)| Some((source, wish.hinted?))) {
+                Some((source, name)) => Err(Error::in_source(source, lacks_triple(name))),
+                None => opencl_target(),
+            }
+        }
     }
+}
+
+fn lacks_triple(target: &str) -> String {
+    let triton = match target {
+        "nvptx" => {
+            "If it is Triton's `llir`, give that kernel's `asm[\"ptx\"]` as a .ptx file, which fuses better. Otherwise state"
+        }
+        _ => "State",
+    };
+    format!(
+        "it calls intrinsics of {target}, but has no `target triple`. {triton} `target = \"{target}\"` in the plan"
+    )
 }
 
 /// The target of this name.
@@ -217,7 +237,7 @@ fn opencl_target() -> Result<&'static dyn Target, Error> {
 fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish, Error> {
     let own = match source.kind {
         SourceKind::SpirV => Some("spirv"),
-        SourceKind::Cuda | SourceKind::Ptx => Some("nvptx"),
+        SourceKind::Cuda => Some("nvptx"),
         SourceKind::Hip | SourceKind::Hsaco => Some("amdgcn"),
         _ => None,
     };
@@ -235,6 +255,7 @@ fn wish(source: &Source, requested: Option<&'static dyn Target>) -> Result<Wish,
     let options = Options::of(source)?;
     Ok(Wish {
         target: own.map(|own| able.map_or(own, Target::name)),
+        hinted: None,
         archs: options.archs,
         machine_options: options.machine,
         translation: None,
@@ -247,7 +268,7 @@ fn wish_of_ir(
     requested: Option<&'static dyn Target>,
 ) -> Result<Wish, Error> {
     let text = match source.kind {
-        SourceKind::LlvmText if !crate::binary::is_bitcode(&translation.ir) => {
+        SourceKind::LlvmText | SourceKind::Ptx if !crate::binary::is_bitcode(&translation.ir) => {
             String::from_utf8_lossy(&translation.ir)
         }
         _ => translation.parse(&Context::new())?.to_string().into(),
@@ -262,7 +283,9 @@ fn wish_of_ir(
     };
     let archs = Vec::from_iter(stated("attributes", "\"target-cpu\"").map(str::to_owned));
     let Some(triple) = stated("target", " triple").filter(|triple| !triple.is_empty()) else {
+        let vendors = [("@llvm.nvvm.", "nvptx"), ("@llvm.amdgcn.", "amdgcn")];
         return Ok(Wish {
+            hinted: vendors.iter().find(|it| text.contains(it.0)).map(|it| it.1),
             archs,
             translation: Some(translation),
             ..Wish::default()

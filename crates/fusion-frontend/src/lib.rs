@@ -19,9 +19,11 @@ mod nvidia;
 mod options;
 mod parallel;
 mod program;
+mod ptx;
 mod signature;
 mod template;
 mod translate;
+mod unloaded;
 mod variables;
 
 pub use backend::{Backend, choose_and_translate, choose_backend, target_named};
@@ -33,6 +35,8 @@ pub use inputs::Inputs;
 pub use program::{Kernel, Program};
 pub use template::plan_template;
 pub use translate::{Task, Translation, translate};
+#[doc(hidden)]
+pub use unloaded::{Loads, without_unloaded};
 #[doc(hidden)]
 pub use variables::sources_to_translate;
 

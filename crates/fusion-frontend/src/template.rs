@@ -53,8 +53,9 @@ pub fn plan_template(sources: &[Source], target: &dyn Target, arch: &str) -> Res
         let as_grid = source.kind != SourceKind::OpenCl && target.name() != "spirv";
         launches += &range(function, target, as_grid);
         launches += "args = [\n";
+        let (layout, is_ptx) = (module.layout(), source.kind == SourceKind::Ptx);
         let parameters =
-            signature::parameters(function, kernel.name(), module.layout(), target.spaces());
+            signature::parameters(function, kernel.name(), layout, target.spaces(), is_ptx);
         for index in 0..parameters.len() {
             launches += &names.line(unqualified(kernel.name()), index, &parameters);
         }
@@ -263,7 +264,7 @@ impl Names {
                 "{{ bytes = \"{}\" }}",
                 "00".repeat(count.min(1 << 16) as usize)
             ),
-            Kind::Other => "{ null = true }".to_owned(),
+            Kind::Unused | Kind::Other => "{ null = true }".to_owned(),
         }
     }
 

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use fusion_core::{Language, Target};
 use fusion_llvm::{Context, Module};
-use fusion_plan::{Content, Source, SourceKind};
+use fusion_plan::{Content, Plan, Source, SourceKind};
 
-use crate::{Error, Inputs, binary, clang};
+use crate::{Error, Inputs, binary, clang, ptx};
 
 /// A source as LLVM IR, still as it was written.
 #[derive(Clone, Debug)]
@@ -74,24 +74,40 @@ pub struct Task<'a> {
     pub source: &'a Source,
     /// The target and the architecture that clang compiles it for. Other sources need none.
     pub backend: Option<(&'a dyn Target, &'a str)>,
+    /// The plan that the IR is for, if it need serve no other. Of PTX, only that much is raised.
+    pub plan: Option<&'a Plan>,
+    /// Whether PTX is to keep its arithmetic as assembly, for a device that interprets that.
+    pub is_literal: bool,
 }
 
 impl<'a> Task<'a> {
     pub(crate) fn new(source: &'a Source, target: &'a dyn Target, arch: &'a str) -> Self {
         let backend = language(source.kind).map(|_| (target, arch));
-        Self { source, backend }
+        Self {
+            backend,
+            ..Self::of_compiled(source)
+        }
+    }
+
+    pub(crate) fn of_compiled(source: &'a Source) -> Self {
+        Self {
+            source,
+            backend: None,
+            plan: None,
+            is_literal: false,
+        }
     }
 
     /// Whether it takes a child, and not just the reading of a file.
     pub fn is_slow(&self) -> bool {
-        self.source.kind != SourceKind::LlvmText
+        !matches!(self.source.kind, SourceKind::LlvmText | SourceKind::Ptx)
     }
 
     /// Does it.
     pub fn run(self) -> Result<Translation, Error> {
         match self.backend {
             Some((target, arch)) => translate(self.source, target, arch),
-            None => translate_compiled(self.source),
+            None => translate_compiled(self),
         }
     }
 }
@@ -99,7 +115,7 @@ impl<'a> Task<'a> {
 /// Turns a source into IR. `target` and `arch` matter only to sources that clang compiles.
 pub fn translate(source: &Source, target: &dyn Target, arch: &str) -> Result<Translation, Error> {
     let Some(language) = language(source.kind) else {
-        return translate_compiled(source);
+        return translate_compiled(Task::of_compiled(source));
     };
     let (ir, inputs) = clang::compile(source, &read(source)?, language, target, arch)?;
     Ok(Translation {
@@ -109,11 +125,12 @@ pub fn translate(source: &Source, target: &dyn Target, arch: &str) -> Result<Tra
 }
 
 /// Turns a source that some compiler has already made into IR.
-fn translate_compiled(source: &Source) -> Result<Translation, Error> {
-    if matches!(source.kind, SourceKind::Ptx | SourceKind::Hsaco) {
+fn translate_compiled(task: Task) -> Result<Translation, Error> {
+    let source = task.source;
+    if source.kind == SourceKind::Hsaco {
         return Err(Error::in_source(
             source,
-            "PTX and AMDGCN code objects can be run on their own device but not fused; \
+            "AMDGCN code objects can be run on their own device but not fused; \
              give the kernels as source, LLVM IR or SPIR-V",
         ));
     }
@@ -124,6 +141,8 @@ fn translate_compiled(source: &Source) -> Result<Translation, Error> {
     let bytes = read(source)?;
     let ir = match source.kind {
         SourceKind::SpirV => binary::read_spirv(source, &bytes)?,
+        SourceKind::Ptx => ptx::raise(&bytes, task.plan, task.is_literal)
+            .map_err(|error| Error::in_source(source, error))?,
         // LLVM goes by the first bytes, whatever the file is called.
         _ if binary::is_bitcode(&bytes) => binary::read_bitcode(source, &bytes)?,
         SourceKind::Bitcode => return Err(Error::in_source(source, "it is not LLVM bitcode")),

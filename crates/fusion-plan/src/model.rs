@@ -112,13 +112,17 @@ impl Source {
         let path = path.into();
         let kind = SourceKind::of(&path, &options).ok_or_else(|| {
             let known = SourceKind::ALL.map(SourceKind::extension).join(", .");
+            let help = match path.extension().is_some_and(|it| it == "llir") {
+                true => "for a kernel of Triton's, give its `asm[\"ptx\"]` as a .ptx file".to_owned(),
+                false => format!(
+                    "its name must end in one of .{known}, or its options must have `-x cu` or `-x hip`"
+                ),
+            };
             Error::invalid(format!(
                 "cannot tell what kind of source `{}` is",
                 path.display()
             ))
-            .with_help(format!(
-                "its name must end in one of .{known}, or its options must have `-x cu` or `-x hip`"
-            ))
+            .with_help(help)
         })?;
         Ok(Self {
             name: path

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fusion_frontend::{Loads, without_unloaded};
 use fusion_plan::{Plan, SourceKind};
 use fusion_runtime::{Device, DeviceError, Session};
 use fusion_schedule::Report;
 
-use crate::cache::{Entry, Key, Request, Store, Translated};
+use crate::cache::{Entry, Key, KnownLoads, Request, Store, Translated};
 use crate::error::catching_panics;
 use crate::{DiskCache, Emit, Error, Options, pipeline};
 
@@ -21,6 +22,7 @@ pub struct Compiler {
 struct Caches {
     fused: Store<Entry>,
     translations: Store<Translated>,
+    loads: KnownLoads,
 }
 
 /// What [`Compiler::fuse`] gives.
@@ -81,6 +83,7 @@ impl Compiler {
         let caches = Some(Arc::new(Caches {
             fused: Store::new(disk.clone()),
             translations: Store::new(disk.clone()),
+            loads: KnownLoads::new(),
         }));
         Self { caches, disk }
     }
@@ -103,14 +106,20 @@ impl Compiler {
     /// with the same sources does not translate them again. A thread that asks for what another is
     /// compiling waits for that result.
     pub fn fuse(&self, plan: &Plan, options: &Options) -> Result<Fused, Error> {
-        let request = Fusing {
-            plan,
-            options,
-            translations: self.translations(),
-        };
-        catching_panics(|| match &self.caches {
-            Some(caches) => caches.fused.answer(&request),
-            None => Ok(request.make()?.1),
+        catching_panics(|| {
+            let plan = without_unloaded(plan, |ptx| match &self.caches {
+                Some(caches) => caches.loads.of(ptx),
+                None => Arc::new(Loads::of(ptx)),
+            });
+            let request = Fusing {
+                plan: &plan,
+                options,
+                translations: self.translations(),
+            };
+            match &self.caches {
+                Some(caches) => caches.fused.answer(&request),
+                None => Ok(request.make()?.1),
+            }
         })
     }
 
@@ -118,7 +127,7 @@ impl Compiler {
     /// [`fuse`](Self::fuse) need not wait for it. Call it while your program starts up.
     pub fn warm_up(&self, options: &Options) -> Result<(), Error> {
         let plan = Plan::default();
-        catching_panics(|| pipeline::translate(&plan, options, options.emit, None).map(drop))
+        catching_panics(|| pipeline::translate(&plan, options, Some(options.emit), None).map(drop))
     }
 
     /// Loads a plan on a device as it is written. Nothing is fused, and of `options` only those that

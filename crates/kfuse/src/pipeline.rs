@@ -30,7 +30,7 @@ pub(crate) fn compile(
 
     plan.validate()?;
     let (Backend { target, arch }, translations, headers) =
-        translate(plan, options, options.emit, cache)?;
+        translate(plan, options, Some(options.emit), cache)?;
     let context = Context::new();
     let program = Program::link_for(plan, &context, &translations, target, &arch)?;
     let has_state = has_state(plan, &program, target);
@@ -111,21 +111,24 @@ pub(crate) fn all_that_reaches(mut open: Vec<Value>) -> HashSet<Value> {
 }
 
 /// Chooses the backend and turns the sources into IR. For native code the generator starts first,
-/// since that takes it longer than all that comes before its turn.
+/// since that takes it longer than all that comes before its turn. Without `emit`, the IR is to run
+/// as it is.
 pub(crate) fn translate(
     plan: &Plan,
     options: &Options,
-    emit: Emit,
+    emit: Option<Emit>,
     cache: Cache,
 ) -> Result<(Backend, Vec<Translation>, Recorded), Error> {
     let start_generator = |target: &dyn Target, arch: &str| {
-        if emit == Emit::Native {
+        if emit == Some(Emit::Native) {
             target.expect_emit(arch);
         }
     };
     let (started, recorded) = (SystemTime::now(), Mutex::new(Vec::new()));
     let lock = || recorded.lock().unwrap_or_else(PoisonError::into_inner);
     let run = |task: Task| -> Result<Translation, Error> {
+        let mut task = task;
+        (task.plan, task.is_literal) = (Some(plan), emit.is_none());
         let (translation, headers) = match cache {
             Some(cache) => cache.translate(task, started)?,
             None => (task.run()?, None),
@@ -142,7 +145,7 @@ pub(crate) fn translate(
 
 /// The same plan over one source of bitcode, on which nothing of the fusing pipeline has run.
 pub(crate) fn to_bitcode(plan: &Plan, options: &Options, cache: Cache) -> Result<Plan, Error> {
-    let (Backend { target, arch }, translations, _) = translate(plan, options, Emit::Llvm, cache)?;
+    let (Backend { target, arch }, translations, _) = translate(plan, options, None, cache)?;
     let context = Context::new();
     let program = Program::as_written(&context, &translations)?;
     if program.module().triple().is_empty() {

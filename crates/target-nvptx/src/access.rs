@@ -8,8 +8,10 @@ use std::collections::HashSet;
 
 use fusion_core::backend::{from_lanes, lane, listed, outside_calls};
 use fusion_llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
+use fusion_ptx::{Operand, Term};
 
 use crate::arch::SPACES;
+use crate::syntax::{address, operand_number};
 
 /// These say nothing about caches.
 const NEUTRAL: &str = "global weak v2 v4";
@@ -83,7 +85,12 @@ fn is_repeated(call: Value, address: Value) -> bool {
     block.repeats_without(&phis.map(Value::block).collect::<Vec<_>>())
 }
 
-pub(crate) fn parse(opcode: &str, modifiers: &[&str], ty: &str, operands: &str) -> Option<Access> {
+pub(crate) fn parse(
+    opcode: &str,
+    modifiers: &[&str],
+    ty: &str,
+    operands: &[Operand],
+) -> Option<Access> {
     let (stores, has) = (opcode == "st", |table| {
         modifiers.iter().any(|it| listed(table, it))
     });
@@ -102,24 +109,22 @@ pub(crate) fn parse(opcode: &str, modifiers: &[&str], ty: &str, operands: &str) 
     if !modifiers.iter().all(is_known) || !matches!(bits, 8 | 16 | 32 | 64) {
         return None;
     }
-    let (before, rest) = operands.split_once('[')?;
-    let (address, after) = rest.split_once(']')?;
-    let (values, other) = if stores {
-        (after, before)
-    } else {
-        (before, after)
+    let (place, values) = match operands {
+        [place, values] if stores => (place, values),
+        [values, place] => (place, values),
+        _ => return None,
     };
-    let values =
-        values.trim_matches(|it: char| it.is_whitespace() || matches!(it, ',' | '{' | '}'));
-    let lanes: Vec<_> = values
-        .split(',')
-        .map(operand_number)
-        .collect::<Option<_>>()?;
-    let (address, offset) = operand_and_offset(address)?;
+    let values = match &values.term {
+        Term::Vector(lanes) => lanes,
+        _ => std::slice::from_ref(values),
+    };
+    let lanes = values.iter().map(|it| operand_number(it.name()?));
+    let lanes: Vec<_> = lanes.collect::<Option<_>>()?;
+    let (address, offset) = address(place)?;
     let count = modifiers
         .iter()
         .find_map(|word| word.strip_prefix('v')?.parse().ok());
-    (other.trim().is_empty() && lanes.len() == count.unwrap_or(1)).then_some(Access {
+    (lanes.len() == count.unwrap_or(1)).then_some(Access {
         stores,
         kind,
         bits,
@@ -128,27 +133,6 @@ pub(crate) fn parse(opcode: &str, modifiers: &[&str], ty: &str, operands: &str) 
         address,
         offset,
     })
-}
-
-/// The operand's number and the offset in `[$1 + 16]`.
-pub(crate) fn address(text: &str) -> Option<(usize, i64)> {
-    operand_and_offset(text.trim().strip_prefix('[')?.strip_suffix(']')?)
-}
-
-fn operand_and_offset(text: &str) -> Option<(usize, i64)> {
-    let (operand, offset) = text.split_once('+').unwrap_or((text, "0"));
-    Some((operand_number(operand)?, decimal(offset)?))
-}
-
-/// A number without the leading zero that would make it octal.
-pub(crate) fn decimal(text: &str) -> Option<i64> {
-    let text = Some(text.trim()).filter(|it| *it == "0" || !it.starts_with('0'))?;
-    text.parse().ok()
-}
-
-/// The number in `$1`.
-pub(crate) fn operand_number(text: &str) -> Option<usize> {
-    text.trim().strip_prefix('$')?.parse().ok()
 }
 
 pub(crate) fn raise<'ctx>(

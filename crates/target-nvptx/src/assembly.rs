@@ -2,19 +2,10 @@
 
 use fusion_core::backend::{listed, starts_with_any};
 use fusion_core::{Effect, Touch};
+use fusion_ptx::Effect as Own;
 
-use crate::access::{self, Access, operand_number};
-use crate::syntax::{Code, Statement};
-
-/// Instructions that compute registers from registers.
-const ARITHMETIC: &str = "
-    abs add and bfe bfi bfind bmsk brev clz cnot copysign cos cvt cvta div dp2a dp4a ex2 fma fns lg2
-    lop3 mad mad24 max min mov mul mul24 neg not or popc prmt rcp rem rsqrt sad selp set setp shf
-    shl shr sin slct sqrt sub szext tanh testp xor vabsdiff vabsdiff2 vabsdiff4 vadd vadd2
-    vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 vset4 vshl vshr vsub vsub2
-    vsub4";
-
-const WARP: &str = "activemask elect match mma movmatrix redux shfl vote";
+use crate::access::{self, Access};
+use crate::syntax::{Code, Part, address, operand_number};
 
 /// Registers that are the same in every launch that is not cooperative. The SDK's cooperative groups
 /// read them whenever they name a block or the grid.
@@ -37,12 +28,17 @@ pub(crate) fn effect(text: &str, constraints: &str) -> Effect {
     // Such a clobber keeps the compiler from moving accesses across the assembly.
     let mut fences = constraints.contains("~{memory}");
     let mut uses_warp = false;
-    for statement in code.statements() {
-        match statement.words[..] {
-            _ if only_computes(&statement) => {}
+    for part in code.parts() {
+        match part.words() {
+            _ if only_computes(&part) => {}
             ["membar", _] | ["fence", "sc" | "acq_rel", "cta" | "gpu" | "sys"] => fences = true,
             ["bar", "warp", "sync"] => uses_warp = true,
-            [opcode, ..] if listed(WARP, opcode) => uses_warp = true,
+            _ if part
+                .instruction()
+                .is_some_and(|it| it.effect() == Own::Warp) =>
+            {
+                uses_warp = true
+            }
             _ => return Effect::Unknown,
         }
     }
@@ -61,27 +57,22 @@ pub(crate) fn effect(text: &str, constraints: &str) -> Effect {
 }
 
 /// Whether a statement declares registers, or computes some from others.
-pub(crate) fn only_computes(statement: &Statement) -> bool {
-    match statement.words[..] {
-        ["", "reg", ..] => true,
-        // A carry outlives its assembly.
-        [opcode, ..] => listed(ARITHMETIC, opcode) && !statement.words.contains(&"cc"),
-        [] => false,
-    }
+pub(crate) fn only_computes(part: &Part) -> bool {
+    part.space() == Some("reg")
+        || part
+            .instruction()
+            .is_some_and(|it| it.effect() == Own::None)
 }
 
 /// The operand with the address, if the assembly is one prefetch of the first.
 fn prefetched(code: &Code) -> Option<usize> {
-    let [statement] = &code.statements()[..] else {
-        return None;
-    };
     // A tensor map must stay where it is, in constant memory or among the parameters.
-    let is_prefetch = matches!(statement.words[..], ["prefetch" | "prefetchu", ..])
-        && !statement.words.contains(&"tensormap")
-        && statement.guard.is_none()
-        && code.is_balanced();
-    let (operand, _) = access::address(statement.operands).filter(|_| is_prefetch)?;
-    (operand == 0).then_some(operand)
+    let prefetch = (code.only_instruction())
+        .filter(|it| matches!(it.opcode(), "prefetch" | "prefetchu") && !it.has("tensormap"))?;
+    match &prefetch.operands[..] {
+        [only] => address(only).map(|it| it.0).filter(|&it| it == 0),
+        _ => None,
+    }
 }
 
 /// Assembly of one instruction that LLVM has a way to say.
@@ -94,16 +85,14 @@ pub(crate) enum Known<'a> {
 }
 
 pub(crate) fn known(code: &Code) -> Option<Known<'_>> {
-    let [statement] = &code.statements()[..] else {
-        return None;
-    };
-    match (&statement.words[..], statement.operands) {
-        _ if statement.guard.is_some() || !code.is_balanced() => None,
-        (["bar", "sync"] | ["barrier", "sync", "aligned"], "0") => Some(Known::Barrier),
-        (["mov", "u32" | "b32" | "s32"], operands) => {
-            let (to, from) = operands.split_once(',')?;
-            operand_number(to).filter(|&number| number == 0)?;
-            Some(Known::Register(from.trim().strip_prefix('%')?))
+    let instruction = code.only_instruction()?;
+    match (&instruction.words[..], &instruction.operands[..]) {
+        (["bar", "sync"] | ["barrier", "sync", "aligned"], [id]) if id.integer() == Some(0) => {
+            Some(Known::Barrier)
+        }
+        (["mov", "u32" | "b32" | "s32"], [to, from]) => {
+            operand_number(to.name()?).filter(|&number| number == 0)?;
+            Some(Known::Register(from.name()?.strip_prefix('%')?))
         }
         ([opcode @ ("ld" | "ldu" | "st"), modifiers @ .., ty], operands) => {
             access::parse(opcode, modifiers, ty, operands).map(Known::Access)

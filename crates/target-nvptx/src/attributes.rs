@@ -23,6 +23,8 @@ pub(crate) fn treatment(key: &str, value: &str) -> Option<Treatment> {
         "nvvm.cluster_dim" => Treatment::Alone,
         // The grid would count clusters, where a plan's counts blocks.
         "nvvm.blocksareclusters" => Treatment::Refused,
+        // A directive of PTX that is not known, and that LLVM would drop.
+        _ if key.starts_with("ptx.") => Treatment::Refused,
         _ => return None,
     })
 }

@@ -10,11 +10,11 @@ use fusion_core::neutral::AsyncCopy;
 use fusion_core::opencl::declared_symbol;
 use fusion_core::{Effect, Touch};
 use fusion_llvm::{Builder, Function, Module, Opcode, TypeKind, Value};
+use fusion_ptx::{Instruction, Operand};
 
-use crate::access::{address, decimal, operand_number};
 use crate::arch::SPACES;
 use crate::assembly::only_computes;
-use crate::syntax::{Code, Statement};
+use crate::syntax::{Code, address, operand_number};
 
 const HINTS: &str = "L2::cache_hint L2::64B L2::128B L2::256B";
 
@@ -130,9 +130,9 @@ fn in_intrinsic(symbol: &str, arguments: &[Value]) -> Option<Vec<Transfer>> {
 }
 
 fn in_assembly(code: &Code, arguments: &[Value]) -> Option<Vec<Transfer>> {
-    let (statements, mut transfers) = (code.statements(), Vec::new());
-    for statement in &statements {
-        match statement.words[..] {
+    let (parts, mut transfers) = (code.parts(), Vec::new());
+    for part in &parts {
+        match *part.words() {
             ["cp", "async", "commit_group" | "wait_group" | "wait_all"] => {}
             [
                 "cp",
@@ -142,24 +142,25 @@ fn in_assembly(code: &Code, arguments: &[Value]) -> Option<Vec<Transfer>> {
                 "global",
                 ref hints @ ..,
             ] if hints.iter().all(|it| listed(HINTS, it)) => {
-                let mut transfer = in_statement(statement, arguments)?;
-                transfer.is_plain &= statements.len() == 1 && !hints.contains(&"L2::cache_hint");
+                let mut transfer = in_instruction(part.instruction()?, arguments)?;
+                transfer.is_plain &= parts.len() == 1 && !hints.contains(&"L2::cache_hint");
                 transfers.push(transfer);
             }
-            _ if only_computes(statement) => {}
+            _ if only_computes(part) => {}
             _ => return None,
         }
     }
     (code.is_balanced() && code.free_names().is_empty()).then_some(transfers)
 }
 
-fn in_statement(statement: &Statement, arguments: &[Value]) -> Option<Transfer> {
-    let operands: Vec<_> = statement.operands.split(',').collect();
-    let [to, from, size, rest @ ..] = &operands[..] else {
+fn in_instruction(instruction: &Instruction, arguments: &[Value]) -> Option<Transfer> {
+    let [to, from, size, rest @ ..] = &instruction.operands[..] else {
         return None;
     };
-    let place = |text| address(text).filter(|&(argument, _)| argument < arguments.len());
-    let number = |text| decimal(text).or_else(|| arguments.get(operand_number(text)?)?.as_signed());
+    let place = |it: &Operand| address(it).filter(|&(argument, _)| argument < arguments.len());
+    let number = |it: &Operand| {
+        (it.integer()).or_else(|| arguments.get(operand_number(it.name()?)?)?.as_signed())
+    };
     let bytes = copy_size(number(size)?)?;
     let reads_all = rest.iter().all(|it| number(it) == Some(bytes.into()));
     Some(Transfer {
@@ -167,9 +168,9 @@ fn in_statement(statement: &Statement, arguments: &[Value]) -> Option<Transfer> 
         from: place(from)?,
         copy: AsyncCopy {
             bytes,
-            spelling: statement.words.join("."),
+            spelling: instruction.words.join("."),
         },
-        is_plain: reads_all && statement.guard.is_none(),
+        is_plain: reads_all && instruction.guard.is_none(),
     })
 }
 

@@ -6,7 +6,7 @@
 use fusion_core::Error;
 use fusion_llvm::{Function, Module, Value};
 
-use crate::syntax::{Code, Statement};
+use crate::syntax::{Code, Part};
 
 /// One call of inline assembly.
 struct Piece<'ctx> {
@@ -33,14 +33,14 @@ fn free_names<'a>(pieces: &'a [Piece]) -> Vec<&'a str> {
 }
 
 impl Piece<'_> {
-    fn declarations(&self) -> Vec<Statement<'_>> {
-        let mut all = self.code.statements();
-        all.retain(|it| it.is_outermost && it.is_declaration() && it.names().next().is_some());
+    fn declarations(&self) -> Vec<Part<'_>> {
+        let mut all = self.code.parts();
+        all.retain(|it| it.is_outermost && it.is_declaration() && !it.names().is_empty());
         all
     }
 }
 
-fn declares_any(declaration: &Statement, names: &[&str]) -> bool {
+fn declares_any(declaration: &Part, names: &[&str]) -> bool {
     names.iter().any(|name| declaration.declares(name))
 }
 
@@ -73,8 +73,11 @@ pub(crate) fn scope(module: &Module, function: Function) -> Result<(), Error> {
         }
         let (mut text, mut has_own, mut has_shared_label) = (piece.text.clone(), false, false);
         for declaration in piece.declarations().iter().rev() {
-            let (is_shared, span) = (declares_any(declaration, &free), declaration.span.clone());
-            let is_memory = matches!(declaration.words[..], ["", "shared" | "local", ..]);
+            let (is_shared, span) = (
+                declares_any(declaration, &free),
+                declaration.statement.span.clone(),
+            );
+            let is_memory = matches!(declaration.space(), Some("shared" | "local"));
             if declaration.is_label() && is_shared {
                 has_shared_label = true;
             } else if is_shared || is_memory && !text[span.clone()].contains('$') {
@@ -102,18 +105,17 @@ pub(crate) fn scope(module: &Module, function: Function) -> Result<(), Error> {
 struct Hoisted(Vec<(String, String)>);
 
 impl Hoisted {
-    fn add(
-        &mut self,
-        function: Function,
-        declaration: &Statement,
-        text: &str,
-    ) -> Result<(), Error> {
+    fn add(&mut self, function: Function, declaration: &Part, text: &str) -> Result<(), Error> {
         let text = text.trim_end_matches(';');
         let is_kind = |word: &&str| word.starts_with(|it: char| it == '.' || it.is_ascii_digit());
         let words: Vec<_> = text.split_whitespace().collect();
         let (kind, list) = words.split_at(words.iter().take_while(|it| is_kind(it)).count());
         let kind = kind.join(" ").replace(" .", ".").replace('.', " .");
-        for (name, variable) in declaration.names().zip(list.concat().split(',')) {
+        for (name, variable) in declaration
+            .names()
+            .into_iter()
+            .zip(list.concat().split(','))
+        {
             let line = format!("{} {variable};", kind.trim());
             match self.0.iter().find(|(other, _)| other == name) {
                 None => self.0.push((name.to_owned(), line)),

@@ -20,11 +20,9 @@ pub(crate) fn forget(function: Function) {
             continue;
         };
         let code = Code::new(&text);
-        let (controls, others): (Vec<_>, Vec<_>) = code.statements().into_iter().partition(|it| {
-            matches!(
-                it.words[..],
-                ["griddepcontrol", "wait" | "launch_dependents"]
-            ) && it.operands.is_empty()
+        let (controls, others): (Vec<_>, Vec<_>) = code.parts().into_iter().partition(|it| {
+            matches!(it.words(), ["griddepcontrol", "wait" | "launch_dependents"])
+                && it.instruction().is_some_and(|it| it.operands.is_empty())
         });
         if controls.is_empty() {
             continue;
@@ -34,7 +32,7 @@ pub(crate) fn forget(function: Function) {
             continue;
         }
         for control in controls.into_iter().rev() {
-            text.replace_range(control.span, "");
+            text.replace_range(control.statement.span, "");
         }
         call.set_assembly_text(&text);
     }

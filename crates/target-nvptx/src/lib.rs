@@ -3,6 +3,7 @@
 //! Linking this crate registers [`Nvptx`]. An architecture is a compute capability, such as `sm_90`.
 
 mod access;
+mod addresses;
 mod arch;
 mod assembly;
 mod atomics;
@@ -136,7 +137,7 @@ impl Target for Nvptx {
 
     fn raise<'ctx>(&self, module: &Module<'ctx>, function: Function<'ctx>) -> Result<(), Error> {
         raise::raise(module, function);
-        Ok(())
+        addresses::recover(module, function)
     }
 
     fn effect(&self, call: Value) -> Effect {

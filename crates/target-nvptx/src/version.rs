@@ -7,9 +7,9 @@
 use fusion_core::Error;
 use fusion_core::backend::listed;
 use fusion_llvm::{Function, Module, Place};
+use fusion_ptx::{Instruction, StatementKind};
 
 use crate::arch;
-use crate::syntax::{Code, Statement};
 
 /// A version of PTX, as 81 for 8.1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,9 +85,13 @@ impl Version {
 
     /// Raises the version that `ptx` states to this one, and to what its instructions need.
     pub(crate) fn state_in(self, ptx: &str, arch: &str) -> String {
-        let code = Code::new(ptx);
-        let statements = code.statements();
-        let needs = statements.iter().map(|it| needed(it, arch));
+        // What cannot be read is the driver's to refuse.
+        let functions = fusion_ptx::parse(ptx).map(|it| it.functions);
+        let statements = functions.iter().flatten().flat_map(|it| &it.body).flatten();
+        let needs = statements.filter_map(|it| match &it.kind {
+            StatementKind::Instruction(instruction) => Some(needed(instruction, arch)),
+            _ => None,
+        });
         let Some((before, rest)) = ptx.split_once("\n.version ") else {
             return ptx.to_owned();
         };
@@ -110,24 +114,22 @@ pub(crate) fn remember(module: &Module) {
     }
 }
 
-fn needed(statement: &Statement, arch: &str) -> Version {
-    let Some((opcode, modifiers)) = statement.words.split_first() else {
-        return Version(0);
-    };
-    let has = |choices: &str| choices.split('|').any(|word| modifiers.contains(&word));
+fn needed(instruction: &Instruction, arch: &str) -> Version {
+    let opcode = instruction.opcode();
+    let has = |choices: &str| choices.split('|').any(|word| instruction.has(word));
     let matches = |row: &&str| {
         let mut parts = row.split(' ');
-        (parts.next()).is_some_and(|opcodes| opcodes.split('|').any(|it| it == *opcode))
+        (parts.next()).is_some_and(|opcodes| opcodes.split('|').any(|it| it == opcode))
             && parts.all(|part| {
                 part.strip_prefix('!')
                     .map_or_else(|| has(part), |it| !has(it))
             })
     };
     let row = (ADDED.iter().rev()).find(|(_, rows)| rows.iter().any(matches));
-    let by_more_than_words = match *opcode {
-        _ if listed("min max", opcode) && statement.operands.matches(',').count() == 3 => 88,
+    let by_more_than_words = match opcode {
+        _ if listed("min max", opcode) && instruction.operands.len() == 4 => 88,
         "cvt" if arch == "sm_89" && has("e4m3x2|e5m2x2") => 81,
-        "mov" if statement.operands.contains("%aggr_smem_size") => 81,
+        "mov" if instruction.names().any(|it| it == "%aggr_smem_size") => 81,
         _ => 0,
     };
     Version(row.map_or(0, |row| row.0).max(by_more_than_words))

@@ -24,10 +24,11 @@ use exports::Exports;
 const PROGRAM: &str = "released-interface";
 
 /// Published, but only as parts of `kfuse`. What another crate re-exports from them is promised.
-const INTERNAL: [&str; 5] = [
+const INTERNAL: [&str; 6] = [
     "fusion_frontend",
     "fusion_prove",
     "fusion_schedule",
+    "fusion_ptx",
     "fusion_spirv",
     "fusion_tools",
 ];

@@ -91,11 +91,7 @@ fn bad_text_is_reported_with_its_line() {
 }
 
 #[test]
-fn native_code_is_not_fused() {
-    for kind in [SourceKind::Ptx, SourceKind::Hsaco] {
-        assert_has(
-            &refusal(&[Source::from_memory("a", kind, "")]),
-            "but not fused",
-        );
-    }
+fn a_code_object_is_not_fused() {
+    let code = Source::from_memory("a", SourceKind::Hsaco, "");
+    assert_has(&refusal(&[code]), "but not fused");
 }

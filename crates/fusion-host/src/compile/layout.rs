@@ -9,6 +9,9 @@ use super::kernel::members;
 use crate::dialect::Dialect;
 use crate::term::{Call, Term};
 
+/// A thread's own memory, as PTX addresses it.
+const PTX_LOCAL_SPACE: u32 = 5;
+
 struct Layouts<'ctx> {
     source: Layout<'ctx>,
     host: Layout<'ctx>,
@@ -58,7 +61,8 @@ impl<'ctx> Layouts<'ctx> {
 
     fn needs_only_low_bits(&self, ty: Type) -> bool {
         self.is_narrow(ty)
-            || self.cuts_local_addresses && ty.address_space() == Some(self.local_space)
+            || self.cuts_local_addresses
+                && [Some(self.local_space), Some(PTX_LOCAL_SPACE)].contains(&ty.address_space())
     }
 
     fn keep_copy_size(&self, attributes: Attributes<'ctx>) {

@@ -125,19 +125,16 @@ fn bind_one(plan: &Plan, arg: &Arg, parameter: &Parameter) -> Result<Bound, Bind
         }
         (_, Word) => bind_one(plan, arg, &Integer(POINTER_BYTES))?,
         (Arg::Bytes(bytes), _) => plain(bytes.clone()),
-        (_, Aggregate { bytes, fields }) => pack(plan, &flatten(arg), *bytes, fields)?,
+        (_, Aggregate { bytes, fields }) => match untyped_fields(plan, arg, parameter)? {
+            Some(own) => pack(plan, arg, own.bytes, &own.fields)?,
+            None => pack(plan, arg, *bytes, fields)?,
+        },
         (Arg::Fields(_), Opaque(size)) => {
-            let natural = natural_layout(plan, arg)?;
+            let own = layout_within(plan, arg, *size)?;
             // A type may be more strictly aligned than its fields, as `float3` is.
-            let padded = size.filter(|&size| {
-                size > natural.bytes && size - natural.bytes < 16 && size % 16 == 0
-            });
-            pack(
-                plan,
-                &flatten(arg),
-                padded.unwrap_or(natural.bytes),
-                &natural.fields,
-            )?
+            let padded =
+                size.filter(|&size| size > own.bytes && size - own.bytes < 16 && size % 16 == 0);
+            pack(plan, arg, padded.unwrap_or(own.bytes), &own.fields)?
         }
 
         _ => match value_of(plan, arg) {
@@ -203,7 +200,7 @@ fn untyped(number: Number) -> BindError {
         "f32"
     };
     BindError::NeedsCompiling(format!(
-        "the device cannot see which type the kernel takes; state it, as in `{{ {example} = {number} }}`"
+        "the code does not say which type the kernel takes; state it, as in `{{ {example} = {number} }}`"
     ))
 }
 
@@ -214,12 +211,46 @@ fn flatten(arg: &Arg) -> Vec<&Arg> {
     }
 }
 
+/// Where the numbers and pointers of an argument go, if its parameter is only so many bytes, as a
+/// struct is in PTX. They are then laid out as C would.
+#[doc(hidden)]
+pub fn untyped_fields(
+    plan: &Plan,
+    arg: &Arg,
+    parameter: &Parameter,
+) -> Result<Option<FieldLayout>, BindError> {
+    let Parameter::Aggregate { bytes, fields } = parameter else {
+        return Ok(None);
+    };
+    let is_untyped = *bytes > 0 && fields.iter().all(|it| it.1 == Parameter::Integer(1));
+    let lists_bytes = matches!(arg, Arg::Bytes(_)) || flatten(arg).len() as u64 == *bytes;
+    let is_whole = fields.len() as u64 == *bytes;
+    if !is_untyped || !is_whole || lists_bytes {
+        return Ok(None);
+    }
+    layout_within(plan, arg, Some(*bytes)).map(Some)
+}
+
+/// The [natural layout](natural_layout), without the padding at its end that passes `size`. A struct
+/// may be aligned less strictly than the fields that a launch gives for it.
+fn layout_within(plan: &Plan, arg: &Arg, size: Option<u64>) -> Result<FieldLayout, BindError> {
+    let natural = natural_layout(plan, arg)?;
+    let last = natural.fields.last();
+    let end = last.map_or(0, |(at, field)| at + field.bytes().unwrap_or(0));
+    let cut = size.filter(|it| (end..natural.bytes).contains(it));
+    Ok(FieldLayout {
+        bytes: cut.unwrap_or(natural.bytes),
+        ..natural
+    })
+}
+
 fn pack(
     plan: &Plan,
-    args: &[&Arg],
+    whole: &Arg,
     size: u64,
     fields: &[(u64, Parameter)],
 ) -> Result<Bound, BindError> {
+    let args = flatten(whole);
     if args.len() != fields.len() && !ends_in_padding(fields, args.len(), size) {
         let (wanted, given) = (fields.len(), args.len());
         return Err(BindError::Mismatch(format!(
@@ -228,7 +259,10 @@ fn pack(
     }
     let (mut packed, mut pointers) = (vec![0; size as usize], Vec::new());
     for ((arg, (offset, field)), number) in args.iter().zip(fields).zip(1..) {
-        let within = |error: BindError| error.within(format_args!("field {number}"));
+        let within = |error: BindError| match whole {
+            Arg::Fields(_) => error.within(format_args!("field {number}")),
+            _ => error,
+        };
         match bind_one(plan, arg, field).map_err(within)? {
             Bound::Buffer(address) => pointers.push((*offset as usize, address)),
             Bound::Bytes { bytes, .. } => {
@@ -268,7 +302,8 @@ fn ends_in_padding(fields: &[(u64, Parameter)], given: usize, size: u64) -> bool
 }
 
 /// The layout that C gives a struct of these fields, where a nested list is a nested struct.
-fn natural_layout(plan: &Plan, arg: &Arg) -> Result<FieldLayout, BindError> {
+#[doc(hidden)]
+pub fn natural_layout(plan: &Plan, arg: &Arg) -> Result<FieldLayout, BindError> {
     Ok(match (arg, value_of(plan, arg)) {
         (_, Some(value)) => FieldLayout::of(Parameter::Number(
             value.ty.ok_or_else(|| untyped(value.number))?,

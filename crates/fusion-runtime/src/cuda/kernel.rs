@@ -41,11 +41,11 @@ impl Module {
         let bytes = source.bytes()?;
         let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
-        let (Some(entries), Ok(image)) = (ptx::entries(text), CString::new(text)) else {
-            return Err(DeviceError::BadPlan(
-                "the file is not PTX, or is cut short".into(),
-            ));
+        let refuse = |problem: &dyn std::fmt::Display| {
+            DeviceError::BadPlan(format!("the file is not PTX, or is cut short: {problem}"))
         };
+        let headers = fusion_ptx::parse_headers(text).map_err(|error| refuse(&error))?;
+        let image = CString::new(text).map_err(|error| refuse(&error))?;
         let mut log = vec![0u8; 8192];
         let mut options = [
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
@@ -76,8 +76,8 @@ impl Module {
             (Ok(()), _) => Ok(Self {
                 device: device.clone(),
                 handle,
-                entries,
-                variables: ptx::variables(text),
+                entries: ptx::entries(&headers),
+                variables: ptx::variables(&headers),
             }),
             (Err(error), "") => Err(error),
             (Err(error), log) => Err(DeviceError::BadPlan(format!("{error}\n{log}"))),

@@ -98,7 +98,7 @@ fn what_cuda_cannot_do_is_refused() {
             ("kernel = 'commented', global = 1", "no such kernel"),
             (
                 "kernel = 'echo', global = 1, args = ['out', 1, 0]",
-                "argument 2: the device cannot see",
+                "argument 2: the code does not say",
             ),
             (
                 "kernel = 'echo', global = 1, args = ['out', { u32 = 1 }, { bytes = '00' }]",
@@ -124,7 +124,11 @@ fn what_cuda_cannot_do_is_refused() {
         ],
     );
     let mut broken = Plan::default();
-    broken.add_source(Source::from_memory("broken", SourceKind::Ptx, "oops"));
+    broken.add_source(Source::from_memory(
+        "broken",
+        SourceKind::Ptx,
+        ".target sm_90",
+    ));
     assert!(
         device
             .load(&broken)

@@ -189,7 +189,7 @@ fn a_launch_that_does_not_suit_its_kernel_is_refused() {
             ),
             (
                 "kernel = 'unpack', global = 1, args = ['out', { fields = [0, 1] }, { bytes = '00' }, 6]",
-                "argument 4: the device cannot see",
+                "argument 4: the code does not say",
             ),
         ],
     );

@@ -1,12 +1,13 @@
 //! What a plan's entries touch, and what it costs before and after.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use crate::compilation::Compilation;
 use crate::entry::name_of;
 use crate::graph::{Node, Part, Program, traffic};
 use crate::schedule::Scheduled;
+use crate::uses::Use;
 use crate::{Entry, Obstacle, Totals};
 
 pub(super) fn entries(cx: &Compilation, program: &Program) -> Vec<Entry> {
@@ -65,10 +66,24 @@ pub(super) fn after(steps: &[Scheduled]) -> Totals {
                 1,
                 Totals {
                     launches: 1,
-                    bytes: traffic(kernel.in_memory.iter()),
+                    bytes: traffic(without_handed_on(&kernel.in_memory).into_iter()),
                 },
             ),
             Scheduled::External(_) => all,
             Scheduled::Repeat(count, body) => all.plus(*count, after(body)),
         })
+}
+
+/// A launch's uses, but for each load of just what an earlier entry of it has stored. A result that
+/// later stages use is stored and not fetched again.
+fn without_handed_on(uses: &[Use]) -> Vec<&Use> {
+    let mut stored = HashMap::new();
+    let is_made = |each: &&Use| {
+        let place = (each.region, each.footprint);
+        if each.writes && each.is_plain {
+            stored.entry(place).or_insert(each.entry);
+        }
+        each.writes || !each.is_plain || stored.get(&place).is_none_or(|&by| by == each.entry)
+    };
+    uses.iter().filter(is_made).collect()
 }

@@ -1,7 +1,7 @@
 //! Matches a launch's arguments with its kernel's parameters.
 
 use fusion_core::Spaces;
-use fusion_llvm::{Function, Layout, Place, Type, TypeKind};
+use fusion_llvm::{Function, Ir, Layout, Place, Type, TypeKind};
 use fusion_plan::args::{self, Bound, Parameter};
 use fusion_plan::{Arg, ElementType, Plan, ScalarId};
 
@@ -102,12 +102,26 @@ pub(super) fn bind<'ctx>(
     spaces: Spaces,
 ) -> Result<(Vec<Given<'ctx>>, Vec<Binding>), String> {
     let types = parameter_types(kernel);
-    let fields: Vec<_> = types.iter().map(|&ty| fields_of(ty, layout)).collect();
+    let mut fields: Vec<_> = types.iter().map(|&ty| fields_of(ty, layout)).collect();
     let parameters = parameters(kernel, layout, spaces);
     let (launch, counts) = (splitter.launch, splitter.all_counts);
     let (launch_args, stand_ins) = (&launch.args, launch.args_with(&[]));
     let bound = args::bind(plan, &stand_ins, &parameters).map_err(|error| error.to_string())?;
     args::check_rounds(plan, launch, counts, &parameters).map_err(|error| error.to_string())?;
+
+    for ((arg, parameter), fields) in stand_ins.iter().zip(&parameters).zip(&mut fields) {
+        if let Ok(Some(own)) = args::untyped_fields(plan, arg, parameter) {
+            let ty = |field| match field {
+                Parameter::Number(ty) => ir_type(kernel.ir(), ty),
+                _ => kernel.ir().int(64),
+            };
+            *fields = own
+                .fields
+                .into_iter()
+                .map(|(at, it)| (at, ty(it)))
+                .collect();
+        }
+    }
 
     let (mut given, mut bindings) = (Vec::new(), Vec::new());
     for (index, bound) in bound.into_iter().enumerate() {
@@ -203,6 +217,17 @@ fn list_fields<'ctx>(ty: Type<'ctx>, at: u64, layout: Layout, fields: &mut Vec<(
             list_fields(member, at + layout.field_offset(ty, index), layout, fields)
         }),
         _ => fields.push((at, ty)),
+    }
+}
+
+/// The IR's type for a plan's.
+pub(crate) fn ir_type(ir: Ir, ty: ElementType) -> Type {
+    match ty {
+        ElementType::F16 => ir.half(),
+        ElementType::Bf16 => ir.bfloat(),
+        ElementType::F32 => ir.float(),
+        ElementType::F64 => ir.double(),
+        _ => ir.int(ty.size() as u32 * 8),
     }
 }
 

@@ -40,6 +40,7 @@ use fusion_llvm::{Function, FunctionCopy, Linkage, Opcode, Type};
 use fusion_plan::{BufferId, ScalarId};
 
 pub(crate) use adopt::{Adoption, Side};
+pub(crate) use arguments::ir_type;
 pub use arguments::parameters;
 pub(crate) use indices::Writer;
 #[cfg(feature = "faults")]
@@ -47,7 +48,6 @@ pub(crate) use lineage::moves_behind;
 pub(crate) use recompute::{Recomputation, Record};
 pub(crate) use roll::{Rolling, make_round};
 pub(crate) use specialize::{Specialized, specialize};
-pub(crate) use wrapper::ir_type;
 
 use crate::Obstacle;
 use crate::compilation::{Compilation, InstanceId};

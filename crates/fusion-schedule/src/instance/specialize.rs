@@ -422,6 +422,8 @@ fn finish<'ctx>(
     }
     leave_constant_space(cx, function);
     if tables::dissolve(cx, function, range)? {
+        // The target may now see what an address from a table is.
+        cx.target.raise(module, function)?;
         leave_constant_space(cx, function);
     }
     if spaces::fold(cx, function) {

@@ -2,24 +2,13 @@
 
 use fusion_core::Axis;
 use fusion_core::neutral::{self, Query};
-use fusion_llvm::{Builder, Function, IntPredicate, Ir, Opcode, Place, Type, Value};
+use fusion_llvm::{Builder, Function, IntPredicate, Opcode, Place, Type, Value};
 use fusion_plan::ElementType;
 
-use super::arguments::{Filling, Given, in_memory};
+use super::arguments::{Filling, Given, in_memory, ir_type};
 use super::formulas::{Computed, Formulas};
 use crate::compilation::Compilation;
 use crate::round::state_bounds;
-
-/// The IR's type for a plan's.
-pub(crate) fn ir_type(ir: Ir, ty: ElementType) -> Type {
-    match ty {
-        ElementType::F16 => ir.half(),
-        ElementType::Bf16 => ir.bfloat(),
-        ElementType::F32 => ir.float(),
-        ElementType::F64 => ir.double(),
-        _ => ir.int(ty.size() as u32 * 8),
-    }
-}
 
 /// A function that calls `kernel`, with one parameter for each binding. It uses the one that `firsts`
 /// gives, so that comparisons of pointers into one buffer fold. After the bindings of the arguments

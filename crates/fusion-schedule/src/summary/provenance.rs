@@ -128,6 +128,9 @@ fn holds_address(value: Value) -> bool {
                 | Opcode::Phi
                 | Opcode::Freeze,
             ) if seen.insert(value) => work.extend(value.operands()),
+            Some(Opcode::Call) if seen.insert(value) => {
+                work.extend(neutral::as_lookup(value).into_iter().flat_map(|it| it.1));
+            }
             _ => {}
         }
     }

@@ -1,5 +1,6 @@
 //! A rough measure of what an item computes, for the cost model.
 
+use fusion_core::backend::{listed, starts_with_any};
 use fusion_core::{NdRange, neutral, poison};
 use fusion_llvm::{Function, Opcode, Value};
 use fusion_prove::Var;
@@ -95,6 +96,15 @@ pub(crate) fn work(instruction: Value) -> u64 {
         Some(Opcode::Call) if neutral::as_query(instruction).is_some() => 0,
         Some(Opcode::Call) if neutral::as_lookup(instruction).is_some() => 8,
         Some(Opcode::Call) if poison::is_conversion(instruction) => 1,
+        Some(Opcode::Call) if let Some((text, _)) = instruction.inline_assembly() => {
+            let names = text.split(';').filter_map(|it| {
+                it.trim_start_matches(['{', ' ', '\t', '\n'])
+                    .split_whitespace()
+                    .next()
+            });
+            names.map(ptx_work).sum()
+        }
+        Some(Opcode::Call) if let Some(name) = nvvm_name(instruction) => ptx_work(&name),
         Some(Opcode::Call) => {
             let name = instruction.callee().map(Function::name).unwrap_or_default();
             if CHEAP.iter().any(|cheap| name.contains(cheap)) {
@@ -106,5 +116,25 @@ pub(crate) fn work(instruction: Value) -> u64 {
             }
         }
         _ => 1,
+    }
+}
+
+/// The name of an intrinsic that is one instruction of PTX on registers, without its prefix.
+fn nvvm_name(call: Value) -> Option<String> {
+    let name = call.callee()?.name();
+    let name = name.strip_prefix("llvm.nvvm.")?;
+    starts_with_any("add. mul. div. rcp. prmt", name).then(|| name.to_owned())
+}
+
+/// What an instruction of PTX costs, by its opcode.
+fn ptx_work(name: &str) -> u64 {
+    const SIMPLE: &str = "abs add and bfe bfi copysign cvt fma lop3 mad max min mov mul neg not or prmt \
+        selp set setp shf shl shr sub testp xor";
+    const SLOW: &str = "cos div ex2 lg2 rcp rsqrt sin sqrt tanh";
+    match name.split('.').next() {
+        Some("" | "}") | None => 0,
+        Some(opcode) if listed(SIMPLE, opcode) => 1,
+        Some(opcode) if listed(SLOW, opcode) => 8,
+        Some(_) => 48,
     }
 }

@@ -8,6 +8,7 @@
 mod entry;
 mod headers;
 mod key;
+mod loads;
 mod memory;
 mod store;
 mod translation;
@@ -16,5 +17,6 @@ pub(crate) use entry::{Code, Entry};
 pub use fusion_engine::DiskCache;
 pub(crate) use headers::Headers;
 pub(crate) use key::Key;
+pub(crate) use loads::KnownLoads;
 pub(crate) use store::{Request, Store, Stored};
 pub(crate) use translation::Translated;

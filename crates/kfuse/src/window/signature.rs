@@ -61,7 +61,7 @@ pub(super) fn of_launches(
 
 fn together(compiler: &Compiler, plan: &Plan, options: &Options) -> Result<Vec<Signature>, Error> {
     let (Backend { target, arch }, translations, _) =
-        pipeline::translate(plan, options, Emit::Llvm, compiler.translations())?;
+        pipeline::translate(plan, options, Some(Emit::Llvm), compiler.translations())?;
     let context = Context::new();
     let program = Program::link_for(plan, &context, &translations, target, &arch)?;
     let module = program.module();

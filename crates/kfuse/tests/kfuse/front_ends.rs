@@ -119,6 +119,78 @@ fn numba_fuses() {
 }
 
 #[test]
+fn nvrtcs_ptx_fuses() {
+    let folder = example("nvrtc");
+    fuse_and_run(&folder, "plan.toml");
+    let x = saved(&folder, "x", ElementType::F32, &[64, 128]);
+    let bias = saved(&folder, "bias", ElementType::F32, &[128]);
+    assert_close(
+        &saved(&folder, "lengths", ElementType::F32, &[64]),
+        1e-4,
+        |row| {
+            let biased = (0..128).map(|column| x[128 * row + column] + bias[column]);
+            let active = biased.map(|it| it / (1.0 + (-1.5 * it).exp()));
+            active.map(|it| it * it).sum::<f64>().sqrt()
+        },
+    );
+}
+
+#[test]
+fn tritons_ptx_fuses_and_keeps_its_vectors() {
+    let folder = example("triton");
+    fuse_and_run(&folder, "plan.toml");
+    let read = |name| saved(&folder, name, ElementType::F32, &[16, 1024]);
+    let summed = read("x")
+        .into_iter()
+        .zip(read("y"))
+        .map(|(x, y)| 0.5 * x + y);
+    let weights: Vec<_> = summed.map(|it| (it / (1.0 + (-it).exp())).exp()).collect();
+    let sums: Vec<f64> = weights.chunks(1024).map(|row| row.iter().sum()).collect();
+    assert_close(&read("weights"), 1e-8, |i| weights[i] / sums[i / 1024]);
+
+    kfuse(&folder, "fuse plan.toml -o native");
+    let code = folder.text("native/fused.ptx");
+    let accesses: Vec<_> = code
+        .lines()
+        .filter(|it| it.contains("d.global.") || it.contains("st.global."))
+        .collect();
+    assert!(
+        accesses.len() == 6 && accesses.iter().all(|it| it.contains(".v4.")),
+        "{code}"
+    );
+}
+
+#[test]
+fn warps_ptx_fuses() {
+    let folder = example("warp");
+    let read = |name| saved(&folder, name, ElementType::F32, &[1000, 3]);
+    kfuse(&folder, "run plan.toml --save saved");
+    let as_written = read("position");
+    fuse_and_run(&folder, "plan.toml");
+    assert_eq!(read("position"), as_written);
+
+    let plan = Plan::read(&folder.path("plan.toml"), &[]).unwrap();
+    let [position, velocity] = [0, 1].map(|id| {
+        let bytes = plan.buffers[id].initial_bytes().unwrap();
+        let floats = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|it| f64::from(f32::from_le_bytes(*it)));
+        floats.collect::<Vec<_>>()
+    });
+    assert_close(&as_written, 1e-6, |i| {
+        let length = position[i / 3 * 3..][..3]
+            .iter()
+            .map(|it| it * it)
+            .sum::<f64>()
+            .sqrt();
+        let force = -2.0 * position[i] * (1.0 + length);
+        position[i] + (velocity[i] + force * 0.125) * 0.125
+    });
+}
+
+#[test]
 fn rust_fuses() {
     let folder = example("rust");
     fuse_and_run(&folder, "plan.toml");

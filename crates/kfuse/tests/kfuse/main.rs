@@ -76,6 +76,13 @@ mod plan_keys;
     feature = "cuda"
 ))]
 mod profiles;
+#[cfg(all(
+    feature = "cli",
+    feature = "spirv",
+    feature = "nvptx",
+    feature = "host"
+))]
+mod ptx;
 #[cfg(all(feature = "spirv", feature = "opencl"))]
 mod queue;
 #[cfg(all(feature = "nvptx", feature = "cuda"))]

@@ -62,6 +62,11 @@ fn the_first_fusion_page_is_true() {
 }
 
 #[test]
+fn the_page_on_ptx_is_true() {
+    run_examples("docs/ptx.md");
+}
+
+#[test]
 fn the_plans_of_the_format_page_can_be_read() {
     let plans = blocks("docs/plan-format.md");
     assert!(!plans.is_empty());

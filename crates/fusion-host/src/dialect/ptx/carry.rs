@@ -8,7 +8,8 @@ pub(super) fn is_used(words: &[&str]) -> bool {
     ["addc", "subc", "madc"].contains(&words[0]) || words.contains(&"cc")
 }
 
-/// The result, and the carry or borrow out. `carry` is what an earlier instruction has left.
+/// The result, and the carry out. `carry` is what an earlier instruction has left. As on the
+/// hardware, a difference leaves it set where nothing was borrowed.
 pub(super) fn apply<'a>(
     words: &[&str],
     args: &[Term<'a>],
@@ -17,9 +18,10 @@ pub(super) fn apply<'a>(
     let call = args.first().filter(|it| !it.is_float())?.call;
     let (operation, carry) = match words[0].strip_suffix('c') {
         Some(operation) => (operation, carry?),
-        None => (words[0], call.int(1, 0)),
+        None => (words[0], call.int(1, u64::from(words[0] == "sub"))),
     };
-    let (x, y) = match (operation, words[1], args) {
+    let half = words[1..].iter().find(|it| **it != "cc")?;
+    let (x, y) = match (operation, *half, args) {
         ("add" | "sub", _, &[x, y]) => (x, y),
         ("mad", "lo", &[x, y, z]) => (x * y, z),
         ("mad", "hi", &[x, y, z]) => (library::apply(call, "mul_hi", &[x, y])?, z),
@@ -27,7 +29,7 @@ pub(super) fn apply<'a>(
     };
     let x = x.signed(false);
     Some(if operation == "sub" {
-        (x - y - carry, x.below(y) | (x.is(y) & carry))
+        (x - y - !carry, x.above(y) | (x.is(y) & carry))
     } else {
         let sum = x + y + carry;
         (sum, sum.below(x) | (sum.is(x) & carry))

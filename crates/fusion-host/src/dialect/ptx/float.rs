@@ -87,3 +87,18 @@ pub(super) fn finish<'a>(name: &str, x: Term<'a>) -> Term<'a> {
         _ => x,
     }
 }
+
+/// `testp`, for which zero is normal.
+pub(super) fn test<'a>(property: &str, x: Term<'a>) -> Option<Term<'a>> {
+    let is_finite = !(x.is_nan() | x.is_infinite());
+    let is_subnormal = flush(".ftz", x).is(0.0) & !x.is(0.0);
+    Some(match property {
+        "finite" => is_finite,
+        "infinite" => x.is_infinite(),
+        "number" => !x.is_nan(),
+        "notanumber" => x.is_nan(),
+        "normal" => is_finite & !is_subnormal,
+        "subnormal" => is_subnormal,
+        _ => return None,
+    })
+}

@@ -157,6 +157,19 @@ impl<'a> Block<'a> {
         if let Some(negated) = operand.strip_prefix('!') {
             return Some(!self.read(negated, ty)?);
         }
+        if ty == call.ir().int(1)
+            && let Some(number) = integer(operand)
+        {
+            return Some(call.int(1, u64::from(number != 0)));
+        }
+        // A constant of 64 bits is rounded to the instruction's type.
+        if ty == call.ir().float() && operand.starts_with("0d") {
+            return Some(
+                call.int(64, integer(operand)?)
+                    .bits_as(call.ir().double())
+                    .float(),
+            );
+        }
         let special = || {
             thread::register(
                 call,
@@ -287,12 +300,14 @@ impl<'a> Block<'a> {
         let source = |index: usize, ty| Some(self.read(sources.get(index)?, ty)?.signed(signed));
         let (word, truth) = (call.ir().int(32), call.ir().int(1));
         // Only these mix types.
-        if types.len() > 1 && !["cvt", "set", "dp4a"].contains(&words[0]) {
+        if types.len() > 1 && !["cvt", "set", "slct", "dp4a", "dp2a"].contains(&words[0]) {
             return None;
         }
         let result = match words[0] {
             "mov" | "cvta" => source(0, ty)?,
             "activemask" => Party::of(call, Scope::Subgroup).members(),
+            // Only a cache reads it.
+            "createpolicy" => call.int(64, 0),
             "selp" => source(2, truth)?.choose(source(0, ty)?, source(1, ty)?),
             "vote" => thread::vote(
                 Party::masked(source(1, word)?.signed(false)),
@@ -315,6 +330,18 @@ impl<'a> Block<'a> {
                 source(1, word)?,
                 source(2, word)?,
             ),
+            "dp2a" => {
+                let ir = call.ir();
+                let halves = source(0, ir.int(16).vector(2))?.signed(types[0].1).lanes();
+                let bytes = source(1, ir.int(8).vector(4))?.lanes();
+                let pairs = halves.zip(bytes.skip(if words.contains(&"hi") { 2 } else { 0 }));
+                pairs.fold(source(2, word)?, |sum, (x, y)| sum + x.int(32) * y.int(32))
+            }
+            "slct" => {
+                let test = float::flush(name, source(2, ty)?);
+                (test.at_least(0)).choose(source(0, types[0].0)?, source(1, types[0].0)?)
+            }
+            "testp" => float::test(words[1], source(0, ty)?)?,
             "cvt" if types.len() == 2 => {
                 let (to, to_signed) = types[0];
                 let values = (0..sources.len()).rev().map(|index| source(index, ty));
@@ -354,8 +381,18 @@ impl<'a> Block<'a> {
                 }
             }
             _ => {
+                let argument = |index| match (words[0], index) {
+                    // Counts and positions of bits.
+                    ("shl" | "shr" | "bfe" | "szext", 1..) | ("bfi", 2..) => {
+                        Some(source(index, word)?.signed(false))
+                    }
+                    ("mad", 2) if words.contains(&"wide") => {
+                        source(index, call.ir().int(2 * width(ty)?))
+                    }
+                    _ => source(index, ty),
+                };
                 let args = (0..sources.len())
-                    .map(|index| source(index, ty))
+                    .map(argument)
                     .collect::<Option<Vec<_>>>()?;
                 if carry::is_used(&words) {
                     let (result, carry) = carry::apply(&words, &args, self.carry)?;

@@ -183,11 +183,15 @@ fn read<'ctx>(
         values.flow.position(load.block())?,
     );
     let (start, terms) = offset_of(layout, load.operand(0));
-    let stride = terms.iter().fold(0, |all, it| gcd(all, it.1)).max(1);
+    let unit = terms.iter().fold(0, |all, it| gcd(all, it.1)).max(1);
     let mut position = Affine::default();
     for &(index, size) in &terms {
-        position = position.plus(&values.number_at(index, at, true)?.times(size / stride));
+        position = position.plus(&values.number_at(index, at, true)?.times(size / unit));
     }
+    // An index may come scaled already, as from PTX.
+    let scale = position.step().max(1);
+    let rest = position.constant_term().rem_euclid(scale);
+    let (position, start, stride) = (position.floor(scale), start + rest * unit, unit * scale);
     let reached = values.condition(at);
     let bounds = (reached != Condition::True && !terms.is_empty())
         .then(|| cx.prover.bounds(values.range.global(), &reached, &position));
@@ -215,15 +219,15 @@ fn read<'ctx>(
             .collect()
     })?;
     let long = builder.ir().int(64);
-    let index = terms
-        .iter()
-        .fold(long.constant(-low as u64), |sum, &(index, size)| {
-            let index = builder.resize_signed(index, long);
-            builder.add(
-                builder.mul(index, long.constant((size / stride) as u64)),
-                sum,
-            )
-        });
+    let first = long.constant(-(low * scale + rest) as u64);
+    let scaled = terms.iter().fold(first, |sum, &(index, size)| {
+        let index = builder.resize_signed(index, long);
+        builder.add(builder.mul(index, long.constant((size / unit) as u64)), sum)
+    });
+    let index = match scale {
+        1 => scaled,
+        _ => builder.binary(Opcode::UDiv, scaled, long.constant(scale as u64)),
+    };
     convert(cx, builder, neutral::lookup(builder, index, &entries), ty)
 }
 

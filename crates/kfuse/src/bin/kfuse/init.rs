@@ -13,7 +13,7 @@ use crate::terminal;
   kfuse init kernels.cl > plan.toml
   kfuse init norm.cu reduce.cu -- -DBLOCK=256 -Iinclude > plan.toml")]
 pub struct Args {
-    /// Files of kernels: .cl .cu .cuh .hip .ll .bc .spv
+    /// Files of kernels: .cl .cu .cuh .hip .ll .bc .spv .ptx
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     /// Options for the compiler, such as -DLANES=128

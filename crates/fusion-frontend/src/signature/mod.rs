@@ -1,5 +1,7 @@
 //! What a kernel takes, as far as its metadata, its mangled name and its code tell.
 
+mod loaded;
+
 use std::collections::HashSet;
 
 use fusion_core::Spaces;
@@ -33,6 +35,8 @@ pub(crate) enum Kind {
     Fields(Vec<Kind>),
     /// An aggregate of this many bytes.
     Bytes(u64),
+    /// A word that is never loaded.
+    Unused,
     /// An image or the like.
     Other,
 }
@@ -43,6 +47,7 @@ pub(crate) fn parameters(
     name: &Name,
     layout: fusion_llvm::Layout,
     spaces: Spaces,
+    is_from_ptx: bool,
 ) -> Vec<Parameter> {
     let values = kernel.params();
     let listed = |key: &str, index: usize| {
@@ -63,6 +68,7 @@ pub(crate) fn parameters(
             .find_map(|name| attributes.get(name)?.as_type());
         let named = declared.as_deref().and_then(element);
         let kind = match (held, value.ty().kind()) {
+            (Some(ty), _) if is_from_ptx => loaded::kind(*value, ty, layout),
             (Some(ty), _) => aggregate(ty, layout),
             (None, _)
                 if declared
@@ -87,6 +93,9 @@ pub(crate) fn parameters(
             name: listed("kernel_arg_name", index)
                 .unwrap_or_else(|| value.name().replace(".coerce", "")),
             declared: declared.unwrap_or_else(|| {
+                if let Some(ty) = held.filter(|_| is_from_ptx) {
+                    return format!("{} bytes", layout.size(ty));
+                }
                 // LLVM prints a named struct with its whole definition.
                 let ty = held.unwrap_or(value.ty()).to_string();
                 ty.split(" = type ").next().unwrap_or_default().to_owned()
