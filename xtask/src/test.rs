@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::random::{FUZZ_CASES, Fault, Plant, SOURCE_CASES, SourceFault};
+use crate::random::{FUZZ_CASES, Fault, Plant, PtxMode, SOURCE_CASES, SourceFault};
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
 use crate::{features, kernels, semver};
@@ -95,6 +95,10 @@ fn run_seeded(steps: &mut Steps) -> Result<()> {
         &format!("--cases={SOURCE_CASES}"),
         "--batch=16",
     ]);
+    for mode in names::<PtxMode>() {
+        run(&["fuzz", "--cases=40", "--ptx", &mode]);
+        run(&["fuzz-source", "--cases=8", "--ptx", &mode]);
+    }
     for fault in names::<SourceFault>() {
         run(&[
             "fuzz-source",

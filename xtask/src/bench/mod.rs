@@ -19,6 +19,8 @@ mod probe;
 #[cfg(feature = "llvm")]
 mod race;
 #[cfg(feature = "llvm")]
+mod raising;
+#[cfg(feature = "llvm")]
 mod recording;
 #[cfg(feature = "llvm")]
 mod resources;
@@ -91,6 +93,8 @@ enum Section {
     Generated,
     /// Compile time of a short chain, and the caches.
     Latency,
+    /// Compile time of a chain from PTX, against the same chain from LLVM IR.
+    Raising,
     /// Compile time and memory for 100 and 1,000 launches.
     Scaling,
     /// Registers, spills, stack and accesses of the workloads' PTX and AMDGCN.

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::rig::Rig;
 use super::workload::Workload;
 use super::{
-    Args, Section, bundle, chart, clients, generated, latency, peer, probe, recording, resources,
-    scaling, speed,
+    Args, Section, bundle, chart, clients, generated, latency, peer, probe, raising, recording,
+    resources, scaling, speed,
 };
 use crate::layer::Layer;
 use crate::{setup, shell};
@@ -61,6 +61,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if args.wants(Section::Latency) {
         latency::report(&peer::Peer::install()?)?;
+    }
+    if args.wants(Section::Raising) {
+        raising::report()?;
     }
     if args.wants(Section::Scaling) {
         scaling::report()?;

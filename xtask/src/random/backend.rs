@@ -8,6 +8,8 @@ use fusion_plan::{Arg, Launch, Source, SourceKind};
 // Links the backends, which then register themselves.
 use kfuse as _;
 
+use super::PtxMode;
+
 /// A target, with the conventions that its IR must follow.
 pub struct TargetAbi {
     pub target: &'static dyn Target,
@@ -15,6 +17,8 @@ pub struct TargetAbi {
     /// The lines that state the triple and the data layout.
     pub module_header: String,
     pub kernel_convention: u32,
+    /// How its code is to go through PTX, if at all.
+    pub ptx: Option<PtxMode>,
 }
 
 impl TargetAbi {
@@ -26,6 +30,12 @@ impl TargetAbi {
         };
         ensure!(!targets.is_empty(), "no target is registered");
         targets.into_iter().map(Self::new).collect()
+    }
+
+    /// The same, or with a mode `nvptx` alone.
+    pub fn select_for(name: Option<&str>, ptx: Option<PtxMode>) -> Result<Vec<Self>> {
+        let all = Self::select(ptx.map_or(name, |_| Some("nvptx")))?;
+        Ok(all.into_iter().map(|it| Self { ptx, ..it }).collect())
     }
 
     /// Learns the target's conventions from an empty kernel.
@@ -42,6 +52,7 @@ impl TargetAbi {
             arch,
             module_header,
             kernel_convention: kernel.convention().0,
+            ptx: None,
         })
     }
 }
@@ -62,6 +73,18 @@ pub fn builtin(query: Query) -> &'static str {
 
 pub fn source(ir: &str) -> Source {
     Source::from_memory("kernels", SourceKind::LlvmText, ir)
+}
+
+/// PTX as `kfuse run` gives it to the host, which has its own meaning for the instructions.
+pub fn interpreted(ptx: &[u8]) -> Result<Source> {
+    let request = fusion_ptx::Request {
+        is_literal: true,
+        ..Default::default()
+    };
+    Ok(source(&fusion_ptx::raise(
+        &fusion_ptx::parse(str::from_utf8(ptx)?)?,
+        &request,
+    )?))
 }
 
 pub fn launch(kernel: String, range: &NdRange, args: Vec<Arg>) -> Launch {

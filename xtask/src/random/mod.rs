@@ -57,6 +57,9 @@ pub struct FuzzOptions {
     /// Emit native code in place of IR, and run the SPIR-V on the first OpenCL device.
     #[arg(long)]
     native: bool,
+    /// Go through PTX, and only for `nvptx`.
+    #[arg(long, conflicts_with_all = ["native", "target", "fault"])]
+    ptx: Option<PtxMode>,
     /// Go on until this many plans have failed.
     #[arg(long, default_value = "1")]
     failures: NonZero<usize>,
@@ -72,6 +75,9 @@ pub struct SourceOptions {
     /// Undo one of kfuse's precautions, and succeed only if that is found out.
     #[arg(long)]
     fault: Option<SourceFault>,
+    /// Go through PTX, and only for `nvptx`.
+    #[arg(long, conflicts_with_all = ["target", "fault"])]
+    ptx: Option<PtxMode>,
     /// How many plans are built together.
     #[arg(long, default_value = "32")]
     batch: NonZero<u64>,
@@ -169,6 +175,14 @@ impl fmt::Display for Plant {
 /// As the command line has it.
 fn write_value(value: &impl clap::ValueEnum, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     f.write_str(value.to_possible_value().ok_or(fmt::Error)?.get_name())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum PtxMode {
+    /// Run the fused plan's PTX on the host, with its math linked.
+    Final,
+    /// Emit the plan unfused as PTX, and fuse that.
+    RoundTrip,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -38,16 +38,17 @@ pub fn run(options: &FuzzOptions) -> Result<()> {
         super::Fault::SkipCoverage => Fault::SkipCoverage,
     });
     if let Some(folder) = &options.replay {
-        let ways: &[_] = match options.native {
-            true => &[Way::Native],
-            false => &[Way::Checked, Way::Optimized],
+        let ways: &[_] = match (options.native, options.ptx) {
+            (true, _) => &[Way::Native],
+            (_, Some(mode)) => &[Way::Ptx(mode)],
+            _ => &[Way::Checked, Way::Optimized],
         };
         return saved::replay(folder, fault, ways);
     }
     let fuzzer = Fuzzer {
         options,
         fault,
-        backends: TargetAbi::select(options.search.target.as_deref())?,
+        backends: TargetAbi::select_for(options.search.target.as_deref(), options.ptx)?,
         tally: Mutex::default(),
         findings: Mutex::default(),
     };
@@ -134,6 +135,8 @@ impl Fuzzer<'_> {
             fault: self.fault,
             way: if self.options.native {
                 Way::Native
+            } else if let Some(mode) = self.options.ptx {
+                Way::Ptx(mode)
             } else if index == turn
                 && number.is_multiple_of(OPTIMIZED_EVERY)
                 && self.fault.is_none()

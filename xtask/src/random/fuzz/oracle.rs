@@ -16,6 +16,7 @@ use fusion_schedule::{Compiled, Fault};
 use super::generate::SCALAR_VALUES;
 use super::races::Races;
 use super::scope::Dependences;
+use crate::random::PtxMode;
 use crate::random::backend::{self, TargetAbi};
 use crate::random::hardware::Hardware;
 use crate::random::search::catch_panic;
@@ -89,7 +90,15 @@ impl Reference {
         backend: &TargetAbi,
         trial: Trial,
     ) -> Result<Compiled, Failure> {
-        let compiled = attempt(FailureKind::Compile, || compile(plan, backend, trial, true))?;
+        let is_round_trip = trial.way == Way::Ptx(PtxMode::RoundTrip);
+        let compiled = attempt(FailureKind::Compile, || match is_round_trip {
+            true => {
+                let way = Way::Native;
+                let unfused = compile(plan, backend, Trial { way, ..trial }, false)?;
+                compile(&unfused.plan, backend, trial, true)
+            }
+            false => compile(plan, backend, trial, true),
+        })?;
         let fused = &compiled.plan;
         let inputs = attempt(FailureKind::Run, || Inputs::new(fused))?;
         let check = |session: &mut dyn Session, round: usize, how: &dyn Debug| {
@@ -106,16 +115,19 @@ impl Reference {
         };
         let mut rounds = 0..self.results.len();
         match trial.way {
-            Way::Checked => {
+            Way::Checked | Way::Ptx(_) => {
                 let mode = Mode::Trace(Order::Forward);
                 let mut session = attempt(FailureKind::Run, || on_host(fused, mode))?;
                 for round in rounds {
                     let mut events = Vec::new();
-                    for order in [
+                    let orders = [
                         Order::Forward,
                         Order::Reversed,
                         Order::Shuffled(round as u64),
-                    ] {
+                    ];
+                    // With PTX it is the code that is on trial, so the orders take turns.
+                    let turn = (trial.way != Way::Checked).then_some(round % orders.len());
+                    for &order in turn.map_or(&orders[..], |it| &orders[it..=it]) {
                         session.set_order(order);
                         check(&mut session, round, &order)?;
                         events = session.take_events();
@@ -138,7 +150,8 @@ impl Reference {
             }
             Way::Native => {}
         }
-        if self.dependences.check(plan, &compiled).is_err() {
+        // After a round trip, the report is about other launches than the recorded ones.
+        if !is_round_trip && self.dependences.check(plan, &compiled).is_err() {
             let sound = Trial {
                 fault: None,
                 way: Way::Checked,
@@ -174,6 +187,8 @@ pub enum Way {
     Optimized,
     /// Emitted as a driver takes it. Only SPIR-V is then run, on the first OpenCL device.
     Native,
+    /// Through PTX, and then on the host with every access checked.
+    Ptx(PtxMode),
 }
 
 pub fn attempt<T>(
@@ -199,6 +214,8 @@ fn compile(plan: &Plan, backend: &TargetAbi, trial: Trial, fuse: bool) -> anyhow
         let kind = SourceKind::of_path(&Path::new("fused").with_extension(target.extension()));
         let kind = kind.context("plans cannot name this target's code")?;
         Source::from_memory("fused", kind, target.emit(module, arch)?)
+    } else if trial.way == Way::Ptx(PtxMode::Final) {
+        backend::interpreted(&target.emit(module, arch)?)?
     } else {
         backend::source(&module.to_string())
     });

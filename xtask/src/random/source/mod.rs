@@ -45,7 +45,7 @@ use super::{SOURCE_CASES, SourceFault, SourceOptions};
 const LEAST_COMPARED: u64 = 50;
 
 pub fn run(options: &SourceOptions) -> Result<()> {
-    let backends = TargetAbi::select(options.search.target.as_deref())?;
+    let backends = TargetAbi::select_for(options.search.target.as_deref(), options.ptx)?;
     let fault = options.fault.map(|fault| match fault {
         SourceFault::KeepPoison => Fault::KeepPoison,
         SourceFault::ShareDeclarationFacts => Fault::ShareDeclarationFacts,

@@ -6,13 +6,14 @@ use anyhow::{Result, bail};
 use fusion_frontend::Program;
 use fusion_host::{Host, Mode, Order};
 use fusion_llvm::{Context, Module};
-use fusion_plan::{Launch, Number, Source, SourceKind, Step};
+use fusion_plan::{Launch, Number, Plan, Source, SourceKind, Step};
 use fusion_runtime::OpenCl;
 use fusion_schedule::{Compiled, Fault};
 
 use super::batch::{self, Outputs};
 use super::case::Case;
 use super::known::Known;
+use crate::random::PtxMode;
 use crate::random::backend::{self, TargetAbi};
 use crate::random::fuzz::oracle::{Failure, FailureKind, attempt};
 
@@ -46,7 +47,8 @@ impl<'a> Reference<'a> {
         })
     }
 
-    /// Fuses each case on its own. The IR runs on `host`, and SPIR-V on the driver too.
+    /// Fuses each case on its own. The IR runs on `host`. SPIR-V runs on the driver too, and the final
+    /// PTX on `host` if that is asked for.
     pub fn judge(
         &self,
         backend: &TargetAbi,
@@ -57,7 +59,17 @@ impl<'a> Reference<'a> {
         let program = attempt(FailureKind::Compile, load)?;
         // Each case gets a copy of the module, most of which would be line tables.
         program.module().strip_debug_info();
-        let is_native = target.extension() == SourceKind::SpirV.extension();
+        let (program, plans) = match backend.ptx {
+            Some(PtxMode::RoundTrip) => {
+                attempt(FailureKind::Compile, || self.through_ptx(&program, backend))?
+            }
+            _ => (
+                program,
+                self.cases.iter().map(|it| it.plan.clone()).collect(),
+            ),
+        };
+        let is_final = backend.ptx == Some(PtxMode::Final);
+        let is_native = is_final || target.extension() == SourceKind::SpirV.extension();
         let mode = match fault {
             // Its code may leave its buffers, which only a checked run survives.
             Some(Fault::ShiftIndexMap) => Mode::Check(Order::Forward),
@@ -67,9 +79,13 @@ impl<'a> Reference<'a> {
         let mut modules = Vec::new();
         let mut outcomes: Vec<_> = (0..self.cases.len())
             .map(|index| {
-                let fuse = || fuse(&program, &self.cases[index], index, backend, fault);
+                let mut options = self.options(index, backend);
+                options.fault = fault;
+                let fuse = || fuse(&program, &plans[index], index, &options);
                 let (compiled, module) = attempt(FailureKind::Compile, fuse)?;
-                self.on_host(index, &compiled, &module, mode)?;
+                if !is_final {
+                    self.on_host(index, &compiled, &module, mode)?;
+                }
                 // Code that is known to be wrong could take the process with it on the driver.
                 modules.extend(is_native.then_some(module));
                 Ok(compiled)
@@ -87,14 +103,56 @@ impl<'a> Reference<'a> {
         let (indices, plans): (Vec<_>, Vec<_>) = (outcomes.iter().enumerate())
             .filter_map(|(index, it)| Some((index, (&self.cases[index], &it.as_ref().ok()?.plan))))
             .unzip();
-        let sources = vec![Source::from_memory("fused", SourceKind::SpirV, code)];
-        let run = || batch::run(&self.driver, sources, &plans);
+        let run = || match is_final {
+            true => batch::run(
+                &host(Mode::Check(Order::Forward)),
+                vec![backend::interpreted(&code)?],
+                &plans,
+            ),
+            false => {
+                let sources = vec![Source::from_memory("fused", SourceKind::SpirV, code)];
+                batch::run(&self.driver, sources, &plans)
+            }
+        };
+        let device = if is_final {
+            "host, as PTX"
+        } else {
+            "the driver"
+        };
         for (index, outputs) in indices.into_iter().zip(attempt(FailureKind::Run, run)?) {
-            if let Err(failure) = self.check(index, &outputs, "the driver") {
+            if let Err(failure) = self.check(index, &outputs, device) {
                 outcomes[index] = Err(failure);
             }
         }
         Ok(outcomes)
+    }
+
+    fn options<'b>(&self, index: usize, backend: &'b TargetAbi) -> fusion_schedule::Options<'b> {
+        let mut options = fusion_schedule::Options::new(backend.target, backend.arch);
+        self.cases[index].hardware.configure(&mut options);
+        options
+    }
+
+    /// The PTX of all cases, unfused, as a program, and each case's plan for that.
+    fn through_ptx<'ctx>(
+        &self,
+        program: &Program<'ctx>,
+        backend: &TargetAbi,
+    ) -> Result<(Program<'ctx>, Vec<Plan>)> {
+        let (context, target, arch) = (program.module().context(), backend.target, backend.arch);
+        let (joined, mut plans) = (Module::new(context, "unfused"), Vec::new());
+        for (index, case) in self.cases.iter().enumerate() {
+            let mut options = self.options(index, backend);
+            options.fuse = false;
+            let (compiled, module) = fuse(program, &case.plan, index, &options)?;
+            joined.link(module)?;
+            plans.push(compiled.plan);
+        }
+        let ptx = Source::from_memory("unfused", SourceKind::Ptx, target.emit(joined, arch)?);
+        plans
+            .iter_mut()
+            .for_each(|it| it.sources = vec![ptx.clone()]);
+        Ok((Program::load(context, &[ptx], target, arch)?, plans))
     }
 
     fn on_host(
@@ -104,10 +162,14 @@ impl<'a> Reference<'a> {
         module: &Module,
         mode: Mode,
     ) -> Result<(), Failure> {
-        let mut host = Host::new(mode);
-        host.time_limit = Some(Duration::from_secs(60));
         let sources = vec![backend::source(&module.to_string())];
-        let run = || batch::run(&host, sources, &[(&self.cases[index], &compiled.plan)]);
+        let run = || {
+            batch::run(
+                &host(mode),
+                sources,
+                &[(&self.cases[index], &compiled.plan)],
+            )
+        };
         self.check(index, &attempt(FailureKind::Run, run)?[0], "host")
     }
 
@@ -152,23 +214,25 @@ impl<'a> Reference<'a> {
     }
 }
 
+fn host(mode: Mode) -> Host {
+    let mut host = Host::new(mode);
+    host.time_limit = Some(Duration::from_secs(60));
+    host
+}
+
 /// What `kfuse fuse` gives, with kernels whose names differ from those of other cases.
 fn fuse<'ctx>(
     program: &Program<'ctx>,
-    case: &Case,
+    plan: &Plan,
     index: usize,
-    backend: &TargetAbi,
-    fault: Option<Fault>,
+    options: &fusion_schedule::Options,
 ) -> Result<(Compiled, Module<'ctx>)> {
     let module = program.module().duplicate();
     let find = |launch: &Launch| {
         let kernel = program.kernel(launch).map_err(|error| error.to_string())?;
         Ok(module.function(&kernel.name()).expect("a whole copy"))
     };
-    let mut options = fusion_schedule::Options::new(backend.target, backend.arch);
-    options.fault = fault;
-    case.hardware.configure(&mut options);
-    let mut compiled = fusion_schedule::compile(&module, &case.plan, &find, &options)?;
+    let mut compiled = fusion_schedule::compile(&module, plan, &find, options)?;
     module.verify()?;
     for step in &mut compiled.plan.steps {
         if let Step::Launch(launch) = step {
