@@ -7,6 +7,7 @@
 // With no driver built in, nothing implements the private half of `Driver`.
 #![cfg_attr(not(any(feature = "cuda", feature = "opencl")), allow(dead_code))]
 
+mod blocks;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;
@@ -15,6 +16,8 @@ mod executable;
 mod memory;
 #[cfg(feature = "opencl")]
 mod opencl;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+mod ptx;
 mod session;
 mod walk;
 
@@ -33,6 +36,6 @@ pub use {opencl::OpenCl, opencl3};
 pub use opencl::{Support, spirv_parameters};
 #[doc(hidden)]
 pub use {
-    device::Hardware, executable::Programs, fusion_plan::args, memory::Disjoint, memory::Region,
-    walk::walk,
+    blocks::Blocks, device::Hardware, executable::Programs, fusion_plan::args, memory::Disjoint,
+    memory::Region, walk::walk,
 };

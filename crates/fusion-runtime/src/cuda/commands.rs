@@ -66,7 +66,7 @@ impl Commands for Cuda {
     }
 
     fn symbols(module: &Module) -> Vec<&str> {
-        module.entries.keys().map(String::as_str).collect()
+        module.headers.entries.keys().map(String::as_str).collect()
     }
 
     fn variables(
@@ -104,7 +104,7 @@ impl Commands for Cuda {
     ) -> Result<(Kernel, Vec<Parameter>)> {
         Ok((
             Kernel::new(self, module, symbol, launch)?,
-            module.entries[symbol].parameters.clone(),
+            module.headers.entries[symbol].parameters.clone(),
         ))
     }
 

@@ -1,6 +1,5 @@
 //! Loads PTX, and sets a kernel up for one launch.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
 use std::ops::Range;
 use std::ptr;
@@ -8,21 +7,14 @@ use std::ptr;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option};
 use fusion_plan::{Launch, Source, SourceKind};
 
-use super::{Cuda, ptx};
-use crate::DeviceError;
-use crate::driver::{Result, foreign_source, padded, stated_group};
-
-const WARP: u32 = 32;
-/// Threads in a block where the launch leaves that free.
-const USUAL_BLOCK: u64 = 256;
-const MOST_THREADS: [u64; 3] = [1024, 1024, 64];
-const MOST_BLOCKS: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+use super::Cuda;
+use crate::driver::{Result, foreign_source};
+use crate::{Blocks, DeviceError, ptx};
 
 pub struct Module {
     device: Cuda,
     handle: sys::CUmodule,
-    pub(super) entries: BTreeMap<String, ptx::Entry>,
-    variables: Vec<String>,
+    pub(super) headers: ptx::Headers,
 }
 
 // SAFETY: the driver's handles serve any thread on which their context is current, and
@@ -38,14 +30,7 @@ impl Module {
         if source.kind != SourceKind::Ptx {
             return Err(foreign_source("CUDA", source));
         }
-        let bytes = source.bytes()?;
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
-        let refuse = |problem: &dyn std::fmt::Display| {
-            DeviceError::BadPlan(format!("the file is not PTX, or is cut short: {problem}"))
-        };
-        let headers = fusion_ptx::parse_headers(text).map_err(|error| refuse(&error))?;
-        let image = CString::new(text).map_err(|error| refuse(&error))?;
+        let (image, headers) = ptx::read(source)?;
         let mut log = vec![0u8; 8192];
         let mut options = [
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
@@ -76,8 +61,7 @@ impl Module {
             (Ok(()), _) => Ok(Self {
                 device: device.clone(),
                 handle,
-                entries: ptx::entries(&headers),
-                variables: ptx::variables(&headers),
+                headers,
             }),
             (Err(error), "") => Err(error),
             (Err(error), log) => Err(DeviceError::BadPlan(format!("{error}\n{log}"))),
@@ -86,7 +70,7 @@ impl Module {
 
     /// The symbol and the addresses of each variable that the driver has kept.
     pub(super) fn variables(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
-        self.variables.iter().filter_map(|symbol| {
+        self.headers.variables.iter().filter_map(|symbol| {
             let (name, mut start, mut bytes) = (CString::new(&**symbol).ok()?, 0, 0);
             // SAFETY: the module is loaded, and the name ends with a NUL.
             let found = self.device.call("find a variable", |_| unsafe {
@@ -124,16 +108,6 @@ impl Kernel {
         symbol: &str,
         launch: &Launch,
     ) -> Result<Self> {
-        if launch.offset.iter().any(|&first| first != 0) {
-            return Err(DeviceError::NeedsCompiling(
-                "CUDA has no launch `offset`".into(),
-            ));
-        }
-        if let Some(size) = launch.subgroup.filter(|&size| size != WARP) {
-            return Err(DeviceError::BadPlan(format!(
-                "a warp has {WARP} threads, not {size}"
-            )));
-        }
         let name = CString::new(symbol).unwrap_or_default();
         let (mut function, mut most, mut allowed) = (ptr::null_mut(), 0, 0);
         // SAFETY: the module is loaded, and the name ends with a NUL.
@@ -163,15 +137,8 @@ impl Kernel {
             })?;
         }
 
-        let (global, most) = (padded(&launch.global, 1), most as u64);
-        let block = stated_group(launch, module.entries[symbol].required_block, most)?;
-        let block = block.unwrap_or_else(|| free_block(global, most.min(USUAL_BLOCK)));
-        let grid = [0, 1, 2].map(|axis| global[axis] / block[axis]);
-        if (0..3).any(|axis| block[axis] > MOST_THREADS[axis] || grid[axis] > MOST_BLOCKS[axis]) {
-            return Err(DeviceError::BadPlan(format!(
-                "{grid:?} blocks of {block:?} pass CUDA's limit of {MOST_BLOCKS:?} blocks of {MOST_THREADS:?}"
-            )));
-        }
+        let required = module.headers.entries[symbol].required_block;
+        let Blocks { grid, block } = Blocks::of(launch, required, most as u64)?;
         let narrow = |sizes: [u64; 3]| sizes.map(|size| size as u32);
         Ok(Self {
             function,
@@ -205,25 +172,4 @@ impl Kernel {
             )
         })
     }
-}
-
-/// A block of at most `threads` that divides `global`. It grows along x first, for coalescing,
-/// unless another axis would have too many blocks.
-fn free_block(global: [u64; 3], mut threads: u64) -> [u64; 3] {
-    let mut block = [1; 3];
-    let sizes = |axis: usize, most: u64| {
-        (1..=most.min(MOST_THREADS[axis])).filter(move |&size| global[axis].is_multiple_of(size))
-    };
-    for axis in 0..3 {
-        block[axis] = sizes(axis, threads)
-            .find(|size| global[axis] / size <= MOST_BLOCKS[axis])
-            .unwrap_or(1);
-        threads /= block[axis];
-    }
-    for (axis, size) in block.iter_mut().enumerate() {
-        let room = threads * *size;
-        *size = sizes(axis, room).next_back().unwrap_or(1);
-        threads = room / *size;
-    }
-    block
 }

@@ -3,7 +3,6 @@
 
 mod commands;
 mod kernel;
-mod ptx;
 
 use std::sync::Arc;
 

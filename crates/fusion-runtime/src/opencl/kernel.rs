@@ -2,18 +2,18 @@
 
 use std::ptr;
 
-use fusion_plan::{ElementType, Launch};
+use fusion_plan::{Arg, ElementType, Launch};
 use opencl3::command_queue::enqueue_nd_range_kernel;
 use opencl3::error_codes::{CL_INVALID_ARG_SIZE, CL_MISALIGNED_SUB_BUFFER_OFFSET, ClError};
 use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE, set_kernel_arg};
 use opencl3::memory::{Buffer, ClMem};
 use opencl3::types::{cl_command_queue, cl_event, cl_int, cl_mem};
 
-use super::program::Program;
+use super::program::{Program, Signatures};
 use super::{OpenCl, failed, spirv};
 use crate::args::{Address, Bound, FieldLayout, Parameter};
 use crate::driver::{Result, padded, stated_group};
-use crate::{DeviceError, Memory};
+use crate::{Blocks, DeviceError, Memory};
 
 pub struct Kernel {
     /// Each launch has its own, so that arguments are set once.
@@ -32,9 +32,10 @@ impl Kernel {
         launch: &Launch,
     ) -> Result<(Self, Vec<Parameter>)> {
         if launch.shared != 0 {
-            return Err(DeviceError::BadPlan(
-                "OpenCL has no `shared`; pass `{ local = BYTES }` as an argument".into(),
-            ));
+            return Err(DeviceError::BadPlan(match program.signatures {
+                Signatures::Ptx(_) => "OpenCL has no `shared`; use the `cuda` device".into(),
+                _ => "OpenCL has no `shared`; pass `{ local = BYTES }` as an argument".into(),
+            }));
         }
         let kernel = opencl3::kernel::Kernel::create(&program.built, symbol)
             .map_err(failed("create the kernel"))?;
@@ -42,19 +43,32 @@ impl Kernel {
         let required = kernel.get_compile_work_group_size(id).map_err(&unknown)?;
         let required: Vec<_> = required.into_iter().map(|size| size as u64).collect();
         let required = (!required.contains(&0)).then(|| padded(&required, 1));
-        let most = kernel.get_work_group_size(id).map_err(&unknown)?;
-        let parameters = match program.signatures.get(symbol) {
-            Some(parameters) => parameters.clone(),
-            None => (0..kernel.num_args().map_err(&unknown)?)
-                .map(|index| parameter(&kernel, index).map_err(&unknown))
-                .collect::<Result<_>>()?,
+        let most = kernel.get_work_group_size(id).map_err(&unknown)? as u64;
+        let (parameters, local) = match &program.signatures {
+            Signatures::Ptx(headers) => {
+                let entry = &headers.entries[symbol];
+                check_pointers(launch, &entry.parameters)?;
+                // The driver's own code learns of an offset, or of a grid that it has cut, from
+                // registers that no other PTX reads.
+                let blocks = Blocks::of(launch, entry.required_block, most)?;
+                (entry.parameters.clone(), Some(blocks.block))
+            }
+            Signatures::SpirV(all) if let Some(parameters) = all.get(symbol) => {
+                (parameters.clone(), stated_group(launch, required, most)?)
+            }
+            _ => {
+                let parameters = (0..kernel.num_args().map_err(&unknown)?)
+                    .map(|index| parameter(&kernel, index).map_err(&unknown))
+                    .collect::<Result<_>>()?;
+                (parameters, stated_group(launch, required, most)?)
+            }
         };
         let sizes = |sizes: [u64; 3]| sizes.map(|size| size as usize);
         let kernel = Self {
             kernel,
             dimensions: launch.global.len() as u32,
             global: sizes(padded(&launch.global, 1)),
-            local: stated_group(launch, required, most as u64)?.map(sizes),
+            local: local.map(sizes),
             offset: sizes(padded(&launch.offset, 0)),
         };
         Ok((kernel, parameters))
@@ -142,6 +156,19 @@ impl Kernel {
                 ptr::null(),
             )
         }
+    }
+}
+
+/// A driver can turn a buffer's handle into its address only where the PTX declares a pointer.
+fn check_pointers(launch: &Launch, parameters: &[Parameter]) -> Result<()> {
+    let is_pointer = |arg: &Arg| matches!(arg, Arg::Buffer { .. } | Arg::Fields(_));
+    let mut pairs = launch.args.iter().zip(parameters);
+    match pairs.position(|(arg, it)| is_pointer(arg) && *it != Parameter::Pointer) {
+        Some(index) => Err(DeviceError::NeedsCompiling(format!(
+            "parameter {} is not declared as a pointer",
+            index + 1
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -23,7 +23,7 @@ pub use self::support::Support;
 use crate::driver::{Result, no_such_device};
 use crate::{BinaryCache, Device, DeviceError, Hardware, Memory, Session, session};
 
-/// An OpenCL device with one command queue. It loads OpenCL C and SPIR-V.
+/// An OpenCL device with one command queue. It loads OpenCL C, and SPIR-V or, if it is NVIDIA's, PTX.
 #[derive(Clone)]
 pub struct OpenCl {
     device: opencl3::device::Device,
@@ -118,6 +118,15 @@ impl OpenCl {
                 )
             })
     }
+
+    fn ptx_arch(&self) -> Option<String> {
+        let number = |name| {
+            Some(u32::from_ne_bytes(
+                self.device.get_data(name).ok()?.try_into().ok()?,
+            ))
+        };
+        Support::of(&self.device).ptx_arch(number)
+    }
 }
 
 impl Device for OpenCl {
@@ -126,7 +135,7 @@ impl Device for OpenCl {
     }
 
     fn arch(&self) -> Option<String> {
-        Support::of(&self.device).arch()
+        Support::of(&self.device).arch().or_else(|| self.ptx_arch())
     }
 
     fn hardware(&self) -> Option<Hardware> {
@@ -138,7 +147,8 @@ impl Device for OpenCl {
     fn accepts(&self, kind: SourceKind) -> bool {
         match kind {
             SourceKind::OpenCl => true,
-            SourceKind::SpirV => self.arch().is_some(),
+            SourceKind::SpirV => Support::of(&self.device).arch().is_some(),
+            SourceKind::Ptx => self.ptx_arch().is_some(),
             _ => false,
         }
     }

@@ -11,12 +11,18 @@ use opencl3::program::Program as Built;
 use super::{OpenCl, Support, failed, spirv};
 use crate::args::Parameter;
 use crate::driver::{Result, foreign_source};
-use crate::{Device, DeviceError};
+use crate::{Device, DeviceError, ptx};
 
 pub struct Program {
     pub(super) built: Built,
-    /// The parameters of each kernel of a SPIR-V module. Drivers need not tell them.
-    pub(super) signatures: HashMap<String, Vec<Parameter>>,
+    pub(super) signatures: Signatures,
+}
+
+/// What says which parameters each kernel has. Drivers need tell that only of OpenCL C.
+pub(super) enum Signatures {
+    Driver,
+    SpirV(HashMap<String, Vec<Parameter>>),
+    Ptx(ptx::Headers),
 }
 
 impl Program {
@@ -29,7 +35,7 @@ impl Program {
                     .map_err(failed("take the source"))?;
                 Ok(Self {
                     built: compile(device, program, &options(source)?)?,
-                    signatures: HashMap::new(),
+                    signatures: Signatures::Driver,
                 })
             }
             SourceKind::SpirV if device.accepts(source.kind) => {
@@ -40,7 +46,14 @@ impl Program {
                 Support::of(&device.device).check(&needs)?;
                 Ok(Self {
                     built: from_spirv(device, &code)?,
-                    signatures,
+                    signatures: Signatures::SpirV(signatures),
+                })
+            }
+            SourceKind::Ptx if device.accepts(source.kind) => {
+                let (text, headers) = ptx::read(source)?;
+                Ok(Self {
+                    built: from_binary(device, text.as_bytes())?,
+                    signatures: Signatures::Ptx(headers),
                 })
             }
             SourceKind::SpirV => Err(DeviceError::Unavailable(format!(
@@ -52,7 +65,10 @@ impl Program {
     }
 
     pub(super) fn symbols(&self) -> Vec<&str> {
-        self.built.kernel_names().split_terminator(';').collect()
+        match &self.signatures {
+            Signatures::Ptx(headers) => headers.entries.keys().map(String::as_str).collect(),
+            _ => self.built.kernel_names().split_terminator(';').collect(),
+        }
     }
 }
 
@@ -74,13 +90,7 @@ fn from_spirv(device: &OpenCl, code: &[u8]) -> Result<Built> {
         code,
     ]
     .concat();
-    let cached = cache.get(&key).and_then(|binary| {
-        // SAFETY: the device is the context's own.
-        let program = unsafe {
-            Built::create_from_binary(&device.context, &[device.device.id()], &[&binary])
-        };
-        compile(device, program.ok()?, "").ok()
-    });
+    let cached = (cache.get(&key)).and_then(|binary| from_binary(device, &binary).ok());
     if let Some(program) = cached {
         return Ok(program);
     }
@@ -91,6 +101,13 @@ fn from_spirv(device: &OpenCl, code: &[u8]) -> Result<Built> {
         cache.put(&key, binary);
     }
     Ok(program)
+}
+
+fn from_binary(device: &OpenCl, binary: &[u8]) -> Result<Built> {
+    // SAFETY: the device is the context's own.
+    let program =
+        unsafe { Built::create_from_binary(&device.context, &[device.device.id()], &[binary]) };
+    compile(device, program.map_err(failed("take the binary"))?, "")
 }
 
 fn compile(device: &OpenCl, mut program: Built, options: &str) -> Result<Built> {

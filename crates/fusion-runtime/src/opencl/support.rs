@@ -64,11 +64,11 @@ impl Support {
         Some(format!("v{major}.{minor}{}", floats.concat()))
     }
 
-    /// The `nvptx` target's architecture for a device of NVIDIA's, whose driver takes PTX as a binary.
-    /// `number` asks the device.
+    /// The `nvptx` target's architecture for a device of NVIDIA's, whose driver takes no SPIR-V, but
+    /// PTX as a binary. `number` asks the device.
     pub fn ptx_arch(&self, number: impl Fn(u32) -> Option<u32>) -> Option<String> {
         const COMPUTE_CAPABILITY: [u32; 2] = [0x4000, 0x4001];
-        self.has("cl_nv_device_attribute_query").then_some(())?;
+        (self.versions.is_empty() && self.has("cl_nv_device_attribute_query")).then_some(())?;
         let [major, minor] = COMPUTE_CAPABILITY.map(number);
         Some(format!("sm_{}{}", major?, minor?))
     }

@@ -1,12 +1,14 @@
 // An OpenCL driver that accepts every call and runs nothing, for timing what stands in front of it.
 //
 // With NULL_OPENCL_NVIDIA set, it is like NVIDIA's: it takes no SPIR-V, and builds only binaries that
-// are PTX for its architecture. Every program has the kernels `scale`, of three parameters, and `fused_0`.
+// are PTX for its architecture. It then prints each launch, and saves the last PTX as that file.
+// Every program has the kernels `scale`, of three parameters, and `fused_0`.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #define _GNU_SOURCE
 #include <CL/cl_icd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +23,9 @@ typedef struct Object {
 static cl_icd_dispatch table;
 static Object platform = {&table, 0, 1}, device = {&table, 0, 1}, context = {&table, 0, 1};
 
-static int is_nvidia(void) { return getenv("NULL_OPENCL_NVIDIA") != NULL; }
+static const char *ptx_file;
+
+static int is_nvidia(void) { return ptx_file != NULL; }
 
 static void *create(size_t size, cl_int *error) {
     Object *object = malloc(sizeof *object);
@@ -135,7 +139,12 @@ static void *create_event(void *owner, cl_int *error) { return create(0, error);
 
 static void *from_binary(void *owner, cl_uint count, void *ids, const size_t *sizes, const char **codes, cl_int *status, cl_int *error) {
     const char target[] = ".target sm_86";
-    if (is_nvidia() && memmem(*codes, *sizes, target, strlen(target))) return create(0, error);
+    FILE *file = is_nvidia() && memmem(*codes, *sizes, target, strlen(target)) ? fopen(ptx_file, "w") : NULL;
+    if (file) {
+        fwrite(*codes, 1, *sizes, file);
+        fclose(file);
+        return create(0, error);
+    }
     if (error) *error = CL_INVALID_BINARY;
     return NULL;
 }
@@ -147,7 +156,9 @@ static cl_int marker(void *queue, WAITS) {
     return CL_SUCCESS;
 }
 
-static cl_int launch(void *queue, void *kernel, cl_uint rank, void *offset, void *global, void *local, WAITS) {
+static cl_int launch(void *queue, void *kernel, cl_uint rank, void *offset, const size_t *global, const size_t *local, WAITS) {
+    for (cl_uint axis = 0; is_nvidia() && axis < rank; axis++)
+        printf("%s%zu by %zu%s", axis ? "" : "launch ", global[axis], local ? local[axis] : 0, axis + 1 < rank ? ", " : "\n");
     return marker(queue, count, waits, event);
 }
 
@@ -172,6 +183,7 @@ CL_API_ENTRY cl_int CL_API_CALL clIcdGetPlatformIDsKHR(cl_uint room, cl_platform
     SET(clCreateUserEvent, create_event), SET(clSetUserEventStatus, succeed);
     SET(clGetEventInfo, event_info), SET(clWaitForEvents, succeed);
     COUNTED(CommandQueue), COUNTED(MemObject), COUNTED(Program), COUNTED(Kernel), COUNTED(Event);
+    ptx_file = getenv("NULL_OPENCL_NVIDIA");
     if (found) *found = (cl_platform_id)&platform;
     if (count) *count = 1;
     return CL_SUCCESS;

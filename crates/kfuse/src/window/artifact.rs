@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use fusion_engine::remote::{Artifact, Call, Hex, Operand, PointerOffsets, Refusal};
 use fusion_plan::{Arg, Launch, Plan, Step, Temporary, Value};
+use fusion_runtime::Blocks;
 
 use super::typing::Typed;
 use crate::report::{Cause, FusedLaunch, Report};
@@ -16,10 +17,11 @@ pub(super) fn of(
     fused: &Fused,
     typed: Typed,
     pointers: Vec<PointerOffsets>,
+    is_ptx: bool,
 ) -> Result<Artifact, Refusal> {
     let call = |step: &Step| match step {
         Step::Launch(launch) if launch.shared == 0 && launch.offset.iter().all(|&it| it == 0) => {
-            call(launch, &fused.plan, &typed)
+            call(launch, &fused.plan, &typed, is_ptx)
         }
         _ => None,
     };
@@ -46,7 +48,7 @@ pub(super) fn of(
     })
 }
 
-fn call(launch: &Launch, fused: &Plan, typed: &Typed) -> Option<Call> {
+fn call(launch: &Launch, fused: &Plan, typed: &Typed, is_ptx: bool) -> Option<Call> {
     let operand = |arg: &Arg| match *arg {
         Arg::Buffer { buffer, offset: 0 } => {
             let own = typed.plan.buffer_named(&fused.buffers[buffer.0].name)?;
@@ -65,11 +67,18 @@ fn call(launch: &Launch, fused: &Plan, typed: &Typed) -> Option<Call> {
         Arg::Local(bytes) => Some(Operand::Local(bytes as usize)),
         _ => None,
     };
+    // Left to itself, a driver may cut a grid that is too large, which kfuse's PTX would not notice.
+    let local = match is_ptx {
+        true => {
+            Some(Blocks::of(launch, None, u64::MAX).ok()?.block[..launch.global.len()].to_vec())
+        }
+        false => launch.local.clone(),
+    };
     let sizes = |sizes: &Vec<u64>| sizes.iter().map(|&size| size as usize).collect();
     Some(Call {
         kernel: launch.kernel.clone(),
         global: sizes(&launch.global),
-        local: launch.local.as_ref().map(sizes),
+        local: local.as_ref().map(sizes),
         operands: launch.args.iter().map(operand).collect::<Option<_>>()?,
     })
 }

@@ -51,7 +51,7 @@ pub fn answer(compiler: &Compiler, request: &Request) -> Reply {
     let obstacles = fused.report.entries.iter();
     let obstacles = obstacles.map(|it| Some(it.obstacle.as_ref()?.to_string()));
     refuse_culprits(&typed.plan, obstacles)?;
-    artifact::of(&fused, typed, pointers).map(Some)
+    artifact::of(&fused, typed, pointers, request.device.takes_ptx).map(Some)
 }
 
 /// Fails if something is said against the kernel of any launch.

@@ -43,7 +43,7 @@ static cl_kernel kernel_of(cl_program program, const char *name) {
 }
 
 // Ends the program if an element is not what the host computed.
-static void compare(const cl_uint *found, const cl_uint *expected, size_t count) {
+static inline void compare(const cl_uint *found, const cl_uint *expected, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (found[i] != expected[i]) {
             fprintf(stderr, "element %zu is %u, not %u\n", i, found[i], expected[i]);

@@ -4,5 +4,7 @@
 mod clients;
 mod command;
 mod failures;
+#[cfg(feature = "nvptx")]
+mod nvidia;
 mod scenes;
 mod support;

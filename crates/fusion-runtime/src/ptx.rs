@@ -1,26 +1,50 @@
 //! Reads the kernels' headers out of PTX, since the driver cannot check arguments.
 
 use std::collections::BTreeMap;
+use std::ffi::CString;
 
-use fusion_plan::ElementType;
-use fusion_ptx::{Function, Module, Operand, Variable};
+use fusion_plan::{ElementType, Source};
+use fusion_ptx::{Function, Operand, Variable};
 
+use crate::DeviceError;
 use crate::args::Parameter;
-use crate::driver::padded;
+use crate::driver::{Result, padded};
 
-pub(super) struct Entry {
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct Headers {
+    /// Each kernel that is defined, by name.
+    pub entries: BTreeMap<String, Entry>,
+    /// The names of the variables in global and constant memory.
+    pub variables: Vec<String>,
+}
+
+pub(crate) struct Entry {
     pub parameters: Vec<Parameter>,
     pub required_block: Option<[u64; 3]>,
 }
 
-/// Each kernel that is defined, by name.
-pub(super) fn entries(module: &Module) -> BTreeMap<String, Entry> {
+/// A source's text as a driver takes it, and its headers.
+pub(crate) fn read(source: &Source) -> Result<(CString, Headers)> {
+    let bytes = source.bytes()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
+    let refuse = |problem: &dyn std::fmt::Display| {
+        DeviceError::BadPlan(format!("the file is not PTX, or is cut short: {problem}"))
+    };
+    let module = fusion_ptx::parse_headers(text).map_err(|error| refuse(&error))?;
+    let image = CString::new(text).map_err(|error| refuse(&error))?;
+
     let kernels = (module.functions.iter()).filter(|it| it.is_kernel && it.body.is_some());
     let entry = |kernel: &Function| Entry {
         parameters: kernel.parameters.iter().map(parameter).collect(),
         required_block: required_block(kernel),
     };
-    kernels.map(|it| (it.name.into(), entry(it))).collect()
+    let variables = (module.variables.iter()).filter(|it| matches!(it.space, "global" | "const"));
+    let headers = Headers {
+        entries: kernels.map(|it| (it.name.into(), entry(it))).collect(),
+        variables: variables.map(|it| it.name.into()).collect(),
+    };
+    Ok((image, headers))
 }
 
 /// `None` also for sizes that the driver will refuse.
@@ -34,12 +58,6 @@ fn required_block(kernel: &Function) -> Option<[u64; 3]> {
     };
     let sizes: Vec<_> = directive.operands.iter().map(size).collect::<Option<_>>()?;
     (sizes.len() <= 3).then(|| padded(&sizes, 1))
-}
-
-/// The names of the variables in global and constant memory.
-pub(super) fn variables(module: &Module) -> Vec<String> {
-    let variables = (module.variables.iter()).filter(|it| matches!(it.space, "global" | "const"));
-    variables.map(|it| it.name.into()).collect()
 }
 
 fn parameter(variable: &Variable) -> Parameter {
