@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use crate::driver::{Context, Event, Kernel, NdRange, Owned, Result, Slot};
 use crate::kernels::{Argument, Definition, Kernels};
 use crate::memory::{Allocation, Base, Buffer, Memory};
+use crate::settings::is_planted;
 
 /// Stand for fills and copies where a number stands for a kernel.
 const FILL_ID: u64 = 1;
@@ -221,11 +222,17 @@ impl Command {
 impl Launch {
     /// Uses the client's own kernel, and then gives that its current arguments back.
     fn run(&self, slot: Slot, kernels: &Kernels) -> Result<Owned<Event>> {
-        let outcome = (self.arguments.iter().zip(0..))
-            .try_for_each(|(argument, index)| argument.pass(self.kernel, index))
-            .and_then(|()| slot.launch(self.kernel, &self.range));
         // A kernel that the client has released has none.
         let current = kernels.get(self.kernel).map_or(&[][..], |it| &it.arguments);
+        // All are set, since the kernel may still have one of an earlier launch of the window.
+        let is_left_out = |(own, index): &(&Argument, u32)| {
+            is_planted("stale-argument")
+                && (current.get(*index as usize)).is_some_and(|it| it.is_same(own))
+        };
+        let outcome = (self.arguments.iter().zip(0..))
+            .filter(|it| !is_left_out(it))
+            .try_for_each(|(argument, index)| argument.pass(self.kernel, index))
+            .and_then(|()| slot.launch(self.kernel, &self.range));
         for ((current, own), index) in current.iter().zip(&*self.arguments).zip(0..) {
             // The handle of a released buffer may be gone, so the client must set another anyway.
             if !current.is_same(own) && !current.is_released() {

@@ -164,6 +164,7 @@ impl fmt::Display for LayerMode {
 pub enum Plant {
     MissedFlush,
     LiveForDead,
+    StaleArgument,
 }
 
 impl fmt::Display for Plant {

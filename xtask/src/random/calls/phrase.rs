@@ -224,7 +224,14 @@ pub fn vocabulary(rng: &mut Rng, size: usize, features: Features) -> Vec<Phrase>
         phrases.push(match phrases.last() {
             Some(last) if index % 2 == 1 => last.twin(rng, features),
             // Even a small vocabulary has both kinds of memory.
-            _ => Phrase::with_usm(rng, features, [0, 10, 0, 0, 5, 0][index / 2 % 6]),
+            _ => {
+                let mut phrase =
+                    Phrase::with_usm(rng, features, [0, 10, 0, 0, 5, 0][index / 2 % 6]);
+                if index % 4 == 0 {
+                    phrase.relaunch(rng, features);
+                }
+                phrase
+            }
         });
     }
     phrases
@@ -233,7 +240,11 @@ pub fn vocabulary(rng: &mut Rng, size: usize, features: Features) -> Vec<Phrase>
 impl Phrase {
     pub fn random(rng: &mut Rng, features: Features) -> Self {
         let usm_share = pick(rng, &[0, 0, 0, 0, 10, 5]);
-        Self::with_usm(rng, features, usm_share)
+        let mut phrase = Self::with_usm(rng, features, usm_share);
+        if rng.bool() {
+            phrase.relaunch(rng, features);
+        }
+        phrase
     }
 
     /// About so many tenths of its roles are USM, if the device has that.
@@ -280,6 +291,32 @@ impl Phrase {
             }
         }
         phrase
+    }
+
+    /// Adds two launches of one kernel, and releases an input that only the second has. Chance alone
+    /// hardly ever gives one kernel object two launches in a window.
+    fn relaunch(&mut self, rng: &mut Rng, features: Features) {
+        for _ in 0..1000 {
+            let Action::Launch(first) = self.propose(rng, features) else {
+                continue;
+            };
+            let (input, out) = (rng.usize(..self.parts.len()), rng.usize(..self.parts.len()));
+            let second = Launch {
+                first: input,
+                out,
+                ..first
+            };
+            let mut longer = self.clone();
+            (longer.actions).extend([first, second].map(Action::Launch));
+            longer.actions.push(Action::Release(input));
+            // The result stays, so that a wrong one is seen.
+            let is_telling =
+                first.kernel.takes(Parameter::First) && ![first.first, out].contains(&input);
+            if is_telling && longer.is_sound() {
+                *self = longer;
+                return;
+            }
+        }
     }
 
     /// A sound phrase that differs in one respect.
