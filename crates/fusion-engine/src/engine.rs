@@ -264,6 +264,11 @@ impl<C, E> Kind<C, E> {
 
     /// Keeps data that differs in a byte in which all samples agree, and data that is to be compiled.
     fn sample(&mut self, data: &[u8], is_due: bool) {
+        if self.samples.is_empty() {
+            // The forms are of earlier processes, so an integer that differs in each run has varied.
+            let earlier = self.forms.iter().map(|it| it.guard.imposed_on(data));
+            self.samples.extend(earlier);
+        }
         let differs_anew = |at: usize| {
             let first = self.samples[0][at];
             data[at] != first && self.samples.iter().all(|it| it[at] == first)

@@ -26,6 +26,17 @@ impl Guard {
         self.equal.push((one, other, length));
     }
 
+    /// The data with the bytes that are compiled in.
+    pub(crate) fn imposed_on(&self, data: &[u8]) -> Vec<u8> {
+        let mut data = data.to_vec();
+        for (at, run) in &self.fixed {
+            if let Some(part) = data.get_mut(*at..at + run.len()) {
+                part.copy_from_slice(run);
+            }
+        }
+        data
+    }
+
     /// Whether the data meets it.
     pub fn admits(&self, data: &[u8]) -> bool {
         let part = |at: usize, length: usize| data.get(at..at + length);
