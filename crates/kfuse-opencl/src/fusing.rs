@@ -114,7 +114,7 @@ impl Job {
                 let preamble =
                     macros::preamble(&code.text, &mut answers, kernel_names).map_err(|why| {
                         Refusal::lasting(format!(
-                            "the driver does not tell its predefined macros: {why}"
+                            "the driver's predefined macros are not known: {why}"
                         ))
                     })?;
                 source.content =

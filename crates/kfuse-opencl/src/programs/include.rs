@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 const MOST_BYTES: usize = 16 << 20;
 const MOST_DEPTH: usize = 64;
 
+const UNSURE: &[u8] = b"#error kfuse cannot tell which header the driver reads here\n";
+
 struct Expansion<'a> {
     folders: &'a [PathBuf],
     text: Vec<u8>,
@@ -36,42 +38,56 @@ pub fn expand(source: &[u8], folders: &[PathBuf]) -> Result<Vec<u8>, &'static st
     Ok(expansion.text)
 }
 
-/// The lines of a text with their ends, each with what follows the `#` if it is a directive. A line
-/// that ends in a backslash goes on.
-pub fn lines(text: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
-    let mut rest = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let mut is_in_comment = false;
-    std::iter::from_fn(move || {
-        let is_end = |&at: &usize| {
-            rest[at] == b'\n' && !rest[..at].ends_with(b"\\") && !rest[..at].ends_with(b"\\\r")
-        };
-        let length = (0..rest.len()).find(is_end).map_or(rest.len(), |at| at + 1);
-        let line;
-        (line, rest) = rest.split_at(length);
-        let directive = line.trim_ascii_start().strip_prefix(b"#");
-        let directive = directive
-            .filter(|_| !is_in_comment)
-            .map(<[u8]>::trim_ascii_start);
-        is_in_comment = ends_in_comment(line, is_in_comment);
-        (length > 0).then_some((line, directive))
-    })
+/// A line as the preprocessor has it. It goes on after a backslash, and to the end of a comment.
+pub struct Line<'a> {
+    text: &'a [u8],
+    /// With no comments and no line breaks.
+    pub code: Vec<u8>,
 }
 
-fn ends_in_comment(mut line: &[u8], mut is_in_comment: bool) -> bool {
-    let mut quote = None;
-    loop {
-        let length;
-        (length, is_in_comment, quote) = match (line, is_in_comment, quote) {
-            ([], ..) | ([b'/', b'/', ..], false, None) => return is_in_comment,
-            ([b'*', b'/', ..], true, _) => (2, false, None),
-            ([b'/', b'*', ..], false, None) => (2, true, None),
-            ([b'\\', _, ..], false, Some(_)) => (2, false, quote),
-            ([mark @ (b'"' | b'\''), ..], false, None) => (1, false, Some(*mark)),
-            ([mark, ..], false, Some(open)) if *mark == open => (1, false, None),
-            _ => (1, is_in_comment, quote),
-        };
-        line = &line[length..];
+impl Line<'_> {
+    /// What follows the `#`, if it is a directive.
+    pub fn directive(&self) -> Option<&[u8]> {
+        Some(self.code.trim_ascii().strip_prefix(b"#")?.trim_ascii())
     }
+}
+
+pub fn lines(text: &[u8]) -> impl Iterator<Item = Line<'_>> {
+    #[derive(Clone, Copy)]
+    enum In {
+        Code,
+        Quotes(u8),
+        Comment,
+        LineComment,
+    }
+    let mut rest = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    std::iter::from_fn(move || {
+        let (start, mut code, mut state) = (rest, Vec::new(), In::Code);
+        loop {
+            let (length, kept, next): (_, &[u8], _) = match (rest, state) {
+                ([], _) => break,
+                ([b'\\', b'\n', ..], _) => (2, b"", state),
+                ([b'\\', b'\r', b'\n', ..], _) => (3, b"", state),
+                ([b'*', b'/', ..], In::Comment) => (2, b" ", In::Code),
+                (_, In::Comment) => (1, b"", state),
+                ([b'\n', after @ ..], _) => {
+                    rest = after;
+                    break;
+                }
+                (_, In::LineComment) => (1, b"", state),
+                ([b'/', b'/', ..], In::Code) => (2, b"", In::LineComment),
+                ([b'/', b'*', ..], In::Code) => (2, b"", In::Comment),
+                ([b'\\', _, ..], In::Quotes(_)) => (2, &rest[..2], state),
+                ([mark @ (b'"' | b'\''), ..], In::Code) => (1, &rest[..1], In::Quotes(*mark)),
+                ([mark, ..], In::Quotes(open)) if *mark == open => (1, &rest[..1], In::Code),
+                _ => (1, &rest[..1], state),
+            };
+            code.extend(kept);
+            (rest, state) = (&rest[length..], next);
+        }
+        let text = &start[..start.len() - rest.len()];
+        (!text.is_empty()).then_some(Line { text, code })
+    })
 }
 
 impl Expansion<'_> {
@@ -79,10 +95,10 @@ impl Expansion<'_> {
         if self.text.len() + text.len() > MOST_BYTES || self.open.len() > MOST_DEPTH {
             return Err("its source, with its headers, has more than 16 MiB or 64 levels");
         }
-        for (line, directive) in lines(text) {
-            match directive.and_then(|it| it.strip_prefix(b"include")) {
+        for line in lines(text) {
+            match line.directive().and_then(|it| it.strip_prefix(b"include")) {
                 Some(rest) => self.include(rest.trim_ascii_start())?,
-                None => self.text.extend(line),
+                None => self.text.extend(line.text),
             }
         }
         self.text.extend(b"\n\n");
@@ -95,42 +111,34 @@ impl Expansion<'_> {
             .iter()
             .find_map(|(start, end)| {
                 let rest = rest.strip_prefix(*start)?;
-                let (name, after) = rest.split_at(rest.iter().position(|it| it == end)?);
-                Some((
-                    Path::new(OsStr::from_bytes(name)),
-                    *end == b'"',
-                    &after[1..],
-                ))
+                let name = &rest[..rest.iter().position(|it| it == end)?];
+                Some((Path::new(OsStr::from_bytes(name)), *end == b'"'))
             });
-        let found = named.and_then(|(name, is_quoted, _)| self.find(name, is_quoted));
-        match found {
-            None => self
-                .text
-                .extend(b"#error kfuse cannot tell which header the driver reads here\n"),
-            // A header that includes itself has a guard, or the driver's build fails.
-            Some((path, _)) if self.open.contains(&path) => {}
-            Some((path, text)) => {
-                let is_once = |it: &[u8]| {
-                    it.strip_prefix(b"pragma")
-                        .is_some_and(|it| it.trim_ascii().starts_with(b"once"))
-                };
-                let is_once = lines(&text).filter_map(|it| it.1).any(is_once);
-                if is_once {
-                    let guard = format!("KFUSE_ONCE_{}", blake3::hash(&text));
-                    self.text
-                        .extend(format!("#ifndef {guard}\n#define {guard}\n").bytes());
-                }
-                self.has_headers = true;
-                self.open.push(path);
-                self.add(&text)?;
-                self.open.pop();
-                self.text
-                    .extend(if is_once { &b"#endif\n"[..] } else { b"" });
-            }
+        // A header that includes itself is written in once more, since only a guard would keep the
+        // driver from reading it again. There it ends.
+        let is_again = |(path, outer): (&PathBuf, &[PathBuf])| outer.contains(path);
+        let named = named.filter(|_| !self.open.split_last().is_some_and(is_again));
+        let Some((path, text)) = named.and_then(|(name, is_quoted)| self.find(name, is_quoted))
+        else {
+            self.text.extend(UNSURE);
+            return Ok(());
+        };
+        let is_once = |line: Line| {
+            let pragma = line.directive().and_then(|it| it.strip_prefix(b"pragma"));
+            pragma.is_some_and(|it| it.trim_ascii() == b"once")
+        };
+        let is_once = lines(&text).any(is_once);
+        if is_once {
+            let guard = format!("KFUSE_ONCE_{}", blake3::hash(&text));
+            self.text
+                .extend(format!("#ifndef {guard}\n#define {guard}\n").bytes());
         }
-        // A comment may start there.
+        self.has_headers = true;
+        self.open.push(path);
+        self.add(&text)?;
+        self.open.pop();
         self.text
-            .extend(named.map_or(&b""[..], |(.., after)| after));
+            .extend(if is_once { &b"#endif\n"[..] } else { b"" });
         Ok(())
     }
 
@@ -186,7 +194,10 @@ mod tests {
             "C",
         ];
         let source = "1\n # include <a.h> /* x\n#include <a.h> */\n#include \"sub/b.h\"\n2";
-        assert_eq!(expanded(source, files), "1 A /* x #include <a.h> */ C B 2");
+        let text = expanded(source, files);
+        assert!(text.starts_with("1 A C B #error "), "{text}");
+        assert!(text.ends_with(" here 2"), "{text}");
+        assert_eq!(expanded("/*\n*/ # /**/ inc\\\nlude <a.h>", files), "A");
         assert_eq!(expanded("\"/*\"\n#include <a.h>", files), "\"/*\" A");
     }
 

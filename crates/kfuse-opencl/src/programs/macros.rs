@@ -12,12 +12,20 @@ use foldhash::HashMap;
 
 use super::{Text, include};
 
-const RESERVED: [&str; 4] = ["_", "cl_", "CL_", "FP_FAST_"];
+/// The preprocessor's own words, which no driver decides.
+const BUILT_IN: [&str; 5] = [
+    "defined",
+    "__LINE__",
+    "__COUNTER__",
+    "__VA_ARGS__",
+    "__VA_OPT__",
+];
 
-/// Sources also use this one outside conditions, and clang leaves it to the driver.
-const VERSION: &str = "__OPENCL_VERSION__";
+/// Sources also use these outside conditions, and clang has other values for them or none.
+const VERSIONS: [&str; 2] = ["__OPENCL_VERSION__", "__OPENCL_C_VERSION__"];
 
-const VALUE_BITS: u32 = 32;
+/// A value with other bits than these is only compared in its last ones, and never restated.
+const VALUE_BITS: u32 = 31;
 
 /// Macros, each with whether its value matters.
 type Questions = BTreeMap<String, bool>;
@@ -31,7 +39,7 @@ pub fn preamble(
     answers: &mut Answers,
     build: impl FnOnce(&str, &str) -> Result<String, String>,
 ) -> Result<String, String> {
-    let questions = questions(text);
+    let questions = questions(text)?;
     if questions.is_empty() {
         return Ok(String::new());
     }
@@ -46,47 +54,77 @@ pub fn preamble(
     Ok(lines)
 }
 
-fn questions(text: &Text) -> Questions {
+/// The names that a condition can come to, also through the client's own macros. A driver may have
+/// any of them: `ATOMIC_VAR_INIT` tells the language's version as well as a reserved name does.
+fn questions(text: &Text) -> Result<Questions, &'static str> {
     let mut questions = Questions::new();
-    let is_in_word = |it: char| it.is_ascii_alphanumeric() || it == '_';
-    for (line, directive) in include::lines(&text.bytes.0) {
-        if line
-            .windows(VERSION.len())
-            .any(|it| it == VERSION.as_bytes())
-        {
-            questions.insert(VERSION.into(), true);
-        }
-        let directive = String::from_utf8_lossy(directive.unwrap_or_default());
-        let code = directive.split("//").next().unwrap_or_default();
-        // Each word with what follows it.
-        let mut words = code
-            .match_indices(|it| !is_in_word(it))
-            .map(|it| it.0)
-            .chain([code.len()])
-            .scan(0, |start, end| {
-                let word = code.get(*start..end).unwrap_or_default();
-                *start = end + 1;
-                Some((word, &code[end..]))
-            })
-            .filter(|(word, _)| !word.is_empty());
-        let Some((mut previous @ ("if" | "elif" | "ifdef" | "ifndef"), _)) = words.next() else {
-            continue;
-        };
-        for (word, after) in words {
-            let is_valued = !matches!(previous, "defined" | "ifdef" | "ifndef");
-            let is_call = after.trim_start().starts_with('(');
-            if RESERVED.iter().any(|it| word.starts_with(it)) && !is_call {
-                *questions.entry(word.into()).or_default() |= is_valued;
+    let mut note_versions = |code: &str| {
+        let versions = VERSIONS.iter().filter(|it| code.contains(*it));
+        questions.extend(versions.map(|&it| (it.into(), true)));
+    };
+    let (mut conditions, mut bodies) = (Vec::new(), HashMap::<_, Vec<_>>::default());
+    let mut define = |definition: &str| {
+        let (name, body) = words(definition).next()?;
+        (bodies.entry(name.to_owned()).or_default()).push(body.to_owned());
+        Some(name.to_owned())
+    };
+    let mut stated = Vec::new();
+    for option in &text.options {
+        note_versions(option);
+        // It may be the word after a lone `-D`.
+        let short = ["-D", "-U"].iter().find_map(|it| option.strip_prefix(it));
+        let definition = short.or((!option.starts_with('-')).then_some(option));
+        stated.extend(definition.and_then(&mut define));
+    }
+    for line in include::lines(&text.bytes.0) {
+        note_versions(&String::from_utf8_lossy(&line.code));
+        let directive = String::from_utf8_lossy(line.directive().unwrap_or_default());
+        match words(&directive).next() {
+            Some(("define", rest)) => drop(define(rest)),
+            Some(("if" | "elif", rest)) => conditions.push(rest.to_owned()),
+            Some(("ifdef" | "ifndef" | "elifdef" | "elifndef", rest)) => {
+                conditions.push(format!("defined {rest}"));
             }
-            previous = word;
+            _ => {}
         }
     }
-    let names_it = |option: &str, name: &str| {
-        let option = option.trim_start_matches("-D").trim_start_matches("-U");
-        option.split(['=', '(']).next() == Some(name)
+
+    let mut pastes = false;
+    while let Some(condition) = conditions.pop() {
+        pastes |= condition.contains("##");
+        let mut previous = "";
+        for (word, after) in words(&condition) {
+            let is_valued = std::mem::replace(&mut previous, word) != "defined";
+            if is_valued {
+                conditions.extend(bodies.remove(word).unwrap_or_default());
+            }
+            let is_name = !word.starts_with(|it: char| it.is_ascii_digit());
+            if is_name && !BUILT_IN.contains(&word) && !after.trim_start().starts_with('(') {
+                *questions.entry(word.into()).or_default() |= is_valued;
+            }
+        }
+    }
+    let is_stem = |name: &String| {
+        name.ends_with('_')
+            && ["__opencl_", "cl_", "CL_"]
+                .iter()
+                .any(|it| name.starts_with(it))
     };
-    questions.retain(|name, _| !text.options.iter().any(|it| names_it(it, name)));
-    questions
+    if pastes && questions.keys().any(is_stem) {
+        return Err("a condition pastes the name of one together");
+    }
+    questions.retain(|name, _| !stated.contains(name));
+    Ok(questions)
+}
+
+/// Each word with all that follows it.
+fn words(mut rest: &str) -> impl Iterator<Item = (&str, &str)> {
+    let is_in_word = |it: char| it.is_ascii_alphanumeric() || it == '_';
+    std::iter::from_fn(move || {
+        let start = &rest[rest.find(is_in_word)?..];
+        rest = start.trim_start_matches(is_in_word);
+        Some((&start[..start.len() - rest.len()], rest))
+    })
 }
 
 fn probe(questions: &Questions) -> String {
@@ -96,6 +134,10 @@ fn probe(questions: &Questions) -> String {
         for bit in (0..VALUE_BITS).filter(|_| *is_valued) {
             let kernel = format!("kernel void m{index}_{bit}(void) {{}}");
             let _ = writeln!(source, "#if ({name} + 0) >> {bit} & 1\n{kernel}\n#endif");
+        }
+        if *is_valued {
+            let kernel = format!("kernel void m{index}_wide(void) {{}}");
+            let _ = writeln!(source, "#if ({name} + 0) >> {VALUE_BITS}\n{kernel}\n#endif");
         }
         source += "#endif\n";
     }
@@ -110,8 +152,18 @@ fn directives(questions: &Questions, kernels: &str) -> String {
         let value: u32 = bits.map(|bit| 1 << bit).sum();
         match (has(format!("m{index}")), is_valued) {
             (false, _) => format!("#undef {name}\n"),
-            (true, false) => format!("#ifndef {name}\n#define {name} 1\n#endif\n"),
-            (true, true) => format!("#undef {name}\n#define {name} {value}\n"),
+            // Its value is not known, so code that uses it must not compile with a wrong one.
+            (true, false) => format!("#ifndef {name}\n#define {name} {name}\n#endif\n"),
+            // Where clang agrees, its macro stays, and with it the type that code sees.
+            (true, true) => {
+                let mask = (1u32 << VALUE_BITS) - 1;
+                let differs = format!("!defined {name} || (({name} + 0) & {mask}) != {value}");
+                let mend = match has(format!("m{index}_wide")) {
+                    true => format!("#error kfuse cannot tell the driver's {name}"),
+                    false => format!("#undef {name}\n#define {name} {value}"),
+                };
+                format!("#if {differs}\n{mend}\n#endif\n")
+            }
         }
     };
     questions
@@ -129,8 +181,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reserved_names_in_conditions_get_the_drivers_answers() {
-        let source = "#if defined(cl_a) && __B > N || __has_builtin(x)\n#elif \\\n __OWN\n#endif\n\
+    fn names_in_conditions_get_the_drivers_answers() {
+        let source = "#if defined(cl_a) && __B > 1u || __has_builtin(x)\n#elif \\\n __OWN\n#endif\n\
                       #ifndef _GUARD // __C\n#define __D\n/*\n#ifdef __E */";
         let text = Text {
             is_spirv: false,
@@ -141,11 +193,27 @@ mod tests {
             assert_eq!(options, "-cl-std=CL2.0");
             Ok("none;m1;m1_0;m1_2;m2".to_owned())
         };
-        let expected = "#undef _GUARD\n#undef __B\n#define __B 5\n\
-                        #ifndef cl_a\n#define cl_a 1\n#endif\n#line 1\n";
+        let expected = "#undef _GUARD\n#if !defined __B || ((__B + 0) & 2147483647) != 5\n\
+                        #undef __B\n#define __B 5\n#endif\n\
+                        #ifndef cl_a\n#define cl_a cl_a\n#endif\n#undef x\n#line 1\n";
         let mut answers = Answers::default();
         assert_eq!(preamble(&text, &mut answers, build).unwrap(), expected);
         let again = preamble(&text, &mut answers, |_, _| Err("asked twice".into()));
         assert_eq!(again.unwrap(), expected);
+    }
+
+    #[test]
+    fn conditions_are_followed_through_the_clients_macros() {
+        let asked = |source: &str| {
+            let text = Text {
+                is_spirv: false,
+                bytes: Hex(source.into()),
+                options: ["-D", "B=__B", "-DC=__C"].map(String::from).into(),
+            };
+            questions(&text).map(|it| Vec::from_iter(it.into_keys()).join(" "))
+        };
+        let source = "#define A(...) A + B + __VA_ARGS__\n#if A(1) /*\n*/ && defined C && __D";
+        assert_eq!(asked(source).unwrap(), "A __B __D");
+        assert!(asked("#define HAS(it) cl_khr_##it\n#if HAS(fp16)").is_err());
     }
 }
