@@ -9,7 +9,7 @@ use kfuse::Compiler;
 use rustix::process::{Signal, kill_current_process_group, nice};
 
 use crate::failure::Failure;
-use crate::terminal;
+use crate::{system, terminal};
 
 /// A program that keeps every processor busy then still leaves the compiler a quarter of one.
 const NICENESS: i32 = 5;
@@ -24,6 +24,7 @@ pub struct Args {
 }
 
 pub fn run(Args { parent }: Args) -> Result<(), Failure> {
+    system::disinherit();
     let request: Request = serde_json::from_reader(io::stdin().lock()).map_err(|error| {
         Failure::input(format!("the layer is of another version of kfuse: {error}"))
     })?;

@@ -18,6 +18,7 @@ mod opt;
 mod pair;
 mod run;
 mod staging;
+mod system;
 mod terminal;
 mod units;
 

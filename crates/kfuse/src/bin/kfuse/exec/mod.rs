@@ -127,7 +127,9 @@ fn layers() -> Result<OsString, Failure> {
 /// All reports in a folder as one. `None` if no process loaded the layer.
 fn gather(folder: &Path) -> Option<Report> {
     let files = fs::read_dir(folder).ok()?.flatten();
-    let texts = files.filter_map(|file| fs::read(file.path()).ok());
+    let is_whole = |path: &PathBuf| path.extension().is_some_and(|it| it == "json");
+    let paths = files.map(|file| file.path()).filter(is_whole);
+    let texts = paths.filter_map(|path| fs::read(path).ok());
     let reports = texts.filter_map(|text| serde_json::from_slice::<Report>(&text).ok());
     reports.reduce(|mut all, report| {
         all.merge(report);

@@ -10,7 +10,7 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::low_level::emulate_default_handler;
 
-use crate::terminal;
+use crate::{system, terminal};
 
 const RELAYED: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
@@ -22,6 +22,8 @@ const SIGNALLED: i32 = 128;
 /// Runs a program to its end, and passes on the signals that are sent to this process.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     let mut signals = SignalsInfo::<WithRawSiginfo>::new([SIGCHLD])?;
+    // `SIGKILL` cannot be passed on.
+    system::tether(command);
     let mut child = command.spawn().map_err(|error| {
         let program = command.get_program().display();
         io::Error::new(error.kind(), format!("cannot run `{program}`: {error}"))
