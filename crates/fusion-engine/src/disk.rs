@@ -6,6 +6,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use fusion_runtime::BinaryCache;
@@ -31,6 +32,7 @@ const ABANDONED: Duration = Duration::from_secs(3600);
 pub struct DiskCache {
     folder: PathBuf,
     max_bytes: u64,
+    failure: Arc<OnceLock<String>>,
 }
 
 impl DiskCache {
@@ -38,7 +40,11 @@ impl DiskCache {
     /// were used longest ago are removed.
     pub fn new(folder: impl Into<PathBuf>, max_bytes: u64) -> Self {
         let folder = folder.into();
-        Self { folder, max_bytes }
+        Self {
+            folder,
+            max_bytes,
+            failure: Arc::default(),
+        }
     }
 
     /// The user's cache, or `None` if it is switched off.
@@ -85,9 +91,17 @@ impl DiskCache {
     pub fn write(&self, key: &[u8], bytes: &[u8]) {
         if (bytes.len() + blake3::OUT_LEN) as u64 <= self.max_bytes {
             // The next request will miss, which is all the harm that a failure does.
-            let _ = self.store(blake3::hash(key), bytes);
+            if let Err(error) = self.store(blake3::hash(key), bytes) {
+                self.failure.get_or_init(|| error.to_string());
+            }
             let _ = self.trim();
         }
+    }
+
+    /// Why the first write that failed did so, in this cache or a clone of it.
+    #[doc(hidden)]
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
     }
 
     fn path(&self, name: blake3::Hash) -> PathBuf {

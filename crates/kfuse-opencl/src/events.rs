@@ -152,7 +152,7 @@ impl Events {
     /// Registers a callback on any event.
     pub fn call_back(&mut self, event: Event, (status, function): Callback) -> Result<()> {
         let Some(proxy) = self.proxies.get_mut(&event) else {
-            return event.on(status, |status| lock::outside(move || function(status)));
+            return event.on(status, |status| lock::notify(move || function(status)));
         };
         proxy.pins += 1;
         (proxy.register((status, function))).inspect_err(|_| proxy.pins -= 1)
@@ -253,7 +253,7 @@ impl Proxy {
             State::Settled => handle,
         };
         event.on(status, move |status| {
-            lock::outside(move || {
+            lock::notify(move || {
                 function(status);
                 lock::with(|layer| layer.world.events.unpin(handle));
             });

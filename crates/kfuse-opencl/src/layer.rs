@@ -93,6 +93,12 @@ impl World {
         self.is_off = true;
     }
 
+    pub fn start_timer(&mut self) {
+        if let Timer::NotStarted = self.timer {
+            self.timer = process::start().map_or(Timer::Missing, Timer::Asleep);
+        }
+    }
+
     /// Makes sure that a held window will end. Gives whether it will.
     pub fn wake_timer(&mut self) -> bool {
         match &mut self.timer {
@@ -168,9 +174,7 @@ impl Layer {
         (waits, wants_event): (&[Event], bool),
         drained: Option<u64>,
     ) -> Verdict {
-        if let Timer::NotStarted = self.world.timer {
-            self.world.timer = process::start().map_or(Timer::Missing, Timer::Asleep);
-        }
+        self.world.start_timer();
         let mut ticket = Ticket {
             is_launch,
             watched: None,

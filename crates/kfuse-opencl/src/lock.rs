@@ -2,20 +2,26 @@
 //!
 //! Under it the layer never waits for the device, and never runs the client's code: a callback may
 //! call OpenCL, and so need the lock. Drivers run some callbacks inside the call that causes them,
-//! so every callback goes through [`outside`].
+//! so every callback goes through [`outside`] or [`notify`].
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use crate::layer::Layer;
+use crate::process;
+use crate::settings::SETTINGS;
 
-type Callback = Box<dyn FnOnce() + Send>;
+pub type Callback = Box<dyn FnOnce() + Send>;
 
 static LAYER: LazyLock<Mutex<Layer>> = LazyLock::new(Mutex::default);
 
 /// The callbacks that the holder of the lock has caused.
 static POSTPONED: Mutex<Vec<Callback>> = Mutex::new(Vec::new());
+
+/// Whether this process is a fork, whose copy of the layer is of no use without its threads.
+static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Thread {
@@ -26,14 +32,23 @@ enum Thread {
 
 thread_local! {
     static THREAD: Cell<Thread> = const { Cell::new(Thread::Outside) };
+    /// See [`expecting`].
+    static IS_EXPECTING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Does some work on the layer. After `None` the caller is to act as if there were no layer: the
-/// work has panicked, or a signal or an error callback has interrupted other work on this thread.
+/// work has panicked, a signal or an error callback has interrupted other work on this thread, or
+/// the process is a fork.
 pub fn with<T>(work: impl FnOnce(&mut Layer) -> T) -> Option<T> {
-    if THREAD.get() != Thread::Outside {
+    expecting(false, work)
+}
+
+/// As [`with`]. The client expects its events' callbacks in a call that waits or registers one.
+pub fn expecting<T>(is_expecting: bool, work: impl FnOnce(&mut Layer) -> T) -> Option<T> {
+    if THREAD.get() != Thread::Outside || IS_ABANDONED.load(Ordering::Relaxed) {
         return None;
     }
+    IS_EXPECTING.set(is_expecting);
     let mut layer = LAYER.lock().unwrap_or_else(PoisonError::into_inner);
     THREAD.set(Thread::Inside);
     let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut layer)));
@@ -57,6 +72,27 @@ pub fn outside(callback: impl FnOnce() + Send + 'static) {
     }
     THREAD.set(Thread::InsideWithCallbacks);
     postponed().push(Box::new(callback));
+}
+
+/// As [`outside`] for an event's callback, or else on the layer's own thread.
+pub fn notify(callback: impl FnOnce() + Send + 'static) {
+    let is_misplaced = match THREAD.get() {
+        // Early completion makes calls wait for the device, which the driver's threads must not.
+        Thread::Outside => SETTINGS.completes_early,
+        // In any other call the client may hold a mutex that its callback takes.
+        _ => !IS_EXPECTING.get(),
+    };
+    match process::timer().filter(|_| is_misplaced) {
+        Some(timer) => timer.run(Box::new(callback)),
+        None => outside(callback),
+    }
+}
+
+/// Is called in a new fork. One that is made before the first command goes on with the layer.
+pub extern "C" fn after_fork() {
+    if process::timer().is_some() || LAYER.try_lock().is_err() {
+        IS_ABANDONED.store(true, Ordering::Relaxed);
+    }
 }
 
 fn postponed() -> std::sync::MutexGuard<'static, Vec<Callback>> {

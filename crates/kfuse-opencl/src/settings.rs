@@ -15,7 +15,8 @@ pub struct Settings {
     pub is_on: bool,
     pub is_eager: bool,
     pub completes_early: bool,
-    pub report: Option<PathBuf>,
+    /// With whether it was a folder at the start. `kfuse exec` may remove that before a daemon ends.
+    pub report: Option<(PathBuf, bool)>,
     pub dump: Option<PathBuf>,
     /// The most bytes of released buffers that a window holds, if the user has said so.
     pub most_held: Option<u64>,
@@ -32,7 +33,7 @@ impl Settings {
             is_on: is_fusion_on(),
             is_eager: switch("KFUSE_EAGER").unwrap_or(false),
             completes_early: switch("KFUSE_EARLY_COMPLETION").unwrap_or(false),
-            report: path("KFUSE_REPORT"),
+            report: path("KFUSE_REPORT").map(|it| (it.clone(), it.is_dir())),
             dump: path("KFUSE_DUMP"),
             most_held: megabytes.map(|it| it.saturating_mul(1_000_000)),
             disk: DiskCache::from_env(),

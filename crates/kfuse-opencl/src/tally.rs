@@ -72,10 +72,22 @@ impl Tally {
                 self.skipped
             )
         });
+        let unstored = SETTINGS.disk.as_ref().and_then(|disk| {
+            let (folder, why) = (disk.folder().display(), disk.failure()?);
+            Some(format!(
+                "later runs must compile again, since {folder} cannot be written: {why}"
+            ))
+        });
         let mut report = Report {
             launches: self.launches,
             windows: kinds.chain(apart).collect(),
-            notes: self.notes.iter().cloned().chain(skipped).collect(),
+            notes: self
+                .notes
+                .iter()
+                .cloned()
+                .chain(skipped)
+                .chain(unstored)
+                .collect(),
         };
         report.sort();
         report

@@ -95,6 +95,12 @@ pub fn at_exit(function: extern "C" fn()) {
     unsafe { libc::atexit(function) };
 }
 
+/// Has a function called in each process that is forked from this one.
+pub fn at_fork(function: extern "C" fn()) {
+    // SAFETY: the library is never unloaded, so the function stays.
+    unsafe { libc::pthread_atfork(None, None, Some(function)) };
+}
+
 pub fn is_main_thread() -> bool {
     // SAFETY: these only ask the kernel.
     unsafe { libc::gettid() == libc::getpid() }

@@ -27,7 +27,8 @@ pub unsafe fn offer(
 ) -> cl_int {
     // SAFETY: see the comment of `entry`.
     let Some(events) = (unsafe { waits.events() }) else {
-        return run(waits);
+        // SAFETY: see the comment of `entry`.
+        return unsafe { pass(queue, waits, "another command", false, run) };
     };
     let mut drained = None;
     loop {
@@ -37,7 +38,7 @@ pub unsafe fn offer(
         });
         match verdict {
             // SAFETY: see the comment of `entry`.
-            None => return unsafe { pass(queue, waits, "a failure", run) },
+            None => return unsafe { pass(queue, waits, "a failure", false, run) },
             Some(Verdict::Held(proxy)) => {
                 if let Some(Event(proxy)) = proxy {
                     // SAFETY: there is a proxy only if the client has given a place for it.
@@ -235,15 +236,15 @@ pub unsafe extern "C" fn clEnqueueMigrateMemObjects(
 }
 
 pub unsafe extern "C" fn clFlush(queue: cl_command_queue) -> cl_int {
-    sync(Queue(queue), "clFlush", Queue::flush)
+    let failure = lock::with(|layer| layer.sync(Queue(queue), "clFlush"));
+    or_failure(Queue(queue).flush(), failure)
 }
 
 pub unsafe extern "C" fn clFinish(queue: cl_command_queue) -> cl_int {
-    sync(Queue(queue), "clFinish", Queue::finish)
+    let failure = lock::expecting(true, |layer| layer.sync(Queue(queue), "clFinish"));
+    or_failure(Queue(queue).finish(), failure)
 }
 
-fn sync(queue: Queue, name: &'static str, call: fn(Queue) -> cl_int) -> cl_int {
-    let failure = lock::with(|layer| layer.sync(queue, name));
-    let code = call(queue);
+fn or_failure(code: cl_int, failure: Option<cl_int>) -> cl_int {
     failure.filter(|&it| it != CL_SUCCESS).unwrap_or(code)
 }

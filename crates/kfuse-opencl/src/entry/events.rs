@@ -17,7 +17,7 @@ pub unsafe extern "C" fn clWaitForEvents(count: cl_uint, events: *const cl_event
     unsafe {
         let passage = waits
             .events()
-            .and_then(|events| lock::with(|layer| layer.wait(events)));
+            .and_then(|events| lock::expecting(true, |layer| layer.wait(events)));
         waits.through(passage.unwrap_or_default(), |Waits(count, events)| {
             next!(clWaitForEvents(count, events))
         })
@@ -94,7 +94,8 @@ pub unsafe extern "C" fn clSetEventCallback(
         let (handle, data) = (Data(event), Data(data));
         // SAFETY: this is the call that the client has asked for.
         let call = Box::new(move |status| unsafe { function(handle.get(), status, data.get()) });
-        lock::with(|layer| {
+        lock::expecting(true, |layer| {
+            layer.world.start_timer();
             layer.poll(Event(event));
             layer.world.events.call_back(Event(event), (status, call))
         })

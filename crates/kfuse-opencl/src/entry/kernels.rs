@@ -101,17 +101,14 @@ pub unsafe extern "C" fn clSetKernelArg(
                 return;
             }
             // SAFETY: the driver has just read these bytes.
-            let argument =
-                unsafe { list(size, value.cast::<u8>()) }.map_or(Argument::Size(size), |bytes| {
-                    let handle = bytes
-                        .try_into()
-                        .map(|it| Mem(ptr::with_exposed_provenance_mut(usize::from_ne_bytes(it))));
-                    let buffer = handle.ok().and_then(|it| layer.world.memory.buffer(it));
-                    buffer.map_or_else(
-                        || Argument::Bytes(smallvec::SmallVec::from_slice(bytes)),
-                        |it| Argument::Buffer(it.clone()),
-                    )
-                });
+            let bytes = unsafe { list(size, value.cast::<u8>()) }.unwrap_or_default();
+            let handle = (bytes.try_into())
+                .map(|it| Mem(ptr::with_exposed_provenance_mut(usize::from_ne_bytes(it))));
+            let argument = match handle.ok().and_then(|it| layer.world.memory.buffer(it)) {
+                Some(buffer) => Argument::Buffer(buffer.clone()),
+                None if value.is_null() => Argument::Size(size),
+                None => Argument::Bytes(smallvec::SmallVec::from_slice(bytes)),
+            };
             layer.world.kernels.set(Kernel(kernel), index, argument);
         },
     )
@@ -129,13 +126,11 @@ pub unsafe fn set_pointer(
     // SAFETY: see the comment of `entry`.
     locked(
         || unsafe { setter(kernel, index, pointer) },
-        |layer, code| match code {
-            CL_SUCCESS => (layer.world.kernels).set(
-                Kernel(kernel),
-                index,
-                Argument::Pointer(pointer.expose_provenance(), setter),
-            ),
-            _ => {}
+        |layer, code| {
+            if code == CL_SUCCESS {
+                let argument = Argument::Pointer(pointer.expose_provenance(), setter);
+                layer.world.kernels.set(Kernel(kernel), index, argument);
+            }
         },
     )
 }

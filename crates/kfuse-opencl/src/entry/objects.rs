@@ -165,12 +165,10 @@ pub unsafe extern "C" fn clCreateSubBuffer(
 }
 
 unsafe fn note_image(image: cl_mem, description: *const cl_image_desc) -> cl_mem {
-    // SAFETY: the driver has made an image of it.
     noting(image, |layer| {
-        layer
-            .world
-            .memory
-            .note_image(Mem(unsafe { (*description).buffer }))
+        // SAFETY: the driver has made an image of it.
+        let buffer = unsafe { (*description).buffer };
+        layer.world.memory.note_image(Mem(buffer));
     })
 }
 

@@ -229,7 +229,7 @@ macro_rules! passing {
         ) -> cl_int {
             // SAFETY: see the comment of `entry`.
             unsafe {
-                pass(queue, Waits(count, waits), stringify!($name), |Waits(count, waits)| {
+                pass(queue, Waits(count, waits), stringify!($name), false, |Waits(count, waits)| {
                     real!($name(queue, $($parameter,)* count, waits, event))
                 })
             }

@@ -83,6 +83,12 @@ impl Recorder {
         if tape.identities.len() < 2 || tape.identities.iter().all(Option::is_none) {
             return HOPELESS;
         }
+        // An objection can come after the launch.
+        let mut kernels = tape.identities.iter().flatten();
+        if let Some(identity) = kernels.find(|it| it.objection.get().is_some()) {
+            world.tally.count_apart(identity, Apart::Objection);
+            return HOPELESS;
+        }
         assert!(!is_planted("panic"), "planted");
         tape.window.close(1);
         let is_askew = tape

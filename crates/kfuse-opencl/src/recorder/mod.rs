@@ -353,17 +353,9 @@ impl Recorder {
         allocation: &Arc<Allocation>,
         mut due: Vec<Mem>,
     ) -> Vec<Mem> {
-        let (Some(open), Some(buffer)) = (&self.open, self.tape.find(allocation)) else {
-            // It may be a mere argument of a discard.
-            let is_needed = self.is_held()
-                && self
-                    .tape
-                    .steps
-                    .iter()
-                    .any(|it| matches!(it, Step::Run(Command::Discard(_))));
-            self.tape
-                .steps
-                .extend(due.extract_if(.., |_| is_needed).map(Step::ReleaseBuffer));
+        let buffer = self.tape.find(allocation);
+        let is_needed = |_: &&Open| buffer.is_some() || self.tape.discards(allocation);
+        let Some(open) = self.open.as_ref().filter(is_needed) else {
             return due;
         };
         if open.approach == Approach::Hold {
@@ -372,7 +364,7 @@ impl Recorder {
                 .extend(due.drain(..).map(Step::ReleaseBuffer));
         }
         if allocation.is_released() {
-            if !allocation.has_other_readers() {
+            if let Some(buffer) = buffer.filter(|_| !allocation.has_other_readers()) {
                 self.tape.window.set_dead(buffer, true);
             }
             self.tape.released_bytes += allocation.size;

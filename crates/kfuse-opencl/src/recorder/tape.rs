@@ -143,6 +143,16 @@ impl Tape {
         self.steps.iter().rev().any(is_it)
     }
 
+    /// Whether a held discard names a buffer on this allocation.
+    pub fn discards(&self, allocation: &Arc<Allocation>) -> bool {
+        self.steps.iter().any(|step| match step {
+            Step::Run(Command::Discard(buffers)) => {
+                (buffers.iter()).any(|it| Arc::ptr_eq(&it.allocation, allocation))
+            }
+            _ => false,
+        })
+    }
+
     fn launch(&mut self, launch: &Launch, memory: &Memory) {
         let Launch {
             definition, range, ..
@@ -220,7 +230,7 @@ impl Tape {
                 (self.allocations.iter().enumerate()).filter(|(_, it)| Arc::ptr_eq(it, allocation));
             parts.for_each(|(index, _)| self.window.set_dead(BufferId(index), false));
         }
-        if is_planted("live-for-dead") && buffer.0 % 2 == 0 {
+        if is_planted("live-for-dead") && buffer.0.is_multiple_of(2) {
             self.window.set_dead(buffer, true);
         }
         Address { buffer, offset }

@@ -90,6 +90,10 @@ impl Typist<'_> {
             (Arg::Local(_), Parameter::Pointer) => return Ok(Arg::Null),
             (Arg::Bytes(_), _) => self.split(std::slice::from_ref(arg)),
             (Arg::Fields(parts), _) => self.split(parts),
+            // The front tells a buffer by its handle, which a number can equal.
+            (Arg::Buffer { .. }, parameter) if *parameter != Parameter::Pointer => {
+                return Err("is a number that looks like a buffer's handle");
+            }
             _ => return Ok(arg.clone()),
         };
         let is_loaded = |bytes: Range<usize>| {

@@ -61,6 +61,21 @@ fn a_signal_reaches_the_program_and_its_death_is_the_commands() {
 }
 
 #[test]
+fn the_program_does_not_outlive_a_command_that_is_killed() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = exec(&["sh", "-c", "echo; read line; echo alive"]);
+    command.env("TMPDIR", folder.path()).stdin(Stdio::piped());
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let input = child.stdin.take();
+    lines.next();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    drop(input);
+    assert!(lines.next().is_none());
+}
+
+#[test]
 fn what_cannot_work_is_refused_before_the_program_runs() {
     let refusal = |command: &mut Command| {
         let output = command.output().unwrap();

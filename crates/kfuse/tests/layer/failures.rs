@@ -70,6 +70,19 @@ fn a_cache_that_cannot_be_written_only_misses() {
         .variable("KFUSE_CACHE", "/dev/full/cache")
         .exec(&["--eager"]);
     report.assert_launches(12, 6);
+    report.assert_says("/dev/full/cache cannot be written");
+}
+
+#[test]
+fn the_compiler_inherits_neither_files_nor_an_ignored_sigchld() {
+    let client = scene("childless");
+    client.exec(&["--eager"]).1.assert_launches(12, 6);
+    let clang = script(
+        &client,
+        "test -e /proc/$$/fd/99 || echo it is closed >&2; exit 1",
+    );
+    let client = client.variable("KFUSE_CACHE", "off");
+    assert_goes_on(client.variable("KFUSE_CLANG", clang), "it is closed");
 }
 
 /// Starts the scene that goes on until its input ends.

@@ -1,11 +1,17 @@
-//! What the layer makes of particular calls. Each scene of `scenes.c` checks its own results.
+//! What the layer makes of particular calls. Each scene checks its own results.
 
 use std::fs;
 
-use crate::support::{Client, Report};
+use crate::support::{Client, Report, file};
 
 pub fn scene(name: &str) -> Client {
-    Client::compile("crates/kfuse/tests/layer/scenes.c", &[]).arguments([name])
+    let files =
+        ["windows", "kernels", "threads"].map(|it| format!("crates/kfuse/tests/layer/{it}.c"));
+    let has_it = |it: &&String| {
+        let text = fs::read_to_string(file(it)).unwrap();
+        text.contains(&format!("SCENE({name})"))
+    };
+    Client::compile(files.iter().find(has_it).unwrap(), &[]).arguments([name])
 }
 
 fn eagerly(name: &str) -> Report {
@@ -17,6 +23,16 @@ fn an_integer_that_varies_stays_in_one_kind_of_window() {
     let report = eagerly("counter");
     report.assert_launches(12, 6);
     assert_eq!((report.windows.len(), report.windows[0].fused), (1, 6));
+}
+
+#[test]
+fn an_integer_that_differs_between_runs_costs_one_more_compile() {
+    let client = scene("seeded");
+    for _ in 0..2 {
+        client.exec(&["--eager"]).1.assert_launches(2, 1);
+    }
+    let client = client.variable("KFUSE_CLANG", "/none");
+    client.exec(&["--eager"]).1.assert_launches(2, 1);
 }
 
 #[test]
@@ -34,7 +50,48 @@ fn a_released_or_discarded_buffer_is_not_stored() {
 #[test]
 fn a_source_means_what_it_meant_to_the_driver() {
     eagerly("headers").assert_launches(4, 2);
-    eagerly("macros").assert_launches(3, 2);
+    eagerly("macros").assert_launches(6, 4);
+    eagerly("namesakes").assert_launches(2, 1);
+}
+
+#[test]
+fn predefined_macros_are_the_drivers_wherever_they_are_named() {
+    eagerly("hidden_macros").assert_launches(9, 6);
+}
+
+#[test]
+fn a_header_that_includes_itself_is_read_as_often_as_by_the_driver() {
+    eagerly("recursive_header").assert_launches(6, 4);
+}
+
+#[test]
+fn odd_arguments_arrive_as_they_were_given() {
+    eagerly("odd_fields").assert_launches(6, 3);
+    eagerly("disguises").assert_says("looks like a buffer's handle");
+    assert!(eagerly("empty_local").notes.is_empty());
+}
+
+#[test]
+fn a_wait_list_that_a_driver_may_take_for_empty_ends_the_window() {
+    eagerly("empty_list").assert_says("ends at clEnqueueReadBuffer");
+}
+
+#[test]
+fn a_callback_may_take_a_mutex_and_call_opencl() {
+    eagerly("locking").assert_saves(50);
+    eagerly("crossing").assert_saves(25);
+}
+
+#[test]
+fn a_fork_does_not_find_the_layer_locked() {
+    eagerly("forking").assert_launches(12, 6);
+}
+
+#[test]
+fn a_question_about_sub_groups_counts_for_launches_that_are_held() {
+    let report = eagerly("late_question");
+    report.assert_launches(2, 2);
+    report.assert_says("sub-group size");
 }
 
 #[test]
@@ -65,6 +122,7 @@ fn what_is_held_at_the_exit_runs() {
 
 #[test]
 fn held_releases_stay_within_their_bound() {
+    eagerly("bystander").assert_launches(2, 1);
     eagerly("hoard").assert_launches(16, 1);
     let (_, report) = scene("hoard")
         .variable("KFUSE_HOLD_MB", "0")
@@ -76,13 +134,20 @@ fn held_releases_stay_within_their_bound() {
 #[test]
 fn early_completion_lets_a_temporary_die_after_a_wait() {
     for (options, traffic) in [
-        (&["--eager"][..], "-> 65.5 kB"),
+        (&["--eager"][..], "-> 49.2 kB"),
         (&["--eager", "--early-completion"], "-> 32.8 kB"),
     ] {
         let (_, report) = scene("late_release").exec(options);
         report.assert_launches(12, 6);
         assert!(report.windows[0].why[0].ends_with(traffic), "{report:#?}");
     }
+}
+
+#[test]
+fn early_completion_leaves_markers_whole_and_blocks_no_callback() {
+    let early = |name| scene(name).exec(&["--eager", "--early-completion"]).1;
+    early("marker").assert_launches(1, 1);
+    early("continued").assert_launches(2, 1);
 }
 
 #[test]
