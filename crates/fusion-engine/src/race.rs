@@ -1,8 +1,8 @@
 //! Times a kind of window fused and as recorded, in turns, and keeps the faster way.
 //!
 //! A *lap* is one timed window. Its time may arrive much later, and on another thread. A clear lead
-//! ends the race after a few laps. Otherwise the medians decide, and a close verdict is not worth
-//! storing: noise may have made it, and little is lost by racing again in the next run.
+//! ends the race after a few laps. Otherwise the medians decide. A verdict is not worth storing if it
+//! is close and the laps overlap: noise may have made it, and little is lost by racing again in the next run.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -93,12 +93,13 @@ impl Race {
         };
         let laps = fused.len().min(plain.len());
         if laps >= LAPS || laps >= FIRST_LAPS && (leads(fused, plain) || leads(plain, fused)) {
+            let is_steady = is_steadily_quicker(fused, plain) || is_steadily_quicker(plain, fused);
             state.winner = Some(if gain > 1.0 {
                 Way::Fused
             } else {
                 Way::AsRecorded
             });
-            state.is_news = gain.max(gain.recip()) >= LASTING_LEAD;
+            state.is_news = is_steady || gain.max(gain.recip()) >= LASTING_LEAD;
         }
     }
 
@@ -111,6 +112,11 @@ impl Race {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether all of one way's sorted laps are quicker than the other's, but for one of each.
+fn is_steadily_quicker(one: &[Duration], other: &[Duration]) -> bool {
+    one[one.len() - 2] < other[1]
 }
 
 impl State {
@@ -144,8 +150,9 @@ mod tests {
         use Way::{AsRecorded, Fused};
         assert_eq!(run(&[10], &[20]), (6, Fused, Some(Fused)));
         assert_eq!(run(&[200], &[10]), (6, AsRecorded, Some(AsRecorded)));
-        assert_eq!(run(&[100], &[105]), (14, Fused, None));
-        assert_eq!(run(&[105], &[100]), (14, AsRecorded, None));
+        assert_eq!(run(&[100, 110], &[105, 115]), (14, Fused, None));
+        assert_eq!(run(&[105, 115], &[100, 110]), (14, AsRecorded, None));
+        assert_eq!(run(&[100, 102], &[105, 107]), (14, Fused, Some(Fused)));
         // One disturbed lap only makes the race longer.
         assert_eq!(run(&[90, 10, 10, 10], &[20]), (14, Fused, Some(Fused)));
     }

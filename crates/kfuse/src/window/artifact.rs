@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use fusion_engine::remote::{Artifact, Call, Hex, Operand, PointerOffsets, Refusal};
-use fusion_plan::{Arg, Launch, Plan, Step, Temporary, Value};
+use fusion_plan::{Arg, Launch, Plan, SourceKind, Step, Temporary, Value};
 use fusion_runtime::Blocks;
 
 use super::typing::Typed;
@@ -99,6 +99,9 @@ fn reasons(report: &Report, plan: &Plan) -> Vec<String> {
     why.extend(costly.iter().take(MOST_REASONS).map(|it| it.reason.clone()));
     if plan.buffers.iter().all(|it| it.temporary == Temporary::No) {
         why.push("no buffer is released before the window ends, so every result is stored".into());
+        if plan.sources.iter().any(|it| it.kind == SourceKind::SpirV) {
+            why.push("SYCL releases a `buffer` in time only under --early-completion".into());
+        }
     }
     why
 }
