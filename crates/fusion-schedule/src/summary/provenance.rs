@@ -1,6 +1,6 @@
 //! Which memory a pointer can lead to, and whose addresses get out of sight.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fusion_core::{Effect, Spaces, Target, effect_of, neutral};
 use fusion_llvm::{Global, Opcode, Value};
@@ -42,6 +42,10 @@ pub(super) fn roots<'ctx>(pointer: Value<'ctx>, spaces: Spaces) -> Vec<Root<'ctx
                 Some(_) => Root::Variable(global),
             },
             Some(Opcode::Alloca) => continue,
+            Some(Opcode::IntToPtr) if lacks_base(value.operand(0)) => Root::Unknown,
+            _ if value == pointer && value.ty().int_bits().is_some() && lacks_base(value) => {
+                Root::Unknown
+            }
             _ => {
                 let from = carriers(value);
                 work.extend(&from);
@@ -135,6 +139,49 @@ fn holds_address(value: Value) -> bool {
         }
     }
     false
+}
+
+/// Whether an integer may hold no whole address, but only the low bits of one or a distance. Then
+/// some other term says where it leads, as in `loaded + (a & 15)` or `loaded + (b - a)`.
+fn lacks_base(address: Value) -> bool {
+    count_bases(address, &mut HashMap::new(), 0).is_none_or(|count| count < 1)
+}
+
+/// How many whole addresses a sum has, less those that it subtracts. `None` on the way round a loop.
+fn count_bases<'ctx>(
+    value: Value<'ctx>,
+    known: &mut HashMap<Value<'ctx>, Option<i8>>,
+    depth: usize,
+) -> Option<i8> {
+    const DEEPEST: usize = 256;
+    if let Some(&count) = known.get(&value) {
+        return count;
+    }
+    known.insert(value, None);
+    let mut of = |part| count_bases(part, known, depth + 1);
+    let is_null = |it: &Value| it.is_undefined() || it.is_zero();
+    let count = match value.opcode() {
+        _ if depth == DEEPEST => Some(0),
+        Some(Opcode::PtrToInt) => Some(1),
+        Some(opcode @ (Opcode::Add | Opcode::Or | Opcode::Xor | Opcode::Sub)) => {
+            let sides = of(value.operand(0)).zip(of(value.operand(1)));
+            sides.map(|(left, right)| match opcode {
+                Opcode::Sub => left.saturating_sub(right),
+                _ => left.saturating_add(right),
+            })
+        }
+        Some(Opcode::And) if value.operand(1).as_signed().is_some_and(|mask| mask < 0) => {
+            of(value.operand(0))
+        }
+        Some(Opcode::Select | Opcode::Phi | Opcode::Freeze) => {
+            let (nulls, others): (Vec<_>, Vec<_>) = carriers(value).into_iter().partition(is_null);
+            let least = others.into_iter().filter_map(of).min();
+            least.or(nulls.first().map(|_| 0))
+        }
+        _ => Some(i8::from(value.is(Opcode::Call) && holds_address(value))),
+    };
+    known.insert(value, count);
+    count
 }
 
 /// Whether an address derived from `pointer` may be stored, printed or given to unknown code.
