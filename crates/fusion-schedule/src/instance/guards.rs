@@ -8,7 +8,7 @@ use fusion_llvm::{Function, Opcode};
 use fusion_prove::{Condition, Var};
 
 use crate::compilation::Compilation;
-use crate::summary::Values;
+use crate::summary::{Summary, Values};
 
 /// Each takes two questions to isl.
 const MOST_BRANCHES: usize = 32;
@@ -38,4 +38,25 @@ pub(super) fn settle<'ctx>(cx: &Compilation<'_, 'ctx>, function: Function<'ctx>,
     for (branch, truth) in settled {
         branch.set_operand(0, cx.module.ir().int(1).constant(truth));
     }
+}
+
+/// Cuts the way back of each loop that never starts a second round. Returns whether there was one.
+///
+/// Array libraries put every kernel in a grid-stride loop, and then launch an item for each element.
+pub(super) fn open_single_rounds<'ctx>(
+    cx: &Compilation<'_, 'ctx>,
+    summary: &Summary<'ctx>,
+) -> bool {
+    let mut has_changed = false;
+    for each in summary.loops.iter().filter(|it| it.most_rounds == 1) {
+        let (header, latch) = (each.blocks.header, each.blocks.latch);
+        if let Some(branch) = latch.terminator().filter(|it| it.is(Opcode::Br))
+            && let [then, otherwise] = latch.successors()[..]
+            && then != otherwise
+        {
+            branch.set_operand(0, cx.module.ir().int(1).constant((then != header).into()));
+            has_changed = true;
+        }
+    }
+    has_changed
 }

@@ -14,8 +14,8 @@ use super::arguments::{self, Filling, Given};
 use super::formulas::{Formulas, Splitter, position_or_push};
 use super::symbols::{self, Symbol};
 use super::{
-    Binding, Instance, Modes, calls, locals, overflow, restrict, sources, spaces, subgroups,
-    tables, wrapper,
+    Binding, Instance, Modes, calls, guards, locals, overflow, restrict, sources, spaces,
+    subgroups, tables, wrapper,
 };
 use crate::compilation::Compilation;
 use crate::round::RoundValue;
@@ -448,7 +448,10 @@ fn finish<'ctx>(
     }
     poison::fold_conversions(module, function);
     overflow::restore_flags(cx, function, range)?;
-    let instance = Instance::new(cx, function, range, modes)?;
+    let mut instance = Instance::new(cx, function, range, modes.clone())?;
+    if guards::open_single_rounds(cx, &instance.summary) {
+        instance = Instance::new(cx, function, range, modes)?;
+    }
     check_copied_parameters(&instance)?;
     Ok((instance, bindings))
 }
