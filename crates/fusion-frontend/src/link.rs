@@ -57,6 +57,7 @@ pub(crate) fn separate(modules: &[Module], kernels: &[Function]) -> Result<(), R
     let mut taken: HashSet<_> = by_name.keys().cloned().collect();
     for name in order {
         let twins = &by_name[&name];
+        align_declarations(twins);
         let keeper = keeper(&name, twins)?;
         for twin in twins
             .iter()
@@ -144,6 +145,16 @@ fn symbols<'ctx>(index: usize, module: &Module<'ctx>) -> Vec<Symbol<'ctx>> {
         }
     }
     symbols
+}
+
+/// Gives the declarations of one variable the strictest of their alignments, since the linker keeps
+/// the first. For dynamic shared memory, nothing else states it.
+fn align_declarations(twins: &[Symbol]) {
+    let declared = twins.iter().filter(|twin| twin.role == Role::Declaration);
+    let variables = declared.filter_map(|twin| Some(twin.value.as_global()?.value()));
+    if let Some(strictest @ 1..) = variables.clone().map(Value::alignment).max() {
+        variables.for_each(|variable| variable.set_alignment(strictest));
+    }
 }
 
 /// The definition that keeps a name which several modules use.

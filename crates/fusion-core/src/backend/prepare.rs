@@ -1,6 +1,6 @@
 //! Readying a foreign module, and tidying a finished one.
 
-use fusion_llvm::{FastMath, Function, Machine, Module, Opcode, Place, Value};
+use fusion_llvm::{FastMath, Function, Global, Machine, Module, Opcode, Place, TypeKind, Value};
 
 use super::{mark_pure, outside_calls};
 use crate::{Effect, Error, Spaces, Target};
@@ -29,7 +29,29 @@ pub fn prepare(
     }
     module.functions().into_iter().for_each(forget_processor);
     distrust_attributes(target, module);
+    merge_dynamic_arrays(module, target.spaces());
     Ok(())
+}
+
+/// Makes one array of the local arrays that have no size. They all start at one address, but LLVM
+/// takes two variables never to overlap.
+fn merge_dynamic_arrays(module: &Module, spaces: Spaces) {
+    let mut arrays = module.globals().into_iter().filter(|global| {
+        let ty = global.content_type();
+        global.address_space() == spaces.local
+            && global.initializer().is_none()
+            && matches!(ty.kind(), TypeKind::Array(_, 0))
+            && !global.value().users().is_empty()
+    });
+    let Some(first) = arrays.next() else { return };
+    let alignment = |it: Global| {
+        let natural = module.layout().alignment(it.content_type());
+        it.value().alignment().max(natural)
+    };
+    for other in arrays {
+        (first.value()).set_alignment(alignment(first).max(alignment(other)));
+        other.value().replace_uses_with(first.value());
+    }
 }
 
 pub(super) fn keep_flags(module: &Module, kept: &[&str]) {
