@@ -157,7 +157,7 @@ fn an_unknown_word_is_refused_by_name() {
         "cvt.rs.f16x2.f32",
         "cvt.pack.sat.u16.s32",
         "addc.u32",
-        "add.rn.f32.f16",
+        "mul.rn.f32.f16",
         "mul.novel.f32",
     ] {
         let message = failure(CHECK, &plan_of(&format!("{name} $0, $1, $1"), &[0]));

@@ -38,8 +38,16 @@ pub(super) fn apply<'a>(words: &[&str], args: &[Term<'a>]) -> Option<Term<'a>> {
         ("max", "relu", &[x, y]) => x.max(y).max(0),
         ("cnot", "", &[x]) => x.number(0).unless(x.is(0), 1),
         ("mul" | "mad", "hi", _) => library::apply(call, &format!("{operation}_hi"), args)?,
-        ("div", "", &[x, y]) => x / y,
-        ("rem", "", &[x, y]) => x % y,
+        ("div" | "rem", "", &[x, y]) => {
+            // LLVM folds these edges to poison where both operands are constants.
+            let negates = y.below(0) & y.is(-1);
+            let safe = y.unless(y.is(0) | negates, 1);
+            let result = match operation {
+                "div" => (x / safe).unless(negates, -x),
+                _ => x % safe,
+            };
+            result.unless(y.is(0), -1)
+        }
         ("and", "", &[x, y]) => x & y,
         ("or", "", &[x, y]) => x | y,
         ("xor", "", &[x, y]) => x ^ y,

@@ -299,7 +299,16 @@ impl<'a> Block<'a> {
         let (target, second) = target.split_once('|').unwrap_or((target, "_"));
         let source = |index: usize, ty| Some(self.read(sources.get(index)?, ty)?.signed(signed));
         let (word, truth) = (call.ir().int(32), call.ir().int(1));
-        // Only these mix types.
+        if let ["add" | "sub" | "fma", .., "f32", "f16" | "bf16"] = words[..] {
+            // The last source is as wide as the result, and the others are widened first.
+            let args = (0..sources.len()).map(|index| match index + 1 == sources.len() {
+                true => source(index, call.ir().float()),
+                false => Some(source(index, ty)?.float()),
+            });
+            let result = float::float_instruction(name, &args.collect::<Option<Vec<_>>>()?)?;
+            return self.write(target.trim(), result, guard);
+        }
+        // Only these others mix types.
         if types.len() > 1 && !["cvt", "set", "slct", "dp4a", "dp2a"].contains(&words[0]) {
             return None;
         }

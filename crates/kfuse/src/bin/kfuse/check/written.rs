@@ -95,6 +95,10 @@ fn in_own_terms(runs: &Runs, plan: &Plan, mut error: DeviceError) -> Failure {
 /// Whether the pipeline changes no result once the code leaves no rounding open. That tells
 /// rounding from a fault where a kernel magnifies it, as a count of iterations does.
 fn agrees_when_strict(runs: &Runs, plan: &Plan, tolerance: Tolerance) -> Option<bool> {
+    // PTX leaves none open. And `plan` has it as assembly, so its raising would go unchecked.
+    if (runs.input.plan.sources.iter()).any(|it| it.kind == SourceKind::Ptx) {
+        return None;
+    }
     // Only the host's plan is bitcode.
     let [source] = &plan.sources[..] else {
         return None;
