@@ -141,8 +141,7 @@ fn translate_compiled(task: Task) -> Result<Translation, Error> {
     let bytes = read(source)?;
     let ir = match source.kind {
         SourceKind::SpirV => binary::read_spirv(source, &bytes)?,
-        SourceKind::Ptx => ptx::raise(&bytes, task.plan, task.is_literal)
-            .map_err(|error| Error::in_source(source, error))?,
+        SourceKind::Ptx => ptx::raise(source, &bytes, task.plan, task.is_literal)?,
         // LLVM goes by the first bytes, whatever the file is called.
         _ if binary::is_bitcode(&bytes) => binary::read_bitcode(source, &bytes)?,
         SourceKind::Bitcode => return Err(Error::in_source(source, "it is not LLVM bitcode")),

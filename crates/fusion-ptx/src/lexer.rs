@@ -88,9 +88,7 @@ impl<'a> Lexer<'a> {
                     }
                     None => unended,
                 },
-                [b'"', ..] => {
-                    (self.through(start + 1, "\"")).map_or(unended, |it| (Kind::Text, it))
-                }
+                [b'"', ..] => (self.text_end(start + 1)).map_or(unended, |it| (Kind::Text, it)),
                 [b'0'..=b'9', ..] => (Kind::Number, self.number_end(start)),
                 // Some modifiers start with a digit, as in `tex.2d`.
                 [b'.', b'0'..=b'9', ..] if start == 0 || !is_in_name(bytes[start - 1]) => {
@@ -112,6 +110,19 @@ impl<'a> Lexer<'a> {
 
     fn through(&self, from: usize, end: &str) -> Option<usize> {
         Some(from + self.text[from..].find(end)? + end.len())
+    }
+
+    /// LLVM escapes a quote in the name of a file. But a name may also end with a backslash, so a
+    /// quote counts as escaped only if its line has another.
+    fn text_end(&self, from: usize) -> Option<usize> {
+        let mut end = self.through(from, "\"")?;
+        while self.text[..end].ends_with("\\\"")
+            && let Some(next) = self.through(end, "\"")
+            && !self.text[end..next].contains('\n')
+        {
+            end = next;
+        }
+        Some(end)
     }
 
     fn name_end(&self, mut at: usize) -> usize {

@@ -29,7 +29,19 @@ const ESTABLISHED: &str = "
     mbarrier::complete_tx::bytes bulk_group multicast::cluster mapa getctarank isspacep ldmatrix
     stmatrix wmma load store a b c d wgmma mma_async setmaxnreg griddepcontrol launch_dependents
     tex tld4 txq suld sust sured suq 1d 2d 3d 4d 5d a1d a2d cube level grad base trap zero p
-    width height depth brkpt pmevent alloca stacksave stackrestore";
+    width height depth brkpt pmevent alloca stacksave stackrestore
+    tcgen05 alloc dealloc relinquish_alloc_permit commit shift wait::ld wait::st cta_group::1
+    cta_group::2 fence::before_thread_sync fence::after_thread_sync mbarrier::arrive::one kind::f16
+    kind::tf32 kind::f8f6f4 kind::i8 16x64b 16x128b 16x256b 32x32b 16x32bx2 x8 x16 x32 x64 x128
+    pack::16b unpack::16b";
+
+/// The special registers of that version, without their numbers and parts.
+const ESTABLISHED_REGISTERS: &str = "
+    tid ntid ctaid nctaid laneid warpid nwarpid smid nsmid gridid lanemask_eq lanemask_le lanemask_lt
+    lanemask_ge lanemask_gt is_explicit_cluster clusterid nclusterid cluster_ctaid cluster_nctaid
+    cluster_ctarank cluster_nctarank clock clock_hi pm envreg globaltimer globaltimer_lo
+    globaltimer_hi total_smem_size aggr_smem_size dynamic_smem_size reserved_smem_offset_
+    reserved_smem_offset_begin reserved_smem_offset_end reserved_smem_offset_cap current_graph_exec";
 
 /// What an instruction may do besides giving its first operand a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,8 +66,12 @@ impl Instruction<'_> {
         }
     }
 
-    /// Whether no word of it can be newer than PTX 8.8.
+    /// Whether nothing in its words suggests that it is newer than PTX 8.8.
     pub(crate) fn is_established(&self) -> bool {
+        // Each of these types is old, but a conversion between them is not.
+        if self.has("bf16x2") && (self.has("e4m3x2") || self.has("e5m2x2")) {
+            return false;
+        }
         let is_shape = |word: &str| {
             word.starts_with('m') && word.bytes().all(|it| b"mnk0123456789".contains(&it))
         };
@@ -83,6 +99,12 @@ pub(crate) fn stored_bits(ty: &str) -> Option<u32> {
         "b128" => 128,
         _ => return None,
     })
+}
+
+/// Whether PTX 8.8 had a special register, such as `%clock64` or `%clusterid.x`.
+pub(crate) fn is_established_register(name: &str) -> bool {
+    let end = name.find(|it: char| it == '.' || it.is_ascii_digit());
+    listed(ESTABLISHED_REGISTERS, &name[1..end.unwrap_or(name.len())])
 }
 
 /// Whether a name that nobody declares can be a special register, of this or a later version.

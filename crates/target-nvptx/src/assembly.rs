@@ -22,6 +22,9 @@ pub(crate) fn effect(text: &str, constraints: &str) -> Effect {
             writes: false,
         }]);
     }
+    if let Some(touch) = updated(&code, constraints) {
+        return Effect::Memory(vec![touch]);
+    }
     if text.contains('[') || constraints.contains('*') || !code.is_balanced() {
         return Effect::Unknown;
     }
@@ -73,6 +76,39 @@ fn prefetched(code: &Code) -> Option<usize> {
         [only] => address(only).map(|it| it.0).filter(|&it| it == 0),
         _ => None,
     }
+}
+
+/// The bytes that the assembly updates, if it is one atomic sum, minimum or maximum of floats.
+/// PTX has those for vectors and packed halves, and LLVM has not.
+fn updated(code: &Code, constraints: &str) -> Option<Touch> {
+    const PLAIN: &str = "global add min max noftz relaxed acquire release acq_rel cta gpu sys";
+    let atomic = (code.only_instruction()).filter(|_| !constraints.contains('*'))?;
+    let place = ["red", "atom"]
+        .iter()
+        .position(|it| *it == atomic.opcode())?;
+    let (mut lanes, mut lane_bytes) = (1, None);
+    for &word in &atomic.words[1..] {
+        match word {
+            "v2" | "v4" | "v8" => lanes = word[1..].parse().ok()?,
+            "f16" | "bf16" => lane_bytes = Some(2),
+            "f32" | "f16x2" | "bf16x2" => lane_bytes = Some(4),
+            _ => listed(PLAIN, word).then_some(())?,
+        }
+    }
+    let (number, offset) = address(atomic.operands.get(place)?)?;
+    let outputs = constraints.split(',').filter(|it| it.starts_with('='));
+    let inputs = constraints
+        .split(',')
+        .filter(|it| !it.starts_with(['=', '~']));
+    let argument = (number.checked_sub(outputs.count())).filter(|&it| it < inputs.count())?;
+    // A touch starts at its argument.
+    let bytes = lanes * lane_bytes?;
+    code.free_names().is_empty().then_some(Touch {
+        argument,
+        bytes: u64::try_from(offset).ok().map(|it| it + bytes),
+        reads: true,
+        writes: true,
+    })
 }
 
 /// Assembly of one instruction that LLVM has a way to say.

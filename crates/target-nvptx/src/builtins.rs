@@ -53,7 +53,8 @@ pub(crate) fn effect(call: Value) -> Effect {
     }
     match symbol.strip_prefix("llvm.nvvm.") {
         Some(name) => nvvm_effect(call, name),
-        None if symbol == "vprintf" => Effect::Print,
+        // A failed assertion prints and traps.
+        None if listed("vprintf __assertfail", &symbol) => Effect::Print,
         None => Effect::Unknown,
     }
 }

@@ -47,7 +47,7 @@ impl<'a> Parser<'a> {
             _ if self.is_at_declaration() => StatementKind::Declaration(self.declaration(linkage)?),
             Kind::Dotted => match self.take() {
                 name if matches!(name.text, ".loc" | ".file") => {
-                    self.skip_line(name);
+                    self.skip_debug_operands();
                     return Ok(None);
                 }
                 name => StatementKind::Directive(self.directive(name)?),

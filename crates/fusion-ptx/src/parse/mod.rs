@@ -47,7 +47,7 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, mode: Mode) -> Self {
-        let text = text.trim_end_matches('\0');
+        let text = text.trim_end_matches(|it: char| it == '\0' || it.is_ascii_whitespace());
         let mut lexer = Lexer::new(text);
         Self {
             text,
@@ -109,7 +109,7 @@ impl<'a> Parser<'a> {
                 self.expect(b'{')?;
                 self.skip_block()?;
             }
-            ".file" => self.skip_line(token),
+            ".file" => self.skip_debug_operands(),
             ".pragma" | ".alias" => module.directives.push(self.directive(token)?),
             _ => {
                 self.skip_line(token);
@@ -206,6 +206,22 @@ impl<'a> Parser<'a> {
             self.take();
         }
         Ok(())
+    }
+
+    /// Passes what follows `.loc` or `.file`, as in `1 7 2, function_name $L__info+4, inlined_at 1 9 5`.
+    /// It has no `;`, and an instruction may follow on the same line.
+    fn skip_debug_operands(&mut self) {
+        let mut takes_name = false;
+        loop {
+            match self.next.kind {
+                Kind::Mark(b',') => takes_name = true,
+                Kind::Name if takes_name => takes_name = self.next.text == "function_name",
+                Kind::Dotted if takes_name => takes_name = false,
+                Kind::Number | Kind::Text | Kind::Mark(b'+') => takes_name = false,
+                _ => return,
+            }
+            self.take();
+        }
     }
 
     /// Passes the rest of the line that a token is on.

@@ -9,8 +9,8 @@ use super::Outcome;
 use super::body::Body;
 use super::float::ROUNDINGS;
 use super::form::Form;
-use super::ir::{LONG, SHARED, TRUTH, Ty, Value, WORD, commas};
-use super::names::{Meaning, Register};
+use super::ir::{GENERIC, LONG, SHARED, TRUTH, Ty, Value, WORD, commas};
+use super::names::{Meaning, Place, Register};
 use super::operands::undeclared;
 use crate::lexer::{Kind, Lexer};
 use crate::{Effect, Operand, Term, words};
@@ -21,6 +21,22 @@ enum Role {
     Input,
     Output,
     Both,
+}
+
+/// What the name of a variable stands for in an operand.
+#[derive(Clone, Copy)]
+enum Usage {
+    /// Its address in its own state space, as the instruction's type.
+    Value(Ty),
+    /// The same, between brackets.
+    Address,
+    /// Its generic address, between the brackets of an instruction that names no state space.
+    GenericAddress,
+}
+
+fn names_space(form: &Form) -> bool {
+    let is_space = |word: &&str| matches!(*word, "global" | "local") || word.starts_with("shared");
+    form.modifiers.iter().any(is_space)
 }
 
 /// Part of the text. LLVM numbers the inputs after the outputs, so they are known only at the end.
@@ -145,9 +161,13 @@ impl<'a> Body<'_, 'a> {
                             // What follows a scalar picks its bytes, and is the instruction's to read.
                             let part = tokens.next_if(|it| it.kind == Kind::Dotted && !is_scalar);
                             let end = part.unwrap_or(token).end();
-                            let is_address = operand.text.starts_with('[');
+                            let usage = match operand.text.starts_with('[') {
+                                true if names_space(form) => Usage::Address,
+                                true => Usage::GenericAddress,
+                                false => Usage::Value(ty),
+                            };
                             let name = &operand.text[token.start..end];
-                            self.spell_name(assembly, name, role, (!is_address).then_some(ty))?;
+                            self.spell_name(assembly, name, role, usage)?;
                         }
                         Kind::Text => return Err("an instruction takes no string".to_owned()),
                         _ => assembly.text(token.text.replace('$', "$$")),
@@ -158,23 +178,28 @@ impl<'a> Body<'_, 'a> {
         Ok(())
     }
 
-    /// `ty` is that of the instruction, unless the name is in an address.
     fn spell_name(
         &mut self,
         assembly: &mut Assembly<'a>,
         name: &'a str,
         role: Role,
-        ty: Option<Ty>,
+        usage: Usage,
     ) -> Outcome {
         let (registers, is_vector) = match self.meaning(name)? {
             Some(Meaning::Register(register)) => (vec![register], false),
             Some(Meaning::Vector(lanes)) => (lanes, true),
             Some(Meaning::Place(place)) if role != Role::Output => {
-                let usual = if place.space == SHARED { WORD } else { LONG };
-                assembly.input(self.address_of(place, ty.unwrap_or(usual))?);
+                let (space, ty) = match usage {
+                    Usage::Value(ty) => (place.space, ty),
+                    Usage::Address if place.space == SHARED => (SHARED, WORD),
+                    Usage::Address => (place.space, LONG),
+                    Usage::GenericAddress => (GENERIC, LONG),
+                };
+                assembly.input(self.address_of(Place { space, ..place }, ty)?);
                 return Ok(());
             }
             None if words::is_special_register(name) && role != Role::Output => {
+                self.unit.needs_version |= !words::is_established_register(name);
                 assembly.text(name.replace('$', "$$"));
                 return Ok(());
             }
@@ -283,6 +308,7 @@ impl<'a> Body<'_, 'a> {
             bits @ (16 | 32 | 64) => format!("u{bits}"),
             bits => return Err(format!("`{name}` does not have {bits} bits")),
         };
+        self.unit.needs_version |= !words::is_established_register(name);
         let (name, constraint) = (name.replace('$', "$$"), constraint(ty));
         let callee = format_args!("asm sideeffect \"mov.{word} $0, {name};\", \"={constraint}\"()");
         Ok(self.code.call(&[ty], callee)[0])

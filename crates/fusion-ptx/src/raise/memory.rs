@@ -15,7 +15,7 @@ use crate::{Operand, Term};
 
 /// These change no value.
 const HINTS: &str = "
-    weak nc ca cs lu wb noftz L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last
+    weak nc ca cs lu wb L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last
     L1::no_allocate L2::evict_normal L2::evict_first L2::evict_last L2::64B L2::128B L2::256B
     L2::cache_hint";
 
@@ -85,6 +85,8 @@ impl<'a> Body<'_, 'a> {
                 "volatile" | "cg" | "cv" | "wt" => access.is_volatile = true,
                 _ if word != "sc" && order(word).is_some() => access.order = order(word),
                 _ if scope(word).is_some() => access.scope = scope(word),
+                // LLVM's own sum of halves keeps denormals.
+                "noftz" if form.only_type().is_some_and(|it| it.ty == Ty::Float(16)) => {}
                 _ if listed(HINTS, word) => {}
                 _ if access.operation.is_some() => return None,
                 _ => access.operation = Some(word),

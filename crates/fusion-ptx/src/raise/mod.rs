@@ -46,6 +46,9 @@ pub struct Request<'a> {
     /// Says by its symbol whether a kernel is wanted. One that is not keeps its name, takes nothing
     /// and traps. Without this, all are wanted.
     pub kernels: Option<&'a dyn Fn(&str) -> bool>,
+    /// Says the same of a device function or a variable that other modules can see. One that is not
+    /// wanted is raised only if a kernel reaches it.
+    pub exports: Option<&'a dyn Fn(&str) -> bool>,
     /// Keeps the variables that no wanted kernel reaches.
     pub all_variables: bool,
     /// Leaves as assembly all that computes registers from registers, for an interpreter that has its
@@ -56,9 +59,14 @@ pub struct Request<'a> {
 /// The text of a module of LLVM IR that does what the PTX does.
 pub fn raise(module: &Module, request: &Request) -> Result<String, Error> {
     let mut unit = Unit::new(module, request.is_literal)?;
+    let is_exported = |name, linkage| {
+        matches!(linkage, Linkage::Visible | Linkage::Weak)
+            && request.exports.is_none_or(|wanted| wanted(name))
+    };
     for variable in &module.variables {
-        let is_exported = matches!(variable.linkage, Linkage::Visible | Linkage::Weak);
-        if (request.all_variables || is_exported) && variable.element_bytes().is_some() {
+        if (request.all_variables || is_exported(variable.name, variable.linkage))
+            && variable.element_bytes().is_some()
+        {
             unit.reach(variable.name);
         }
     }
@@ -66,8 +74,7 @@ pub fn raise(module: &Module, request: &Request) -> Result<String, Error> {
         let is_wanted = || request.kernels.is_none_or(|wanted| wanted(function.name));
         match function.is_kernel {
             true if !is_wanted() => signature::stub(&mut unit, function),
-            // Another source may call any that it sees.
-            false if function.linkage == Linkage::Internal => {}
+            false if !is_exported(function.name, function.linkage) => {}
             _ => drop(unit.reach(function.name)),
         }
     }

@@ -174,11 +174,16 @@ impl<'a> Registers<'a> {
     }
 
     /// The code with the variables that turned out to be needed, and without the others' stores.
+    ///
+    /// A register that was never written holds some number, which code may compute with and then
+    /// discard. LLVM's `undef` would spread to the result, so each variable starts at zero.
     pub(super) fn complete(self, code: Code) -> String {
-        let mut text = code.variables;
+        let (mut text, mut zeros) = (code.variables, Code::default());
         for State { ty, variable, .. } in self.states.iter().filter(|it| it.is_loaded) {
             text += &format!("{variable:#} = alloca {ty}\n");
+            zeros.store(ty.constant(0), *variable, 1);
         }
+        text += &zeros.text;
         let mut done = 0;
         for (register, store) in self.stores {
             if !self.states[register.0].is_loaded {

@@ -295,3 +295,40 @@ fn what_is_not_known_runs_as_it_came() {
     ];
     assert_has(&code, &phrases);
 }
+
+#[test]
+fn a_register_that_was_never_written_is_still_one_number() {
+    let discarded = "shl.b32 r2, 1, r1; div.u32 r2, r2, r3; setp.gt.u32 q, r2, 1;
+        setp.gt.u32 p, id, 100; and.pred p, p, q; selp.b32 r0, 1, 2, p;";
+    assert_gives(&one_block("", discarded, 4, ""), [2; 4]);
+    let cancelled = "xor.b32 r2, r1, id; xor.b32 r0, r2, r1;";
+    assert_gives(&one_block("", cancelled, 4, ""), 0..4);
+}
+
+#[test]
+fn dynamic_arrays_overlap_in_a_kernel_that_is_kept_apart() {
+    let outside = ".extern .shared .align 4 .b8 one[]; .extern .shared .align 256 .b8 other[];";
+    let body = "
+        mov.u32 r5, %clock; mov.u32 r1, one; mov.u32 r2, other; mad.lo.u32 r1, id, 4, r1; mad.lo.u32 r2, id, 4, r2;
+        st.shared.u32 [r1], 1; st.shared.u32 [r2], 2; ld.shared.u32 r0, [r1];";
+    let fused = assert_gives(&one_block(outside, body, 4, ", shared = 16"), [2; 4]);
+    assert_has(&String::from_utf8_lossy(&fused.code), &[".align 256"]);
+}
+
+#[test]
+fn a_variable_in_an_instruction_without_a_space_has_its_generic_address() {
+    let body = "
+        .shared .u32 pair; st.shared.u32 [pair], 0x40003C00; mov.b32 r1, 0x3C003C00;
+        red.add.noftz.f16x2 [pair], r1; ld.shared.u32 r0, [pair];";
+    assert_gives(&one_block("", body, 1, ""), [0x4200_4000]);
+    assert_has(&code_of("", body), &["cvta.shared"]);
+}
+
+#[test]
+fn an_instruction_may_follow_a_source_position_on_its_line() {
+    let body = r#"mov.u32 r0, 1; .loc 1 2 3 add.u32 r0, r0, 10;
+        .loc 1 4 5, function_name $L__info+2, inlined_at 1 2 3 add.u32 r0, r0, 100;"#;
+    let files = r#".file 1 "a\"b.cu", 1700000000, 99
+        .file 2 "folder\" .global .u32 unused;"#;
+    assert_gives(&one_block(files, body, 1, ""), [111]);
+}

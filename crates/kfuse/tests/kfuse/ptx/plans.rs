@@ -134,6 +134,16 @@ fn an_unknown_instruction_keeps_its_kernel_apart_and_its_version() {
     assert_eq!(known.plan.launches().count(), 1);
     assert_has(&String::from_utf8_lossy(&known.code), &[".version 8.0"]);
 
+    let register = with_version("mov.u32 x, %clock");
+    assert_has(&String::from_utf8_lossy(&register.code), &[".version 8.0"]);
+    for newer in [
+        "mov.u32 x, %novel_id",
+        ".reg .b16 h; cvt.rn.bf16x2.e4m3x2 x, h",
+    ] {
+        let code = with_version(newer).code;
+        assert_has(&String::from_utf8_lossy(&code), &[".version 12.3"]);
+    }
+
     let novel = with_version("frobnicate.sync::far.b32 x, [to+4], y");
     assert_eq!(novel.plan.launches().count(), 2);
     assert_has(
@@ -190,6 +200,128 @@ fn a_table_of_pointers_in_a_depot_is_followed() {
     assert_eq!(fused.plan.launches().count(), 1, "{:?}", fused.report);
 }
 
+/// `first` and `second` in sources of their own, each after some declarations.
+fn two_sources([first, second]: [(&str, &str); 2]) -> Plan {
+    let mut plan = chain("", ZEROS);
+    let source = |name, (outside, operation)| {
+        let code = format!(
+            "{}{outside}\n{}",
+            super::HEADER,
+            kernel(name, "", operation)
+        );
+        Source::from_memory(name, SourceKind::Ptx, code)
+    };
+    plan.sources = vec![source("first", first), source("second", second)];
+    plan
+}
+
+#[test]
+fn an_exported_function_is_raised_only_if_some_source_needs_it() {
+    let library = ".global .texref image;
+        .visible .func idle() { .reg .f32 f; tex.1d.v4.f32.f32 {f, f, f, f}, [image, {f}]; ret; }
+        .visible .func (.reg .b32 sum) plus(.reg .b32 a, .reg .b32 b) { add.s32 sum, a, b; ret; }";
+    let import = ".extern .func (.reg .b32 sum) plus(.reg .b32 a, .reg .b32 b);";
+    let plan = two_sources([
+        (library, "mul.lo.s32 x, x, y"),
+        (import, "call (x), plus, (x, y)"),
+    ]);
+    assert_eq!(assert_gives(&plan, expected()).plan.launches().count(), 1);
+}
+
+#[test]
+fn dynamic_memory_keeps_the_alignment_that_any_source_states() {
+    let uses = "mov.u32 n, %clock; st.shared.u32 [spare], n";
+    let plan = two_sources([
+        (".extern .shared .align 16 .b8 spare[];", uses),
+        (".extern .shared .align 1024 .b8 spare[];", uses),
+    ]);
+    assert_has(&assembled(&plan).1, &[".align 1024 .b8 spare"]);
+}
+
+#[test]
+fn part_of_an_address_does_not_tell_where_a_loaded_pointer_leads() {
+    let kernel = |name: &str, body: &str| {
+        format!(
+            ".entry {name}(.param .u64 one, .param .u64 other) {{
+                .reg .b64 a, b, c; .reg .b32 i; ld.param.u64 a, [one]; ld.param.u64 b, [other];
+                mov.u32 i, %tid.x; mul.wide.u32 c, i, 4; {body}
+            }}"
+        )
+    };
+    let text = "launch = [
+            { kernel = 'keep', grid = 1, block = 1, args = ['table', 't'] },
+            { kernel = 'copy', grid = 1, block = 4, args = ['t', 'x'] },
+            { kernel = 'through', grid = 1, block = 4, args = ['table', 'x'] },
+            { kernel = 'copy', grid = 1, block = 4, args = ['out', 't'] },
+        ]
+        [buffers]
+        table = { type = 'u64', shape = [1], temporary = true }
+        x = { type = 'i32', shape = [4], init = 'iota' }
+        t = { type = 'i32', shape = [4], temporary = true }
+        out = { type = 'i32', shape = [4] }";
+    let copy = "add.u64 a, a, c; add.u64 b, b, c; ld.global.u32 i, [b]; st.global.u32 [a], i;";
+    for offset in [
+        "add.u64 c, b, c; and.b64 c, c, 12;",
+        "xor.b64 c, b, c; sub.u64 c, c, b;",
+    ] {
+        let through =
+            format!("ld.global.u64 a, [a]; {offset} add.u64 a, a, c; st.global.u32 [a], 7;");
+        let code = kernel("keep", "st.global.u64 [a], b;")
+            + &kernel("copy", copy)
+            + &kernel("through", &through);
+        assert_gives(&plan(&code, text), [7; 4]);
+    }
+}
+
+#[test]
+fn assertions_and_atomics_of_vectors_fuse() {
+    let fails = ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);";
+    let asserts = "mul.lo.s32 x, x, y; setp.lt.s32 p, x, 0; @p call __assertfail, (0, 0, 0, 0, 1)";
+    // Sums of zeros leave these small integers as they are.
+    let updates = "mov.b32 n, 0; red.global.add.noftz.f16x2 [from], n;
+        atom.acq_rel.gpu.global.add.noftz.v2.f16 {low, high}, [from], {zero, zero}; mov.b32 x, {low, high}; add.s32 x, x, y";
+    let updates = format!(".reg .b16 low, high, zero; mov.b16 zero, 0; {updates}");
+    let fused = assert_gives(&two_sources([(fails, asserts), ("", &updates)]), expected());
+    assert_eq!(fused.plan.launches().count(), 1, "{:?}", fused.report);
+}
+
+#[test]
+fn a_loop_of_one_round_is_computed_again_for_a_neighbour() {
+    let code = ".entry triple(.param .u64 out, .param .u64 in) {
+            .reg .b32 i, n, x; .reg .b64 a, b; .reg .pred p;
+            mov.u32 i, %ctaid.x; mov.u32 x, %tid.x; mad.lo.u32 i, i, 256, x; mov.u32 n, %nctaid.x;
+            again: ld.param.u64 a, [out]; ld.param.u64 b, [in]; mad.wide.u32 a, i, 4, a; mad.wide.u32 b, i, 4, b;
+            ld.global.u32 x, [b]; mul.lo.u32 x, x, 3; st.global.u32 [a], x;
+            mad.lo.u32 i, n, 256, i; setp.lt.u32 p, i, 4096; @p bra again;
+        }
+        .entry pairs(.param .u64 out, .param .u64 in) {
+            .reg .b32 i, x, y; .reg .b64 a, b;
+            mov.u32 i, %ctaid.x; mov.u32 x, %tid.x; mad.lo.u32 i, i, 63, x;
+            ld.param.u64 a, [out]; ld.param.u64 b, [in]; mad.wide.u32 a, i, 4, a; mad.wide.u32 b, i, 4, b;
+            ld.global.u32 x, [b]; ld.global.u32 y, [b+4]; add.u32 x, x, y; st.global.u32 [a], x;
+        }";
+    let text = "launch = [
+            { kernel = 'triple', grid = 16, block = 256, args = ['t', 'x'] },
+            { kernel = 'pairs', grid = 65, block = 63, args = ['out', 't'] },
+        ]
+        [buffers]
+        x = { type = 'i32', shape = [4096], init = 'iota' }
+        t = { type = 'i32', shape = [4096], temporary = true }
+        out = { type = 'i32', shape = [4095] }";
+    let fused = assert_gives(&plan(code, text), (0..4095).map(|it| 6 * it + 3));
+    assert_eq!(fused.plan.launches().count(), 1, "{:?}", fused.report);
+}
+
+#[test]
+fn sums_of_mixed_widths_run() {
+    let mixed =
+        ".reg .b16 two; mov.b16 two, 0x4000; cvt.rn.f32.s32 x, x; fma.rn.f32.f16 x, two, two, x;
+        sub.f32.bf16 x, two, x; cvt.rzi.s32.f32 x, x; sub.s32 x, 5, x";
+    let mut plan = pair("mul.lo.s32 x, x, y", mixed);
+    plan.arch = Some("sm_100".to_owned());
+    assert_gives(&plan, expected());
+}
+
 #[test]
 fn arguments_must_fill_their_parameters() {
     let code = kernel("first", "", "not.b32 x, x") + &kernel("second", "", "not.b32 x, x");
@@ -208,6 +340,16 @@ fn the_command_says_what_is_wrong_with_a_source() {
     let code = format!("{}{}", super::HEADER, kernel("scale", "", "not.b32 x, x"));
     folder.write("cut.ptx", &code[..code.find("[from]").unwrap() + 3]);
     (folder.kfuse("fuse plan.toml -o out")).fails(2, &["cut.ptx", "line 10", "cut short"]);
+
+    folder.write("cut.ptx", b"\x7fELF\x02\x01");
+    (folder.kfuse("fuse plan.toml -o out")).fails(2, &["cut.ptx", "cubin", "-ptx"]);
+    folder.write("cut.ptx", b"\xff\xfe.\0v\0");
+    (folder.kfuse("init cut.ptx")).fails(2, &["UTF-16"]);
+    folder.write(
+        "cut.ptx",
+        format!("\u{feff}{}\0\r\n", code.replace('\n', "\r\n")),
+    );
+    folder.kfuse("init cut.ptx").succeeds();
 
     let triton = "define ptx_kernel void @scale() {\n%id = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\nret void\n}";
     let folder = Folder::new();
