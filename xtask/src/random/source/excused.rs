@@ -18,10 +18,17 @@ pub fn is_excused(mode: &Mode, operation: Operation, ty: Type, point: [Number; 4
             let larger = x.abs().max(y.abs());
             mode.flushes_denormals && larger != 0.0 && larger.powi(4) < ty.least_normal()
         }
-        // The overflow is undefined, and LLVM sets the sign bit where hardware would flip it.
+        // It compares a denormal as zero, and may then return that one as it is.
+        Operation::Expression(text, _) if text.starts_with("fmin") || text.starts_with("fmax") => {
+            let larger = x.abs().max(y.abs());
+            mode.flushes_denormals && larger != 0.0 && larger < ty.least_normal()
+        }
+        // The overflow is undefined, and LLVM sets the sign bit where hardware would flip it. With the
+        // greatest value, it infers that an operand which is not negative is zero.
         Operation::Expression("$a + $b", _) if ty.element.is_signed() && !ty.element.is_float() => {
-            let is_least = |number| number == Number::Int(ty.limits().0);
-            x.max(y) < 0.0 && (is_least(point[0]) || is_least(point[1]))
+            let has = |limit| point[..2].contains(&Number::Int(limit));
+            let (least, greatest) = ty.limits();
+            x.max(y) < 0.0 && has(least) || x.min(y) > 0.0 && has(greatest)
         }
         _ => false,
     }
