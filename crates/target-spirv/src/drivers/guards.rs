@@ -7,10 +7,9 @@
 
 use std::collections::HashSet;
 
-use fusion_core::opencl::declared_symbol;
 use fusion_llvm::{Function, Module, Opcode, Value};
 
-use super::hidden;
+use super::{hidden, is_id};
 
 /// Respells the low 8 or 16 bits of ids, where they are tested.
 pub(super) fn hide_ids<'ctx>(module: &Module<'ctx>, function: Function<'ctx>) {
@@ -54,7 +53,5 @@ fn has_id<'ctx>(value: Value<'ctx>, seen: &mut HashSet<Value<'ctx>>) -> bool {
     if is_followed(value) {
         return seen.insert(value) && value.operands().into_iter().any(|it| has_id(it, seen));
     }
-    value.is(Opcode::Call)
-        && value.ty().int_bits() == Some(64)
-        && declared_symbol(value).is_some_and(|symbol| symbol.contains("InvocationId"))
+    is_id(value)
 }

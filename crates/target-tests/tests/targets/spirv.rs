@@ -284,6 +284,31 @@ fn a_guard_on_the_low_bits_of_an_id_is_no_bound_on_the_driver() {
 }
 
 #[test]
+fn a_narrow_multiple_of_an_id_keeps_growing_on_the_driver() {
+    type Formula = fn(u32) -> u32;
+    let formulas: [(&str, Formula); 5] = [
+        ("(int)i * 31 + 961", |i| i * 31 + 961),
+        ("(short)((short)i * 3)", |i| i * 3),
+        ("(900 - (int)(i * 3)) * 6", |i| (900 - i * 3) * 6),
+        ("w[(int)i * 3 + w[256] + 256]", |i| i * 3),
+        ("((int2)((int)i, w[256]) * 3).x", |i| i * 3),
+    ];
+    // The first 256 words are for the results, and the others count from 0.
+    let input: Vec<_> = (0..1024u32).map(|it| it.saturating_sub(256)).collect();
+    for (text, formula) in formulas {
+        let source = format!(
+            "kernel void k(global uint *w) {{
+                size_t i = get_global_id(0);
+                w[i] = w[(i + 1) / 2 + 256] ^ ({text});
+            }}"
+        );
+        let expected: Vec<_> = (0..128u32).map(|i| i.div_ceil(2) ^ formula(i)).collect();
+        let actual = Job::opencl(SPIRV, &source).run_on_opencl((&[128], &[64]), &input);
+        assert_eq!(actual[..128], expected, "{text}");
+    }
+}
+
+#[test]
 fn a_complement_beside_a_minimum_survives_the_driver() {
     type Formula = fn(u32, u32) -> u32;
     let formulas: [(&str, Formula); 4] = [
