@@ -2,7 +2,7 @@
 
 use fusion_core::neutral::Query;
 use fusion_core::{Arithmetic, Axis, NdRange, Remapper};
-use fusion_prove::{Affine, Condition, Dim, Footprint, Interval, Var};
+use fusion_prove::{Affine, Atom, Condition, Dim, Footprint, Interval, Var};
 
 /// The work-item's id along an axis, as an unknown.
 pub(crate) const fn id_along(axis: Axis) -> Var {
@@ -15,6 +15,16 @@ pub(crate) const fn id_along(axis: Axis) -> Var {
 
 pub(crate) fn axis_of(dim: Dim) -> Axis {
     Axis::ALL[dim.index()]
+}
+
+/// The term of a sum that is the group's id along an axis, where groups have this `size`.
+pub(crate) fn group_term(sum: &Affine, axis: Axis, size: u64) -> Option<(Atom, i128)> {
+    let is_group = |atom: &Atom| {
+        matches!(atom, Atom::Floor(id, divisor, _) if *divisor == size.into()
+            && id.constant_term() == 0
+            && matches!(id.terms(), [(Atom::Var(along, _), 1)] if *along == id_along(axis)))
+    };
+    sum.terms().iter().find(|term| is_group(&term.0)).cloned()
 }
 
 /// The arithmetic of any work-item of a launch that has no offset.

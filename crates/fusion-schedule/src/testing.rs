@@ -44,6 +44,12 @@ pub enum Move {
     Restride,
     /// A flat range gets rows, on a CPU.
     RestoreRows,
+    /// A transposing kernel runs in tiles, on a CPU.
+    Tile,
+    /// A store goes that its item overwrites.
+    DropOverwritten,
+    /// A remainder in an address becomes a sum, on a CPU.
+    Unwrap,
     /// The groups at the edges get code of their own, on a CPU.
     SplitEdges,
     /// Loads move up, on a GPU.

@@ -374,6 +374,13 @@ mod tests {
     }
 
     #[test]
+    fn the_rounds_of_a_group_in_a_ragged_row_are_few() {
+        let id = Affine::var(Var::Id(Dim::X), Interval::new(0, 719_871));
+        let last = id.modulo(64).times(-1).shifted(99).floor(64);
+        assert_eq!(last.interval(), Interval::new(0, 1));
+    }
+
+    #[test]
     fn group_and_lane_add_up_to_the_id() {
         let id = Affine::var(Var::Id(Dim::X), Interval::new(0, 4095));
         assert_eq!(id.floor(64).times(64).plus(&id.modulo(64)), id);

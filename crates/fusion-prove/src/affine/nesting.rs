@@ -50,7 +50,8 @@ impl Affine {
         Some(best)
     }
 
-    /// If it adds or subtracts a quotient, and has a term of its dividend with the other sign.
+    /// If it adds or subtracts a quotient, and has a term of its dividend with the other sign, or a
+    /// quotient of the same terms, as in `(x + 28) / 64 - x / 64`.
     pub(super) fn interval_as_quotient(&self) -> Option<Interval> {
         let mut single = self.quotients().filter(|it| it.1.unsigned_abs() == 1);
         single
@@ -58,6 +59,11 @@ impl Affine {
                 self.dividends(quotient).find_map(|(dividend, radix)| {
                     let cancels = (dividend.terms.iter())
                         .any(|(atom, unit)| self.factor(atom).signum() == -unit.signum() * sign);
+                    let is_twin = |(atom, factor): &(Atom, i128)| {
+                        matches!(atom, Atom::Floor(other, divisor, _)
+                            if (*factor, *divisor) == (-sign, radix) && other.terms == dividend.terms)
+                    };
+                    let cancels = cancels || self.terms.iter().any(is_twin);
                     let whole = cancels.then(|| self.numerator(quotient, &dividend, radix))??;
                     Some((whole, radix))
                 })

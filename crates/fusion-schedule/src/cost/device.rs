@@ -24,6 +24,10 @@ const FIRST_CACHE_LINE: f64 = 128.0;
 const GATHER: f64 = 5.0;
 const NEAR_GATHER: f64 = 2.75;
 
+/// Cycles for each lane of a masked operation that a CPU does badly: one that its driver runs lane by
+/// lane, or an access to a page that is not mapped.
+const BAD_MASK: f64 = 8.0;
+
 /// What one stage asks of the device.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Demand {
@@ -31,6 +35,8 @@ pub(super) struct Demand {
     pub bytes: f64,
     /// Summed over its items.
     pub instructions: f64,
+    /// Those of them that are for accesses that are scattered far, or in a way that the driver cannot see.
+    pub scattering: f64,
     /// The loads that one item waits for in turn.
     pub waits: f64,
     /// Whether a wait has been counted since the last barrier. Straight code waits only once.
@@ -39,8 +45,10 @@ pub(super) struct Demand {
 
 impl Demand {
     pub(super) fn wait_for(&mut self, profile: &Profile, pattern: &Pattern) {
-        if profile.processor == Processor::Cpu && pattern.across.is_some() {
-            // Its prefetcher and its reordering see to those.
+        if profile.processor == Processor::Cpu {
+            // Its prefetcher sees to all but addresses from data. Its items run in a loop anyway, so
+            // those wait as long in a loop of their own.
+            self.waits += pattern.across.map_or(pattern.repeats, |_| 0.0);
         } else if pattern.repeats <= 1.0 {
             self.waits += f64::from(!std::mem::replace(&mut self.has_waited, true));
         } else if pattern.is_sequential() {
@@ -63,10 +71,13 @@ pub(super) struct Device {
     pub least: f64,
     /// The occupancy: how many items a unit has room for, and so how many waits overlap.
     resident: f64,
+    /// Whether a CPU runs all guards and clamps in all groups. Where items do not wait for each other, a guard ends the
+    /// driver's loop over items, or the groups at the edge get code of their own.
+    pub keeps_masks: bool,
 }
 
 impl Device {
-    pub(super) fn new(cx: &Compilation, frame: NdRange) -> Self {
+    pub(super) fn new(cx: &Compilation, frame: NdRange, synchronizes: bool) -> Self {
         let (profile, items) = (cx.profile, frame.items());
         let (group, lanes) = group_and_lanes(cx, frame);
         let least = if lanes > 1.0 { profile.lanes } else { 1 };
@@ -77,6 +88,7 @@ impl Device {
             lanes,
             least: least.min(group) as f64,
             resident: profile.resident_items as f64,
+            keeps_masks: profile.processor == Processor::Cpu && synchronizes && lanes > 1.0,
         }
     }
 
@@ -87,6 +99,17 @@ impl Device {
             Processor::Cpu => (self.lanes / group_and_lanes(cx, range).1).max(1.0),
             _ => 1.0,
         }
+    }
+
+    /// The instructions that a badly masked operation costs beyond its own.
+    pub(super) fn bad_mask(&self) -> f64 {
+        let cycles = if self.keeps_masks { BAD_MASK } else { 0.0 };
+        cycles * self.lanes * self.profile.issue_width as f64
+    }
+
+    /// Whether an instruction serves just one item.
+    pub(super) fn is_scalar(&self) -> bool {
+        self.lanes <= 1.0
     }
 
     /// The most items that are under way at one time.
@@ -112,7 +135,7 @@ impl Device {
             let across = (pattern.across).map_or(FIRST_CACHE_LINE, |it| it.abs() as f64);
             let lines = self.lanes.min(items) * (across / FIRST_CACHE_LINE).min(1.0);
             (lines - 1.0).max(0.0)
-        } else if self.lanes <= 1.0 {
+        } else if self.is_scalar() {
             0.0
         } else {
             let each = match pattern.is_obscure {
@@ -128,8 +151,9 @@ impl Device {
     }
 
     /// The times by bandwidth, by arithmetic and by latency, for the stages of each partition.
-    /// Every item of the frame runs `by_all` instructions besides.
-    pub(super) fn bounds(&self, partitions: &[Vec<Demand>], by_all: f64) -> [f64; 3] {
+    /// Every item of the frame runs `by_all` instructions besides. The first three are for the groups
+    /// as they fall to the units, and the others for an even share.
+    pub(super) fn bounds(&self, partitions: &[Vec<Demand>], by_all: f64) -> [[f64; 3]; 2] {
         let (profile, units) = (&self.profile, self.profile.units as f64);
         let idle = Demand {
             instructions: self.items * by_all,
@@ -154,9 +178,19 @@ impl Device {
         }
         let bytes: f64 = partitions.iter().flatten().map(|it| it.bytes).sum();
         whole[0] = whole[0].max(bytes / profile.bandwidth as f64);
-        let mut bounds = [0, 1, 2].map(|index| whole[index].max(busiest[index]));
-        bounds[1] += cycles_to_ns(profile, GROUP * (self.items / self.group).ceil() / units);
-        bounds
+        let starts = cycles_to_ns(profile, GROUP * (self.items / self.group).ceil() / units);
+        let uneven = [0, 1, 2].map(|index| whole[index].max(busiest[index]));
+        [uneven, whole]
+            .map(|[bandwidth, arithmetic, latency]| [bandwidth, arithmetic + starts, latency])
+    }
+
+    /// The time for some instructions, if all units share them.
+    pub(super) fn evenly(&self, instructions: f64) -> f64 {
+        let demand = Demand {
+            instructions,
+            ..Demand::default()
+        };
+        self.on_one_unit(&demand)[1] / self.profile.units as f64
     }
 
     fn on_one_unit(&self, demand: &Demand) -> [f64; 3] {
@@ -178,7 +212,7 @@ fn group_and_lanes(cx: &Compilation, frame: NdRange) -> (u64, f64) {
         _ => ranges::with_groups(frame, &cx.limits).unwrap_or(frame),
     };
     // A CPU's driver picks groups that are large, and enough for all its cores.
-    let picked = (items / profile.units).clamp(1, 4096);
+    let picked = items.div_ceil(profile.units).clamp(1, 4096);
     let group = stated.group_items().unwrap_or(picked);
     let lanes = match profile.processor {
         Processor::Cpu => {

@@ -18,11 +18,13 @@ mod streams;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use fusion_core::{NdRange, Processor, Remapper};
+use fusion_core::{Mapping, NdRange, Processor, Profile, Remapper};
+use fusion_plan::Step;
 use fusion_prove::Memo;
 
 use device::{Demand, Device, cycles_to_ns};
 use pattern::Patterns;
+pub(crate) use pattern::SET_PERIOD;
 use streams::{Charge, Streams};
 
 use crate::EntryId;
@@ -46,10 +48,25 @@ const ROUND: f64 = 4.0;
 #[derive(Clone, Copy)]
 pub(crate) struct Estimate {
     pub nanoseconds: f64,
+    /// The time of its work alone, if that were shared evenly among all units.
+    work_nanoseconds: f64,
+    /// The time that scattered and strided accesses add to its arithmetic and its traffic.
+    pub scattering: f64,
     /// Whether one stage gets a value from another through memory, only because their loops are long.
     pub hands_on_in_memory: bool,
     /// Whether one gets values through an array in private or local memory.
     pub keeps_array: bool,
+}
+
+impl Estimate {
+    /// The time of a CPU's launch that packs two independent ones, which do not share all their items.
+    ///
+    /// A core runs one item after another, so the arithmetic of one part hides none of the other's
+    /// traffic. Packing then saves only a launch and idle cores.
+    pub(crate) fn packed(&self, profile: &Profile, parts: &[Self]) -> f64 {
+        let work: f64 = parts.iter().map(|it| it.work_nanoseconds).sum();
+        self.nanoseconds.max(profile.launch_ns as f64 + work)
+    }
 }
 
 /// Estimates launches, and remembers what it has learnt about instances.
@@ -133,16 +150,17 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
         stages: &[CostedStage<'_, 'ctx>],
         readers: &Readers,
     ) -> Estimate {
-        let (profile, mut device) = (&self.cx.profile, Device::new(self.cx, frame));
+        let synchronizes = (stages.iter())
+            .any(|it| !it.barrier.is_empty() || it.node.instance().summary.synchronizes);
+        let (profile, mut device) = (&self.cx.profile, Device::new(self.cx, frame, synchronizes));
         let entries: HashSet<EntryId> = stages
             .iter()
             .flat_map(|it| &it.node.entries)
             .copied()
             .collect();
         let uses = stages.iter().flat_map(|it| &it.node.uses);
-        let group = frame.group_items().map(|it| it as f64);
         let concurrent = device.concurrent();
-        let mut streams = Streams::new(self.cx, (readers, &entries), uses, group, concurrent);
+        let mut streams = Streams::new(self.cx, (readers, &entries), uses, frame, concurrent);
         streams
             .shared
             .extend(stages.iter().flat_map(|it| &it.barrier));
@@ -158,6 +176,11 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
             );
             if items < frame.items() && guards.insert((stage.remapper.first(), items)) {
                 by_all += GUARD;
+            }
+            if stage.remapper.mapping() == Mapping::Items {
+                // The items that sit out still make its accesses, masked and far past the buffers' ends.
+                let idle = 1.0 - items as f64 / frame.items() as f64;
+                by_all += idle * stage.node.uses.len() as f64 * device.bad_mask();
             }
             if !stage.barrier.is_empty() {
                 by_all += BARRIER;
@@ -178,11 +201,15 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
         }
 
         device.limit_occupancy(registers, local);
-        let bounds = device.bounds(&partitions, by_all);
-        let greatest = bounds.into_iter().fold(0.0, f64::max);
-        let others = bounds.iter().sum::<f64>() - greatest;
+        let [time, work_nanoseconds] = device.bounds(&partitions, by_all).map(|bounds| {
+            let greatest = bounds.into_iter().fold(0.0, f64::max);
+            greatest + UNHIDDEN * (bounds.iter().sum::<f64>() - greatest)
+        });
         Estimate {
-            nanoseconds: profile.launch_ns as f64 + greatest + UNHIDDEN * others,
+            nanoseconds: profile.launch_ns as f64 + time,
+            work_nanoseconds,
+            scattering: device.evenly(partitions.iter().flatten().map(|it| it.scattering).sum())
+                + streams.wasted / profile.bandwidth as f64,
             hands_on_in_memory: streams.hands_on_in_memory,
             keeps_array,
         }
@@ -204,6 +231,7 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
         });
         let mut instructions = summary.work as f64 + summary.barriers as f64 * BARRIER;
         instructions *= device.handicap(self.cx, instance.range);
+        instructions += summary.guarded_scalars as f64 * device.bad_mask();
         if pattern::divides_ids(&stage.remapper) {
             instructions += DIVISION;
         }
@@ -218,14 +246,19 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
                 demand.bytes += (each.bytes.end - each.bytes.start) as f64;
                 continue;
             };
-            pattern.is_obscure |= stage.node.has_guarded_guest;
+            pattern.is_obscure |=
+                stage.node.has_guarded_guest || (pattern.is_clamped && device.keeps_masks);
             match streams.add(position, each, pattern, items) {
                 Charge::Promoted(bytes) if pattern.repeats > 1.0 => kept += bytes,
                 Charge::Promoted(_) => {}
                 Charge::Moves(bytes) => {
                     demand.bytes += bytes;
                     let is_cached = bytes == 0.0 || streams.fits_cache(each);
-                    instructions += pattern.repeats * device.scattering(&pattern, items, is_cached);
+                    let extra = pattern.repeats * device.scattering(&pattern, items, is_cached);
+                    instructions += extra;
+                    if pattern.is_obscure || !(is_cached || pattern.is_interleaved()) {
+                        demand.scattering += items * extra;
+                    }
                     if each.reads && bytes > 0.0 {
                         demand.wait_for(profile, &pattern);
                     }
@@ -235,7 +268,18 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
         if profile.processor == Processor::Cpu {
             // A round takes some cycles however little it does, since it waits for the one before.
             let in_rounds = summary.rounds as f64 * ROUND * profile.issue_width as f64;
-            instructions = instructions.max(in_rounds);
+            // Code that came in vectors does not hide there once it runs as scalars.
+            let came_wider = |&entry: &EntryId| match self.cx.step(entry) {
+                Step::Launch(launch) => {
+                    launch.global.iter().map(|&it| it as f64).product::<f64>() > items
+                }
+                _ => true,
+            };
+            instructions = if device.is_scalar() && stage.node.entries.iter().any(came_wider) {
+                instructions + in_rounds
+            } else {
+                instructions.max(in_rounds)
+            };
         }
         demand.instructions = items.max(device.least) * instructions;
         (demand, kept)

@@ -13,7 +13,7 @@ use crate::summary::{Access, AccessId, Summary};
 const INTERLEAVED: i128 = 16;
 
 /// Addresses this far apart share a set, in the first-level caches of x86 processors.
-const SET_PERIOD: i128 = 4096;
+pub(crate) const SET_PERIOD: i128 = 4096;
 
 pub(super) type Patterns = IndexVec<AccessId, Pattern>;
 
@@ -31,6 +31,8 @@ pub(super) struct Pattern {
     pub repeats: f64,
     /// Whether a CPU's driver cannot see how neighbours lie, as when the address divides the id.
     pub is_obscure: bool,
+    /// Whether neighbours may choose differently among addresses, as at a stencil's edge.
+    pub is_clamped: bool,
 }
 
 impl Pattern {
@@ -72,30 +74,45 @@ pub(super) fn patterns(cx: &Compilation, summary: &Summary, remapper: &Remapper)
             })
         };
         let (start, across) = (at(0, 0), at(1, 0).wrapping_sub(at(0, 0)));
+        let on_cpu = (cx.profile.processor == Processor::Cpu).then(|| {
+            offset.substituted(&|var, _| match var {
+                Var::Id(dim) => Some(remapper.position(&AnyItem(remapper.fused()), axis_of(dim))),
+                _ => None,
+            })
+        });
         Pattern {
             start,
             across: (across != 0 || !offset.has_opaque()).then_some(across),
             along: at(0, 1).wrapping_sub(start),
             length: access.footprint.length.as_constant().unwrap_or(16).max(1),
             repeats: summary.usual_repeats(access) as f64,
-            is_obscure: cx.profile.processor == Processor::Cpu
-                && keeps_division(cx, offset, remapper),
+            is_obscure: on_cpu
+                .as_ref()
+                .is_some_and(|it| is_obscure(cx, it, remapper.fused())),
+            is_clamped: on_cpu.as_ref().is_some_and(is_clamped),
         }
     };
     summary.accesses.iter().map(pattern).collect()
 }
 
-/// Whether an offset still divides the id along x in the fused launch, once that is tuned.
-fn keeps_division(cx: &Compilation, offset: &Affine, remapper: &Remapper) -> bool {
-    let frame = remapper.fused();
-    let offset = offset.substituted(&|var, _| match var {
-        Var::Id(dim) => Some(remapper.position(&AnyItem(frame), axis_of(dim))),
-        _ => None,
-    });
+fn is_clamped(offset: &Affine) -> bool {
+    offset.terms().iter().any(|(atom, _)| {
+        matches!(atom, Atom::Choice(choice, _) if choice.0.mentions(&|var| var == Var::Id(Dim::X)))
+    })
+}
+
+/// Whether an offset in a frame's ids still divides the id along x once the launch is tuned, or is
+/// clamped in every group.
+fn is_obscure(cx: &Compilation, offset: &Affine, frame: NdRange) -> bool {
     let mut divisors = Vec::new();
-    divisors_of_x(&offset, frame, &mut divisors);
+    divisors_of_x(offset, frame, &mut divisors);
     // A quotient by the group's width is the group's id.
-    divisors.retain(|&it| it != frame.local().map(|local| local[0]) || it.is_none());
+    if let Some([width, ..]) = frame.local() {
+        if divisors.contains(&Some(width)) && is_clamped(offset) {
+            return true;
+        }
+        divisors.retain(|&it| it != Some(width));
+    }
     divisors.sort_unstable();
     divisors.dedup();
     match divisors[..] {

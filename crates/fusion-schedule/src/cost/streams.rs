@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fusion_core::{Processor, Profile};
+use fusion_core::{NdRange, Processor, Profile};
 
 use super::pattern::Pattern;
 use crate::EntryId;
@@ -27,6 +27,10 @@ const UNFORESEEN_STORE: f64 = 2.0;
 
 /// Within so many bytes, the skipped lines are still at hand when the next items come for them.
 const SHORT_WALK: f64 = 65536.0;
+
+/// A CPU's prefetcher takes some lines to pick up each row of a tile. A row costs as if it were this
+/// many bytes longer, but at most twice its own.
+const ROW_START: f64 = 128.0;
 
 /// How much faster a buffer is that fits the cache.
 const CACHED: f64 = 2.0;
@@ -56,6 +60,8 @@ pub(super) struct Streams<'u> {
     local_bytes: f64,
     /// The items of a group, if the frame has groups.
     group: Option<f64>,
+    /// The width of a group on a CPU, if groups are tiles that are narrower than the frame.
+    tile_width: Option<f64>,
     /// The items that are under way at one time.
     concurrent: f64,
     readers: &'u Readers,
@@ -67,6 +73,8 @@ pub(super) struct Streams<'u> {
     earlier: HashMap<Region, Vec<Stream<'u>>>,
     /// Whether one stage gets a value from another through memory, only because their loops are long.
     pub hands_on_in_memory: bool,
+    /// The bytes that are charged only for the order in which accesses come.
+    pub wasted: f64,
 }
 
 impl<'u> Streams<'u> {
@@ -74,14 +82,18 @@ impl<'u> Streams<'u> {
         cx: &Compilation,
         (readers, entries): (&'u Readers, &'u HashSet<EntryId>),
         uses: impl Iterator<Item = &'u Use>,
-        group: Option<f64>,
+        frame: NdRange,
         concurrent: f64,
     ) -> Self {
+        let is_tile = |&[width, height, _]: &[u64; 3]| {
+            cx.profile.processor == Processor::Cpu && width < frame.global()[0] && height > 1
+        };
         Self {
             profile: cx.profile,
             private_bytes: cx.limits.private_bytes as f64,
             local_bytes: cx.limits.local_bytes as f64,
-            group,
+            group: frame.group_items().map(|it| it as f64),
+            tile_width: frame.local().filter(is_tile).map(|it| it[0] as f64),
             concurrent,
             readers,
             entries,
@@ -92,6 +104,7 @@ impl<'u> Streams<'u> {
             shared: HashSet::new(),
             earlier: HashMap::new(),
             hands_on_in_memory: false,
+            wasted: 0.0,
         }
     }
 
@@ -105,7 +118,9 @@ impl<'u> Streams<'u> {
     ) -> Charge {
         let charge = self.promoted(each, &pattern).unwrap_or_else(|| {
             let paid = self.paid(stage, each, &pattern);
-            Charge::Moves((self.bytes(each, &pattern, items) - paid).max(0.0))
+            let moved = (self.bytes(each, &pattern, items) - paid).max(0.0);
+            self.wasted += moved * (1.0 - 1.0 / self.by_strides(each, &pattern)).max(0.0);
+            Charge::Moves(moved)
         });
         let earlier = self.earlier.entry(each.region).or_default();
         // Only the latest few can still be in a cache, and looking at all would be quadratic.
@@ -154,7 +169,7 @@ impl<'u> Streams<'u> {
                 && old.pattern.across == pattern.across
                 && (old.pattern.along == pattern.along
                     || stays_near(&old.pattern) && stays_near(pattern))
-                && distance <= u128::from(self.profile.cache_bytes / NEAR);
+                && self.is_in_reach(pattern, distance);
             if is_small || (follows && (old.stage == stage || is_kept)) {
                 let shared = old.each.bytes.end.min(each.bytes.end)
                     - old.each.bytes.start.max(each.bytes.start);
@@ -163,6 +178,30 @@ impl<'u> Streams<'u> {
             self.hands_on_in_memory |= follows;
         }
         0.0
+    }
+
+    /// Whether an access finds the lines of one like it that is `distance` bytes away.
+    fn is_in_reach(&self, pattern: &Pattern, distance: u128) -> bool {
+        let line = u128::from(self.profile.line_bytes);
+        let is_cpu = self.profile.processor == Processor::Cpu;
+        let on_its_way = if is_cpu && pattern.shares_set() && !pattern.is_sequential() {
+            // Its lanes evict each other.
+            distance <= line
+        } else if self.is_strided(pattern) {
+            // The lines that it skips are for later items.
+            (distance + line) % pattern.along.unsigned_abs() <= 2 * line
+        } else {
+            true
+        };
+        on_its_way && distance <= u128::from(self.profile.cache_bytes / NEAR)
+    }
+
+    /// Whether it is a CPU's long loop that skips lines in each round.
+    fn is_strided(&self, pattern: &Pattern) -> bool {
+        self.profile.processor == Processor::Cpu
+            && pattern.along.abs() > SKIPPED_LINES * i128::from(self.profile.line_bytes)
+            && pattern.repeats > 4.0
+            && pattern.along.abs() as f64 * pattern.repeats > SHORT_WALK
     }
 
     /// What a use moves on its own.
@@ -189,6 +228,15 @@ impl<'u> Streams<'u> {
 
     /// The cost of each byte in a use's range, against that of streaming it from memory.
     fn factor(&self, each: &Use, pattern: &Pattern) -> f64 {
+        let in_rows = pattern.is_coalesced() && pattern.across != Some(0) && pattern.repeats <= 1.0;
+        let row = self
+            .tile_width
+            .filter(|_| in_rows)
+            .map(|it| it * pattern.length as f64);
+        self.by_strides(each, pattern) * row.map_or(1.0, |row| 1.0 + (ROW_START / row).min(1.0))
+    }
+
+    fn by_strides(&self, each: &Use, pattern: &Pattern) -> f64 {
         let (line, is_cpu) = (
             i128::from(self.profile.line_bytes),
             self.profile.processor == Processor::Cpu,
@@ -199,10 +247,7 @@ impl<'u> Streams<'u> {
         } else if pattern.is_sequential()
             || pattern.across.is_some_and(|it| it != 0 && it.abs() <= line)
         {
-            let is_strided = pattern.along.abs() > SKIPPED_LINES * line
-                && pattern.repeats > 4.0
-                && pattern.along.abs() as f64 * pattern.repeats > SHORT_WALK;
-            if is_strided && is_cpu {
+            if self.is_strided(pattern) {
                 STRIDED * by_kind
             } else {
                 1.0

@@ -9,7 +9,7 @@ use super::{adopt, reshape};
 use crate::compilation::Compilation;
 use crate::cost::{Estimate, Model};
 use crate::finding::Finding;
-use crate::graph::Readers;
+use crate::graph::{Node, Readers};
 use crate::instance::Side;
 use crate::proof::{self, Frame, Fusion, Member};
 use crate::{Cause, ranges, storage};
@@ -25,9 +25,16 @@ const WORTH_CHANGING: f64 = 0.7;
 const WORTH_AN_ARRAY: f64 = 0.8;
 
 /// On a CPU, one stage can keep the driver from vectorizing all, which the model cannot foresee. So
-/// a launch must save this share of its time if it adds a barrier, or if its stages hand nothing on.
+/// a launch must save this share of its time if it adds a barrier, or if its parts are independent.
 const BARRIER_DOUBT: f64 = 0.2;
 const PACKED_DOUBT: f64 = 0.05;
+
+/// What scattered and strided accesses take differs widely among CPUs. So a launch must also save this
+/// share of the time of those that its parts did not have.
+const SCATTERING_DOUBT: f64 = 0.5;
+
+/// The share of a frame's items that a stage has at least, if only rounding keeps it from having all.
+const NEARLY_ALL: f64 = 0.9;
 
 /// A proved way for members to share a launch.
 #[derive(Clone)]
@@ -69,8 +76,10 @@ impl<'s, 'a, 'ctx> Arranger<'s, 'a, 'ctx> {
         };
         let may_gain = match &best {
             Ok(it) => {
+                // A core overlaps waits for memory with arithmetic only within one loop.
+                let is_serial = self.cx.profile.processor == Processor::Cpu && it.adds_loop();
                 it.estimate.hands_on_in_memory
-                    || (it.needs_array() && has_loop(first) != has_loop(second))
+                    || ((it.needs_array() || is_serial) && has_loop(first) != has_loop(second))
             }
             Err(refusal) => !matches!(
                 refusal.cause,
@@ -208,25 +217,53 @@ impl Arrangement<'_> {
         self.estimate.nanoseconds / other.estimate.nanoseconds
     }
 
-    /// The time that other launches must take for this one to replace them. `are_independent` says
-    /// that neither depends on the other, whatever their own stages hand on.
-    pub(super) fn time_to_beat(&self, profile: &Profile, are_independent: bool) -> f64 {
-        let stages = || self.fusion.stages().iter();
-        let is_packed =
-            are_independent || (stages().count() > 1 && stages().all(|it| it.link.is_none()));
-        let doubt = match profile.processor {
-            Processor::Cpu if self.fusion.has_barrier() => BARRIER_DOUBT,
-            Processor::Cpu if is_packed => PACKED_DOUBT,
+    /// Its time in place of the launches `parts`, and the time that they must take for it to replace
+    /// them. `is_packed` says that neither depends on the other.
+    pub(super) fn time_to_beat(
+        &self,
+        profile: &Profile,
+        parts: &[Estimate],
+        is_packed: bool,
+    ) -> [f64; 2] {
+        let (time, doubt) = match profile.processor {
+            Processor::Cpu if is_packed && self.is_even() => {
+                (self.estimate.nanoseconds, PACKED_DOUBT)
+            }
+            Processor::Cpu if is_packed => (self.estimate.packed(profile, parts), PACKED_DOUBT),
             // A tie goes to the one launch.
-            _ => CLEARLY_LESS - 1.0,
+            _ => (self.estimate.nanoseconds, CLEARLY_LESS - 1.0),
         };
-        let time = self.estimate.nanoseconds;
-        time + doubt * (time - profile.launch_ns as f64)
+        let work = time - profile.launch_ns as f64;
+        let margin = if profile.processor == Processor::Cpu {
+            let before: f64 = parts.iter().map(|it| it.scattering).sum();
+            let doubt = if self.fusion.has_barrier() {
+                BARRIER_DOUBT
+            } else {
+                doubt
+            };
+            doubt * work + SCATTERING_DOUBT * (self.estimate.scattering - before).max(0.0)
+        } else {
+            doubt * work
+        };
+        [time, time + margin]
     }
 
     /// Whether values wait in private or local memory for the stage that reads them.
     fn needs_array(&self) -> bool {
         self.estimate.keeps_array || self.fusion.has_barrier()
+    }
+
+    /// Whether nearly all items run all stages.
+    fn is_even(&self) -> bool {
+        let most = self.fusion.frame().items() as f64 * NEARLY_ALL;
+        (self.fusion.stages().iter()).all(|it| it.remapper.source().items() as f64 >= most)
+    }
+
+    /// Whether a member is rolled into a loop.
+    fn adds_loop(&self) -> bool {
+        let loops = |node: &Node| node.instance().summary.loops.len();
+        let mut pairs = self.fusion.stages().iter().zip(&self.members);
+        pairs.any(|(stage, member)| loops(&stage.node) > loops(&member.node))
     }
 
     fn hands_on_directly(&self) -> bool {

@@ -145,10 +145,13 @@ impl<'ctx> Clusters<'ctx> {
 
     /// The nanoseconds that one launch would save on two.
     pub(super) fn gain(&self, pair: [ClusterId; 2], whole: &Arrangement) -> Result<f64, Cause> {
-        let together = whole.estimate.nanoseconds;
-        let apart: f64 = pair.iter().map(|&id| self.all[id].nanoseconds()).sum();
-        let are_independent = !self.all[pair[1]].predecessors.contains(&pair[0]);
-        if apart < whole.time_to_beat(&self.profile, are_independent) {
+        let [first, second] = pair.map(|id| &self.all[id]);
+        let apart = first.nanoseconds() + second.nanoseconds();
+        let parts = first.arrangement.iter().chain(&second.arrangement);
+        let parts: Vec<_> = parts.map(|it| it.estimate).collect();
+        let is_packed = !second.predecessors.contains(&pair[0]);
+        let [together, to_beat] = whole.time_to_beat(&self.profile, &parts, is_packed);
+        if apart < to_beat {
             return Err(Cause::Slower {
                 together: together as u64,
                 apart: apart as u64,

@@ -19,22 +19,21 @@ impl<'ctx> Values<'ctx> {
         function: Function<'ctx>,
         range: NdRange,
     ) -> Self {
-        Self::within(cx, function, range, 0..range.global()[0])
+        Self::within(cx, function, range, range.global().map(|size| 0..size))
     }
 
-    /// The same in the items with these ids along x.
+    /// The same in the items with these ids.
     pub(crate) fn within(
         cx: &Compilation<'_, 'ctx>,
         function: Function<'ctx>,
         range: NdRange,
-        ids: Range<u64>,
+        ids: [Range<u64>; 3],
     ) -> Self {
-        let [_, y, z] = range.global();
         let interval = |ids: Range<u64>| Interval::new(ids.start.into(), i128::from(ids.end) - 1);
-        Self::in_box(cx, function, range, [ids, 0..y, 0..z].map(interval))
+        Self::in_box(cx, function, range, ids.map(interval))
     }
 
-    /// The same in the items with these ids along each dimension.
+    /// The same, with the ids as intervals.
     pub(super) fn in_box(
         cx: &Compilation<'_, 'ctx>,
         function: Function<'ctx>,

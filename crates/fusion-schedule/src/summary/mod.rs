@@ -63,6 +63,8 @@ pub(crate) struct Summary<'ctx> {
     /// The same for the rounds of its loops, and for the barriers that it passes.
     pub rounds: u64,
     pub barriers: u64,
+    /// The same for the operations that a CPU's driver cannot mask, where neighbours may part ways.
+    pub guarded_scalars: u64,
     /// What an item holds throughout: its arrays, and the values that its loops carry.
     pub private_bytes: u64,
 }
@@ -151,6 +153,7 @@ impl<'ctx> Summary<'ctx> {
             work: 0,
             rounds: 0,
             barriers: 0,
+            guarded_scalars: 0,
             private_bytes: 0,
         };
         let mut reader = Reader {
@@ -174,7 +177,7 @@ impl<'ctx> Summary<'ctx> {
             warp_operations,
             ..
         } = reader;
-        work::count(cx, &values.flow, &barriers, &mut summary);
+        work::count(cx, &values, &barriers, &mut summary);
         let group = range.group_items().unwrap_or(1);
         let warp = subgroup.or(cx.limits.subgroup).map_or(group, u64::from);
         summary.may_diverge = [

@@ -234,6 +234,9 @@ impl<'ctx> Values<'ctx> {
         }
         // Only the low bits change, so the value stays within its block.
         let block = (highest as u128 + 1).next_power_of_two() as i128;
+        if small.interval().low >= 0 && large.is_multiple_of(block) {
+            return Some(large.plus(&small));
+        }
         Some(
             large
                 .floor(block)

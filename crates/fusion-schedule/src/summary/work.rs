@@ -3,11 +3,10 @@
 use fusion_core::backend::{listed, starts_with_any};
 use fusion_core::{NdRange, neutral, poison};
 use fusion_llvm::{Function, Opcode, Value};
-use fusion_prove::Var;
+use fusion_prove::{Dim, Var};
 
 use super::Summary;
-use super::flow::Flow;
-use super::values::Rounds;
+use super::values::{Rounds, Values};
 use crate::compilation::Compilation;
 
 /// What stands for the rounds of a loop that ends on data.
@@ -18,6 +17,9 @@ const CHEAP: [&str; 18] = [
     "fma", "min", "max", "abs", "clamp", "floor", "ceil", "trunc", "rint", "copysign", "convert_",
     "select", "ctpop", "ctlz", "cttz", "fsh", ".sat.", "barrier",
 ];
+
+/// Words in the names of builtins that a CPU's driver runs lane by lane under a guard.
+const UNMASKED: [&str; 3] = ["convert_", "vload", "vstore"];
 
 pub(super) fn usual_rounds(cx: &Compilation, range: NdRange, rounds: &Rounds) -> u64 {
     let most = rounds.highest as u64 + 1;
@@ -41,10 +43,11 @@ pub(super) fn usual_rounds(cx: &Compilation, range: NdRange, rounds: &Rounds) ->
 /// Fills in a summary's counts.
 pub(super) fn count<'ctx>(
     cx: &Compilation,
-    flow: &Flow<'ctx>,
+    values: &Values<'ctx>,
     barriers: &[Value<'ctx>],
     summary: &mut Summary,
 ) {
+    let flow = &values.flow;
     let size = |ty| cx.module.layout().size(ty);
     for (position, block) in flow.blocks.iter_enumerated() {
         let times = summary.usual_rounds(flow.loops_around(position));
@@ -52,7 +55,14 @@ pub(super) fn count<'ctx>(
         summary.rounds = summary
             .rounds
             .saturating_add(if is_header { times } else { 0 });
-        for instruction in block.instructions() {
+        let instructions = block.instructions();
+        let scalars = instructions.iter().filter(|&&it| lacks_mask(it)).count() as u64;
+        let by_lane = |var| matches!(var, Var::Id(Dim::X) | Var::Opaque(_));
+        if scalars > 0 && values.condition(position).mentions(&by_lane) {
+            summary.guarded_scalars =
+                (summary.guarded_scalars).saturating_add(scalars.saturating_mul(times));
+        }
+        for instruction in instructions {
             summary.work = summary
                 .work
                 .saturating_add(work(instruction).saturating_mul(times));
@@ -72,6 +82,19 @@ pub(super) fn count<'ctx>(
         summary.barriers = summary
             .barriers
             .saturating_add(summary.usual_rounds(flow.loops_around(position)));
+    }
+}
+
+/// Whether a CPU's driver has no vector form of it that takes a mask.
+fn lacks_mask(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Some(Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem) => {
+            // The others become shifts.
+            !(instruction.operand(1).as_unsigned()).is_some_and(|it| it.is_power_of_two())
+        }
+        Some(Opcode::Call) => (instruction.callee().map(Function::name))
+            .is_some_and(|name| UNMASKED.iter().any(|word| name.contains(word))),
+        _ => false,
     }
 }
 

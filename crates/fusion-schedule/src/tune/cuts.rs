@@ -1,12 +1,19 @@
-//! The ids along x at which a kernel's conditions change.
+//! The ids at which a kernel's conditions change among neighbours along x.
 
 use fusion_prove::{Affine, Atom, Condition, Dim, Var};
 
 const X: Var = Var::Id(Dim::X);
 
+/// A border between the items below an id and the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Cut {
+    pub dim: Dim,
+    pub id: i128,
+}
+
 /// Adds each id that decides a choice of `value` otherwise than the id before it. Returns whether
 /// those choices are all that `value` depends on x by.
-pub(super) fn of_value(value: &Affine, cuts: &mut Vec<i128>) -> bool {
+pub(super) fn of_value(value: &Affine, cuts: &mut Vec<Cut>) -> bool {
     let mut is_all = true;
     for (atom, _) in value.terms() {
         is_all &= match atom {
@@ -25,7 +32,7 @@ pub(super) fn of_value(value: &Affine, cuts: &mut Vec<i128>) -> bool {
     is_all
 }
 
-fn of_condition(condition: &Condition, cuts: &mut Vec<i128>) -> bool {
+fn of_condition(condition: &Condition, cuts: &mut Vec<Cut>) -> bool {
     match condition {
         Condition::True | Condition::False => true,
         Condition::All(parts) | Condition::Any(parts) => {
@@ -38,14 +45,50 @@ fn of_condition(condition: &Condition, cuts: &mut Vec<i128>) -> bool {
 }
 
 /// For `value >= 0`.
-fn of_sign(value: &Affine, cuts: &mut Vec<i128>) -> bool {
+fn of_sign(value: &Affine, cuts: &mut Vec<Cut>) -> bool {
     let slope = value.coefficient(X);
-    match value.without(|var| var == X).as_constant() {
-        Some(start) if slope > 0 => cuts.push(-start.div_euclid(slope)),
-        Some(start) if slope < 0 => cuts.push(start.div_euclid(-slope) + 1),
-        _ => return of_value(value, cuts),
+    if let Some(start) = value.without(|var| var == X).as_constant()
+        && slope != 0
+    {
+        cuts.push(crossing(Dim::X, slope, start));
+        return true;
     }
-    true
+    if slope != 0 {
+        between_rows(value, cuts);
+    }
+    of_value(value, cuts)
+}
+
+/// Where a sum of several ids is tested, such as a linear id, its sign changes only in a band of
+/// rows or planes. Adds the borders of that band.
+fn between_rows(value: &Affine, cuts: &mut Vec<Cut>) {
+    let moves = |(atom, _): &(Atom, _)| match atom {
+        Atom::Var(Var::Id(dim), ids) if *dim != Dim::X && ids.width() > 0 => Some(*dim),
+        _ => None,
+    };
+    let slowest = value
+        .terms()
+        .iter()
+        .filter_map(moves)
+        .max_by_key(|dim| dim.index());
+    if let Some(dim) = slowest
+        && value.is_linear()
+        && !value.mentions(&|var| !matches!(var, Var::Id(_)))
+    {
+        let rest = value.without(|var| var == Var::Id(dim)).interval();
+        let slope = value.coefficient(Var::Id(dim));
+        cuts.extend([rest.low, rest.high].map(|start| crossing(dim, slope, start)));
+    }
+}
+
+/// Where `start + slope * id >= 0` changes.
+fn crossing(dim: Dim, slope: i128, start: i128) -> Cut {
+    let id = if slope > 0 {
+        -start.div_euclid(slope)
+    } else {
+        start.div_euclid(-slope) + 1
+    };
+    Cut { dim, id }
 }
 
 /// What is not understood may come from x too.
@@ -68,9 +111,24 @@ mod tests {
             let mut cuts = Vec::new();
             prop_assert!(of_condition(&condition, &mut cuts));
             let holds = |x: i128| condition.substituted(&|_, _| Some(x.into()));
-            for x in (1..=40).filter(|x| !cuts.contains(x)) {
+            for x in (1..=40).filter(|&id| !cuts.contains(&Cut { dim: Dim::X, id })) {
                 prop_assert_eq!(holds(x), holds(x - 1));
             }
+        }
+    }
+
+    #[test]
+    fn a_linear_id_is_cut_around_its_row() {
+        let id = |dim, last| Affine::var(Var::Id(dim), Interval::new(0, last));
+        let linear = id(Dim::X, 99).plus(&id(Dim::Y, 49).times(100));
+        for (end, rows) in [(250, [2, 3]), (300, [3, 3])] {
+            let mut cuts = Vec::new();
+            assert!(!of_condition(
+                &Condition::less(&linear, &end.into()),
+                &mut cuts
+            ));
+            cuts.sort_by_key(|cut| cut.id);
+            assert_eq!(cuts, rows.map(|id| Cut { dim: Dim::Y, id }));
         }
     }
 }

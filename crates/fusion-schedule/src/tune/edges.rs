@@ -3,15 +3,23 @@
 //! A driver that vectorizes across items turns a guard into masks and a clamped index into a
 //! gather. Chosen by the group id, the code for the interior needs neither. Launches that run side
 //! by side are told apart in the same way.
+//!
+//! A guard on the linear id, which a small launch has in a large frame, is settled row by row. As a
+//! mask it would have every item address the small buffers far past their ends, and on AMD's
+//! processors a masked access to a page that is not mapped takes hundreds of cycles.
 
 use std::ops::Range;
 
 use fusion_core::neutral::Query;
 use fusion_core::{Arithmetic, Axis, Error, IrArithmetic, NdRange, optimize, rewrite_queries};
 use fusion_llvm::{Block, Function, IntPredicate, Opcode, Place, Value};
+use fusion_prove::Dim;
 
-use super::{cuts, sharpen};
+use super::cuts::{self, Cut};
+use super::sharpen;
 use crate::compilation::Compilation;
+use crate::instance::Writer;
+use crate::item::axis_of;
 use crate::ranges::with_groups;
 use crate::summary::Values;
 
@@ -21,46 +29,51 @@ const GROWTH: usize = 3;
 /// A vector's worth of items. Narrower groups are not vectorized along x anyway.
 const NARROWEST: u64 = 8;
 
-/// The code for some neighbouring groups.
+/// A box of items, by their ids along each dimension.
+type Ids = [Range<u64>; 3];
+
+/// The code for a box of items.
 enum Version<'ctx> {
-    /// With the number of groups.
+    /// With the number of items.
     Whole(Function<'ctx>, u64),
-    /// The first is for the groups below the number.
-    Halves(u64, Box<[Self; 2]>),
+    /// The first is for the ids below the number.
+    Halves(Dim, u64, Box<[Self; 2]>),
 }
 
 struct Splitter<'s, 'a, 'ctx> {
     cx: &'s Compilation<'a, 'ctx>,
     range: NdRange,
-    /// Items of a group along x.
-    width: u64,
+    /// Items of a group along x, if rows may be cut between groups.
+    width: Option<u64>,
     /// Instructions that may still be added.
     spare: usize,
 }
 
-/// Returns the range with its groups stated, if it did anything.
+/// Returns the range to launch, if it did anything. Cuts along x need its groups stated.
 pub(super) fn split<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     kernel: Function<'ctx>,
     mut values: Values<'ctx>,
 ) -> Result<Option<NdRange>, Error> {
     // The driver makes an early exit the end of its loop over items, which costs nothing.
-    if cut_ids(&mut values, &early_exit_tests(kernel)).is_empty() {
+    let (cuts, (exits, body)) = (cuts_of(&mut values), early_exit_tests(kernel));
+    let needed = || cuts.iter().filter(|(source, _)| !exits.contains(source));
+    if needed().next().is_none() {
         return Ok(None);
     }
-    let grouped = with_groups(values.range, &cx.limits)
-        .filter(|grouped| grouped.global() == values.range.global());
-    let Some((range, [width @ (NARROWEST..), ..])) = grouped.zip(grouped.and_then(|it| it.local()))
-    else {
-        return Ok(None);
-    };
+    let grouped = with_groups(values.range, &cx.limits).filter(|grouped| {
+        grouped.global() == values.range.global()
+            && grouped.local().is_some_and(|local| local[0] >= NARROWEST)
+            && needed().any(|(_, cut)| cut.dim == Dim::X)
+    });
+    let range = grouped.unwrap_or(values.range);
     let mut splitter = Splitter {
         cx,
         range,
-        width,
+        width: grouped.and_then(|it| it.local()).map(|local| local[0]),
         spare: GROWTH * kernel.instructions().len(),
     };
-    let version = splitter.split(kernel, values, 0..range.global()[0] / width)?;
+    let version = splitter.split(kernel, &cuts, range.global().map(|size| 0..size))?;
     if matches!(version, Version::Whole(..)) {
         return Ok(None);
     }
@@ -68,6 +81,17 @@ pub(super) fn split<'ctx>(
     let entry = kernel.append_block("choose");
     entry.move_before(kernel.entry());
     let builder = &cx.module.build_at_end(entry);
+    // Where rows stay whole, so does the early exit, which the driver finds only at the start.
+    if grouped.is_none()
+        && let Some(body) = values.flow.position(body)
+        && let Some(goes_on) = Writer::new(builder, range).condition(&values.condition(body))
+    {
+        let [inside, outside] = ["inside", "outside"].map(|name| kernel.append_block(name));
+        builder.branch(goes_on, inside, outside);
+        builder.move_to_end(outside);
+        builder.ret(None);
+        builder.move_to_end(inside);
+    }
     dispatch(&IrArithmetic { builder, range }, &version);
     optimize::fold(cx.module, kernel, &cx.machine)?;
     made!(cx, SplitEdges);
@@ -79,14 +103,15 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
     fn split(
         &mut self,
         function: Function<'ctx>,
-        mut values: Values<'ctx>,
-        groups: Range<u64>,
+        cuts: &[(Value<'ctx>, Cut)],
+        ids: Ids,
     ) -> Result<Version<'ctx>, Error> {
-        let whole = Version::Whole(function, groups.end - groups.start);
-        let Some(middle) = self.middle_cut(&mut values, &groups) else {
+        let whole = Version::Whole(function, items(&ids));
+        let Some((dim, middle)) = self.middle_cut(cuts, &ids) else {
             return Ok(whole);
         };
-        let (below, above) = (groups.start..middle, middle..groups.end);
+        let (mut below, mut above) = (ids.clone(), ids);
+        (below[dim.index()].end, above[dim.index()].start) = (middle, middle);
         let halves = [
             self.narrow(function, &below)?,
             self.narrow(function, &above)?,
@@ -99,43 +124,51 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
             return Ok(whole);
         };
         self.spare = spare;
-        let mut half =
-            |function, groups| self.split(function, self.values(function, &groups), groups);
-        let halves = [half(halves[0], below)?, half(halves[1], above)?];
-        Ok(Version::Halves(middle, Box::new(halves)))
+        let mut half = |function, ids| {
+            let cuts = cuts_of(&mut self.values(function, &ids));
+            self.split(function, &cuts, ids)
+        };
+        // The larger half has the first claim on what is spare.
+        let halves = if items(&below) >= items(&above) {
+            [half(halves[0], below)?, half(halves[1], above)?]
+        } else {
+            let above = half(halves[1], above)?;
+            [half(halves[0], below)?, above]
+        };
+        Ok(Version::Halves(dim, middle, Box::new(halves)))
     }
 
-    fn values(&self, function: Function<'ctx>, groups: &Range<u64>) -> Values<'ctx> {
-        let ids = groups.start * self.width..groups.end * self.width;
-        Values::within(self.cx, function, self.range, ids)
+    fn values(&self, function: Function<'ctx>, ids: &Ids) -> Values<'ctx> {
+        Values::within(self.cx, function, self.range, ids.clone())
     }
 
-    /// The middle one of the borders between groups that are next to a cut.
-    fn middle_cut(&self, values: &mut Values<'ctx>, groups: &Range<u64>) -> Option<u64> {
-        let mut borders: Vec<_> = (cut_ids(values, &[]).into_iter())
-            .filter_map(|id| u64::try_from(id).ok())
-            .flat_map(|id| [id / self.width, id.div_ceil(self.width)])
-            .filter(|&border| groups.start < border && border < groups.end)
-            .collect();
-        borders.sort_unstable();
-        borders.dedup();
-        borders.get(borders.len() / 2).copied()
+    /// The middle one of the borders that are next to a cut, along the slowest dimension that has any.
+    fn middle_cut(&self, cuts: &[(Value, Cut)], ids: &Ids) -> Option<(Dim, u64)> {
+        let steps = [(Dim::Z, Some(1)), (Dim::Y, Some(1)), (Dim::X, self.width)];
+        steps.into_iter().find_map(|(dim, step)| {
+            let (step, ids) = (step?, &ids[dim.index()]);
+            let mut borders: Vec<_> = (cuts.iter())
+                .filter(|(_, cut)| cut.dim == dim)
+                .filter_map(|(_, cut)| u64::try_from(cut.id).ok().filter(|&id| id < ids.end))
+                .flat_map(|id| [id - id % step, id.next_multiple_of(step)])
+                .filter(|&border| ids.start < border && border < ids.end)
+                .collect();
+            borders.sort_unstable();
+            borders.dedup();
+            Some((dim, *borders.get(borders.len() / 2)?))
+        })
     }
 
-    /// A copy that serves only these groups.
-    fn narrow(
-        &self,
-        function: Function<'ctx>,
-        groups: &Range<u64>,
-    ) -> Result<Function<'ctx>, Error> {
+    /// A copy that serves only these items.
+    fn narrow(&self, function: Function<'ctx>, ids: &Ids) -> Result<Function<'ctx>, Error> {
         let cx = self.cx;
         let copy = cx.module.copy_function(function, "part", &[]).function;
         optimize::mark_for_inlining(copy);
         // The kernel says it already, and each inlined copy would add scopes to say it again.
         (0..copy.params().len())
             .for_each(|index| copy.attributes(Place::Param(index)).remove("noalias"));
-        sharpen::sharpen(cx, &mut self.values(copy, groups));
-        if groups.end - groups.start == 1 {
+        sharpen::sharpen(cx, &mut self.values(copy, ids));
+        if Some(ids[0].end - ids[0].start) == self.width {
             // The masks that are left then all come from one id, whichever group they are for.
             rewrite_queries(cx.module, copy, &|builder, query, axis| {
                 let math = IrArithmetic {
@@ -145,7 +178,7 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
                 ((query, axis) == (Query::GlobalId, Axis::X)).then(|| {
                     math.add(
                         math.fused_id(Query::LocalId, axis),
-                        math.constant(groups.start * self.width),
+                        math.constant(ids[0].start),
                     )
                 })
             });
@@ -155,20 +188,25 @@ impl<'ctx> Splitter<'_, '_, 'ctx> {
     }
 }
 
-/// The ids along x at which some value other than the `ignored` ones changes its form.
-fn cut_ids<'ctx>(values: &mut Values<'ctx>, ignored: &[Value<'ctx>]) -> Vec<i128> {
-    let mut ids = Vec::new();
-    for (_, instruction) in values.instructions() {
-        let is_number = instruction.ty().int_bits().is_some_and(|bits| bits <= 64);
-        if is_number && !ignored.contains(&instruction) {
-            cuts::of_value(&values.of(instruction), &mut ids);
-        }
-    }
-    ids
+fn items(ids: &Ids) -> u64 {
+    ids.iter().map(|it| it.end - it.start).product()
 }
 
-/// The tests by which a kernel returns before it has done anything, and their parts.
-fn early_exit_tests(kernel: Function) -> Vec<Value> {
+/// The cuts at which a value changes its form, each with that value.
+fn cuts_of<'ctx>(values: &mut Values<'ctx>) -> Vec<(Value<'ctx>, Cut)> {
+    let (mut all, mut own) = (Vec::new(), Vec::new());
+    for (_, instruction) in values.instructions() {
+        if instruction.ty().int_bits().is_some_and(|bits| bits <= 64) {
+            cuts::of_value(&values.of(instruction), &mut own);
+            all.extend(own.drain(..).map(|cut| (instruction, cut)));
+        }
+    }
+    all
+}
+
+/// The tests by which a kernel returns before it has done anything, with their parts, and the block
+/// that follows them.
+fn early_exit_tests(kernel: Function) -> (Vec<Value>, Block) {
     let (mut block, mut tests) = (kernel.entry(), Vec::new());
     let returns = |block: &Block| block.instructions()[0].is(Opcode::Return);
     while let Some(test) = block.terminator().and_then(Value::condition)
@@ -188,24 +226,24 @@ fn early_exit_tests(kernel: Function) -> Vec<Value> {
             break;
         }
     }
-    tests
+    (tests, block)
 }
 
 /// A driver's LLVM merges versions that end in the same instructions, and the masks are then back.
-/// One that differs stops that, so the version for the fewest groups understates its alignment.
+/// One that differs stops that, so the version for the fewest items understates its alignment.
 fn keep_apart(version: &Version) {
     let (mut work, mut stores) = (vec![version], Vec::new());
     while let Some(version) = work.pop() {
         match version {
-            Version::Halves(_, halves) => work.extend(halves.iter()),
-            Version::Whole(function, groups) => {
+            Version::Halves(_, _, halves) => work.extend(halves.iter()),
+            Version::Whole(function, items) => {
                 let mut own = function.instructions();
                 own.retain(|each| each.is(Opcode::Store) && each.alignment() > 1);
-                stores.extend((!own.is_empty()).then_some((*groups, own)));
+                stores.extend((!own.is_empty()).then_some((*items, own)));
             }
         }
     }
-    let rarest = stores.into_iter().min_by_key(|(groups, _)| *groups);
+    let rarest = stores.into_iter().min_by_key(|(items, _)| *items);
     for store in rarest.into_iter().flat_map(|(_, stores)| stores) {
         store.set_alignment(store.alignment() / 2);
     }
@@ -218,10 +256,15 @@ fn dispatch<'ctx>(math: &IrArithmetic<'_, '_, 'ctx>, version: &Version<'ctx>) {
             builder.call(*function, &kernel.params());
             builder.ret(None);
         }
-        Version::Halves(middle, halves) => {
-            let group = math.fused_id(Query::GroupId, Axis::X);
+        Version::Halves(dim, middle, halves) => {
+            // Neither differs between the lanes of a vector.
+            let (query, border) = match (dim, math.range.local()) {
+                (Dim::X, Some([width, ..])) => (Query::GroupId, middle / width),
+                _ => (Query::GlobalId, *middle),
+            };
+            let id = math.fused_id(query, axis_of(*dim));
             let blocks = ["below", "above"].map(|name| kernel.append_block(name));
-            let is_below = builder.compare(IntPredicate::ULT, group, math.constant(*middle));
+            let is_below = builder.compare(IntPredicate::ULT, id, math.constant(border));
             builder.branch(is_below, blocks[0], blocks[1]);
             for (block, half) in blocks.into_iter().zip(halves.iter()) {
                 builder.move_to_end(block);

@@ -6,6 +6,7 @@ mod cpu;
 mod cuts;
 mod edges;
 mod gpu;
+mod overwritten;
 mod sharpen;
 mod stride;
 mod unroll;
@@ -41,16 +42,25 @@ pub(crate) fn tune<'ctx>(
     range: NdRange,
     loop_items: Option<u64>,
 ) -> Result<NdRange, Error> {
-    let range = match (cx.profile.processor, loop_items) {
+    let mut range = match (cx.profile.processor, loop_items) {
         (Processor::Cpu, None) => cpu::rows::restore(cx, kernel, range)?.unwrap_or(range),
         _ => range,
     };
     let mut values = Values::new(cx, kernel, range);
+    overwritten::remove(cx, &mut values);
     if sharpen::sharpen(cx, &mut values) {
         optimize::fold(cx.module, kernel, &cx.machine)?;
         values = Values::new(cx, kernel, range);
     }
     let is_independent = !(kernel.instructions().into_iter()).any(|it| synchronizes(cx, it));
+    if cx.profile.processor == Processor::Cpu
+        && is_independent
+        && loop_items.is_none()
+        && let Some(tiles) = cpu::tiles::range(cx, &mut values)
+    {
+        made!(cx, Tile);
+        (range, values) = (tiles, Values::new(cx, kernel, tiles));
+    }
     let strided = (loop_items.filter(|_| is_independent))
         .and_then(|items| stride::restride(cx, kernel, &values, items));
     match (cx.profile.processor, strided) {

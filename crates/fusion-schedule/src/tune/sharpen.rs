@@ -11,14 +11,16 @@ use fusion_llvm::{Builder, Opcode, Value};
 use fusion_prove::{Affine, Atom, Dim, LoopId, Var};
 
 use super::counter::add_counter;
+use super::cpu::unwrap::Quotients;
 use crate::compilation::Compilation;
 use crate::instance::Writer;
-use crate::item::id_along;
+use crate::item::{group_term, id_along};
 use crate::summary::{BlockId, Values};
 
 /// Returns whether it changed anything, after which `values` is out of date.
 pub(super) fn sharpen<'ctx>(cx: &Compilation<'_, 'ctx>, values: &mut Values<'ctx>) -> bool {
     let (mut settled, mut addresses) = (Vec::new(), Vec::new());
+    let mut quotients = Quotients::default();
     for (block, instruction) in values.instructions() {
         if instruction.is(Opcode::ICmp) && instruction.ty().int_bits().is_some() {
             let truth = values.of(instruction).as_constant();
@@ -26,6 +28,10 @@ pub(super) fn sharpen<'ctx>(cx: &Compilation<'_, 'ctx>, values: &mut Values<'ctx
         } else if let Some((operand, ty)) = instruction.memory_operand()
             && (instruction.is(Opcode::Load) || instruction.is(Opcode::Store))
             && let Some((base, offset)) = split(cx, values, instruction.operand(operand), block)
+            && let offset = match cx.profile.processor {
+                Processor::Cpu => quotients.unwrapped(cx, values, block, offset),
+                _ => offset,
+            }
             && let Some(index) = Index::new(&offset, cx.module.layout().size(ty), values.range)
         {
             addresses.push((block, instruction, operand, ty, base, index));
@@ -110,14 +116,7 @@ impl Index {
         let is_consecutive = rest.coefficient(Var::Id(Dim::X)).abs() == 1;
         let mut in_groups = Vec::new();
         for (axis, size) in Axis::ALL.into_iter().zip(range.local().unwrap_or([1; 3])) {
-            let is_group = |atom: &Atom| {
-                matches!(atom, Atom::Floor(id, divisor, _) if *divisor == size.into()
-                    && id.constant_term() == 0
-                    && matches!(id.terms(), [(Atom::Var(along, _), 1)] if *along == id_along(axis)))
-            };
-            if let Some((group, factor)) =
-                rest.terms().iter().find(|term| is_group(&term.0)).cloned()
-            {
+            if let Some((group, factor)) = group_term(&rest, axis, size) {
                 let step = rest.coefficient(id_along(axis));
                 let by_group = step.checked_mul(size.into())?.checked_add(factor)?;
                 for (query, factor) in [(Query::GroupId, by_group), (Query::LocalId, step)] {

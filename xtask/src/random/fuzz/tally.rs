@@ -32,9 +32,12 @@ const SCHEDULING: [(Move, &str); 6] = [
 ];
 
 /// The steps of tuning, which a target may do without.
-const TUNING: [(Move, &str); 6] = [
+const TUNING: [(Move, &str); 9] = [
     (Move::Restride, "restride"),
     (Move::RestoreRows, "rows"),
+    (Move::Tile, "tiles"),
+    (Move::DropOverwritten, "overwritten"),
+    (Move::Unwrap, "unwrap"),
     (Move::SplitEdges, "edges"),
     (Move::Hoist, "hoist"),
     (Move::Coarsen, "coarsen"),
@@ -118,9 +121,10 @@ impl Tally {
             );
         }
         let all: u64 = self.targets.values().map(|counts| counts.plans).sum();
-        for (heading, moves) in [("moves", SCHEDULING), ("tuning", TUNING)] {
-            let counts =
-                moves.map(|(it, name)| format!("{name} {}", self.moves.get(&it).unwrap_or(&0)));
+        for (heading, moves) in [("moves", &SCHEDULING[..]), ("tuning", &TUNING)] {
+            let counts: Vec<_> = (moves.iter())
+                .map(|(it, name)| format!("{name} {}", self.moves.get(it).unwrap_or(&0)))
+                .collect();
             println!("{heading:>8}: {}, in {all} fused plans", counts.join(", "));
         }
     }

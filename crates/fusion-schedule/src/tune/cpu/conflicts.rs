@@ -11,10 +11,8 @@ use fusion_llvm::{Function, Opcode};
 use fusion_prove::{Dim, Var};
 
 use crate::compilation::Compilation;
+use crate::cost::SET_PERIOD;
 use crate::summary::{Flow, Values, work};
-
-/// Addresses this far apart share a set, in the first-level caches of x86 processors.
-const SET_PERIOD: i128 = 4096;
 
 /// What such a miss costs, in simple operations.
 const MISS: u64 = 24;

@@ -2,3 +2,5 @@
 
 pub(crate) mod conflicts;
 pub(crate) mod rows;
+pub(crate) mod tiles;
+pub(crate) mod unwrap;
