@@ -187,6 +187,12 @@ impl<'ctx> Value<'ctx> {
         llvm!(core::LLVMGetICmpPredicate(self.raw)).into()
     }
 
+    /// What an `fcmp` compares.
+    pub fn float_predicate(self) -> crate::FloatPredicate {
+        self.expect(&[Opcode::FCmp]);
+        llvm!(core::LLVMGetFCmpPredicate(self.raw)).into()
+    }
+
     /// The type that a `getelementptr` steps over.
     pub fn source_element_type(self) -> Type<'ctx> {
         self.expect(&[Opcode::GetElementPtr]);

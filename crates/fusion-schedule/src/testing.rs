@@ -38,6 +38,8 @@ pub enum Move {
     Roll,
     /// The rounds of a loop become items.
     Flatten,
+    /// The lanes of vectors become items, on a CPU.
+    Scalarize,
     /// Independent entries share a launch, each with items of its own.
     SideBySide,
     /// A flattened loop to a run-time bound becomes a loop again.

@@ -70,6 +70,23 @@ pub fn symbol(name: &str, precision: Precision) -> String {
     format!("_Z{}{name}{ty}{rest}", name.len())
 }
 
+/// The symbol of the function that does for one lane what a call does for each lane of its floats.
+#[doc(hidden)]
+pub fn symbol_for_lane(call: Value) -> Option<String> {
+    let (symbol, lane) = (declared_symbol(call)?, call.ty().scalar());
+    let (name, _) = split_mangled(&symbol)?;
+    let letter = match lane.kind() {
+        TypeKind::Float => "f",
+        TypeKind::Double => "d",
+        _ => return None,
+    };
+    let (plain, arguments) = (name.trim_start_matches("native_"), call.arguments());
+    let tables = [UNARY, BINARY, EXACT, "clamp max min"];
+    let is_lanewise = tables.iter().any(|table| listed(table, plain))
+        && (arguments.iter()).all(|it| it.ty() == call.ty() || it.ty() == lane);
+    is_lanewise.then(|| format!("_Z{}{name}{}", name.len(), letter.repeat(arguments.len())))
+}
+
 /// Links the math functions of the libclc library at `path`. Its other functions stay undefined,
 /// because its index queries are wrong under some runtimes.
 pub fn link_math(module: &Module, machine: &Machine, path: &Path) -> Result<(), Error> {

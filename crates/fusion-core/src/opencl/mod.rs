@@ -21,7 +21,9 @@ pub use atomic::{Atomic, Scopes};
 pub use copy::{lower_copies, raise_copies};
 pub use effect::subgroup_query;
 pub use group::{Lanes, lower_group_functions};
-pub use math::{Precision, c_function, link_math, respell_math, symbol, widen_halves};
+pub use math::{
+    Precision, c_function, link_math, respell_math, symbol, symbol_for_lane, widen_halves,
+};
 pub use spaces::{asked_space, lower_space_casts};
 
 use crate::backend::replace_call;

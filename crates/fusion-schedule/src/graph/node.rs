@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use fusion_core::Error;
+use fusion_core::{Error, Processor};
 use fusion_plan::{BufferId, ScalarId};
-use fusion_prove::{Scope, Var};
+use fusion_prove::{Affine, Scope, Var};
 use index_vec::IndexVec;
 
 use crate::compilation::Compilation;
@@ -39,6 +39,7 @@ pub(crate) struct Node<'ctx> {
     /// If its items are the rounds of a loop to a run-time bound, the items that made those rounds.
     pub loop_items: Option<u64>,
     flat: OnceCell<Option<Rc<Self>>>,
+    scalar: OnceCell<Option<Rc<Self>>>,
 }
 
 impl<'ctx> Node<'ctx> {
@@ -85,6 +86,7 @@ impl<'ctx> Node<'ctx> {
             has_guarded_guest: false,
             loop_items: None,
             flat: OnceCell::new(),
+            scalar: OnceCell::new(),
         }
     }
 
@@ -183,22 +185,11 @@ impl<'ctx> Node<'ctx> {
         if let Some(known) = self.flat.get() {
             return Ok(known.clone());
         }
-        let is_independent = |flat: &Rc<Self>| {
-            let apart = |left: &Use, right: &Use| {
-                !left.conflicts(right)
-                    || cx.prover.scope(left.footprint, right.footprint, None) <= Scope::Item
-            };
-            flat.uses.iter().enumerate().all(|(index, left)| {
-                flat.uses.raw[index..]
-                    .iter()
-                    .all(|right| apart(left, right))
-            })
-        };
         let flat = self
             .instance()
             .flattened(cx)?
             .and_then(|it| self.with_instance(cx, it))
-            .filter(is_independent)
+            .filter(|flat| flat.has_independent_items(cx))
             .and_then(Rc::into_inner)
             .map(|flat| {
                 let is_open = |each: &Use| {
@@ -217,6 +208,57 @@ impl<'ctx> Node<'ctx> {
                 Rc::new(Self { loop_items, ..flat })
             });
         Ok(self.flat.get_or_init(|| flat).clone())
+    }
+
+    /// The node with one item for each lane of its vectors, if the lanes are proved independent. Only a
+    /// CPU gains from that.
+    pub(crate) fn scalarized(&self, cx: &Compilation<'_, 'ctx>) -> Result<Option<Rc<Self>>, Error> {
+        // The rounds of a loop to a run-time bound must stay the items, to become a loop again.
+        if cx.profile.processor != Processor::Cpu || self.loop_items.is_some() {
+            return Ok(None);
+        }
+        if let Some(known) = self.scalar.get() {
+            return Ok(known.clone());
+        }
+        let scalar = (self.instance().scalarized(cx)?)
+            .filter(|_| self.keeps_lanes_apart(cx))
+            .and_then(|it| self.with_instance(cx, it))
+            .filter(|scalar| scalar.has_independent_items(cx));
+        Ok(self.scalar.get_or_init(|| scalar).clone())
+    }
+
+    /// Whether its accesses meet only lane for lane. The scalarized form cannot show that: LLVM has
+    /// optimized it as if each lane were alone, and may have removed the very accesses that meet.
+    fn keeps_lanes_apart(&self, cx: &Compilation) -> bool {
+        let line_up = |left: &Use, right: &Use| {
+            let [left, right] = [left, right].map(|it| cx.prover.footprint(it.footprint));
+            let start = left.offset.constant_term();
+            left.length == right.length
+                && left.length.as_constant().is_some_and(|length| {
+                    let is_in_step =
+                        |offset: &Affine| offset.shifted(-start).is_multiple_of(length);
+                    length > 0 && is_in_step(&left.offset) && is_in_step(&right.offset)
+                })
+        };
+        self.conflicts().all(|(left, right)| {
+            line_up(left, right)
+                || cx.prover.scope(left.footprint, right.footprint, None) == Scope::None
+        })
+    }
+
+    /// Whether no item touches what another writes.
+    fn has_independent_items(&self, cx: &Compilation) -> bool {
+        self.conflicts().all(|(left, right)| {
+            cx.prover.scope(left.footprint, right.footprint, None) <= Scope::Item
+        })
+    }
+
+    /// The pairs of its uses whose order may matter. A store is paired with itself too.
+    fn conflicts(&self) -> impl Iterator<Item = (&Use, &Use)> {
+        let uses = &self.uses.raw;
+        let pairs = (uses.iter().enumerate())
+            .flat_map(|(index, left)| uses[index..].iter().map(move |right| (left, right)));
+        pairs.filter(|(left, right)| left.conflicts(right))
     }
 
     /// The ranges that it surely overwrites.

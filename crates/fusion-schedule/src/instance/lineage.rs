@@ -23,6 +23,7 @@ pub(crate) fn moves_behind(mut work: Vec<InstanceId>, catalog: &Catalog) -> BTre
         moves.insert(match recipe {
             Recipe::WithoutStores(_) => continue,
             Recipe::Flattened => Move::Flatten,
+            Recipe::Scalarized => Move::Scalarize,
             Recipe::Rolled(_) => Move::Roll,
             Recipe::Recomputing(_) => Move::Recompute,
             Recipe::Adopting(how) if how.side == Side::Before => Move::AdoptBefore,

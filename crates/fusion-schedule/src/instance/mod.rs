@@ -14,6 +14,7 @@ mod flatten;
 mod formulas;
 mod guards;
 mod indices;
+mod lanewise;
 #[cfg(feature = "faults")]
 mod lineage;
 mod locals;
@@ -23,6 +24,7 @@ mod quotients;
 mod recompute;
 mod restrict;
 mod roll;
+mod scalarize;
 mod sources;
 mod spaces;
 mod specialize;
@@ -106,6 +108,7 @@ pub(crate) type Catalog<'ctx> = HashMap<InstanceId, Rc<Instance<'ctx>>>;
 enum Recipe {
     WithoutStores(Vec<AccessId>),
     Flattened,
+    Scalarized,
     Rolled(Rolling),
     Recomputing(Recomputation),
     Adopting(Adoption),

@@ -55,7 +55,14 @@ pub(super) fn adopt<'ctx>(
         flat.reverse();
     }
     for guest in flat {
-        match adopt_one(cx, &host, &guest, side)? {
+        let mut adopted = adopt_one(cx, &host, &guest, side)?;
+        // The host may touch the guest's vectors one element at a time.
+        if adopted.is_err()
+            && let Some(scalar) = guest.scalarized(cx)?
+        {
+            adopted = adopt_one(cx, &host, &scalar, side)?.or(adopted);
+        }
+        match adopted {
             Ok(both) => host = both,
             Err(misfit) => return decline(guest.entry, misfit),
         }

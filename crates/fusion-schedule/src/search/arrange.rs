@@ -119,11 +119,19 @@ impl<'s, 'a, 'ctx> Arranger<'s, 'a, 'ctx> {
                 (flat, plain) => better(plain, flat),
             };
         }
-        if best
-            .as_ref()
-            .is_err_and(|refusal| refusal.cause.is_dependence())
+        let is_misaligned = best.as_ref().is_err_and(|it| it.cause.is_dependence());
+        let flat = flat.as_deref().unwrap_or(members);
+        // A refusal is best explained by the accesses as they were written.
+        if let Some(scalar) = reshape::scalarized(cx, flat)?
+            && let Ok(scalar) = self.in_best_frame(members, &scalar)
         {
-            for way in reshape::rolled(cx, members, flat.as_deref().unwrap_or(members))? {
+            best = match best {
+                Ok(old) if members.len() == 1 && scalar.share_of(&old) > WORTH_CHANGING => Ok(old),
+                old => better(old, Ok(scalar)),
+            };
+        }
+        if is_misaligned {
+            for way in reshape::rolled(cx, members, flat)? {
                 best = better(best, self.in_best_frame(members, &way));
             }
         }

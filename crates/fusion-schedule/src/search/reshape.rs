@@ -2,6 +2,7 @@
 //!
 //! *Flattening* makes an item of each round of a loop. *Rolling* does the opposite, so that an
 //! element-wise launch meets a partner that takes a vector, a row or a column in each item or group.
+//! *Scalarizing* makes an item of each lane of a vector, which suits a CPU better than rolling its partner.
 
 use std::rc::Rc;
 
@@ -21,16 +22,32 @@ pub(super) fn flattened<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     members: &[Member<'ctx>],
 ) -> Result<Option<Members<'ctx>>, Error> {
-    let (mut flat, mut changed) = (members.to_vec(), false);
-    for member in flat
+    reshaped(cx, members, |node| node.flattened(cx))
+}
+
+/// The same with their vectors scalarized.
+pub(super) fn scalarized<'ctx>(
+    cx: &Compilation<'_, 'ctx>,
+    members: &[Member<'ctx>],
+) -> Result<Option<Members<'ctx>>, Error> {
+    reshaped(cx, members, |node| node.scalarized(cx))
+}
+
+fn reshaped<'ctx>(
+    cx: &Compilation<'_, 'ctx>,
+    members: &[Member<'ctx>],
+    reshape: impl Fn(&Node<'ctx>) -> Result<Option<Rc<Node<'ctx>>>, Error>,
+) -> Result<Option<Members<'ctx>>, Error> {
+    let (mut shaped, mut changed) = (members.to_vec(), false);
+    for member in shaped
         .iter_mut()
         .filter(|it| cx.fuses && it.node.obstacle().is_none())
     {
-        if let Some(node) = member.node.flattened(cx)? {
+        if let Some(node) = reshape(&member.node)? {
             (member.node, changed) = (node, true);
         }
     }
-    Ok(changed.then_some(flat))
+    Ok(changed.then_some(shaped))
 }
 
 /// Ways to roll the members up to the range of a leader: the one that works in groups, or else the

@@ -32,7 +32,8 @@ const SCHEDULING: [(Move, &str); 6] = [
 ];
 
 /// The steps of tuning, which a target may do without.
-const TUNING: [(Move, &str); 9] = [
+const TUNING: [(Move, &str); 10] = [
+    (Move::Scalarize, "scalarize"),
     (Move::Restride, "restride"),
     (Move::RestoreRows, "rows"),
     (Move::Tile, "tiles"),

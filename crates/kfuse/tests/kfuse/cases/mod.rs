@@ -79,7 +79,7 @@ macro_rules! topics {
 topics!(
     indices, pointers, loops, groups, stencils, programs, seams, cuda, tuning, baseline, lanes,
     moves, partners, bundles, loads, rounds, contents, builtins, idioms, tables, steppers,
-    divisions, bounded
+    divisions, bounded, vectors
 );
 
 /// Item `i` adds to what item `i - 1` has written, so only forward order gives the written result.

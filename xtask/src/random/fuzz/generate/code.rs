@@ -71,6 +71,14 @@ pub enum Statement {
     SetCursor(usize, Pointer),
     /// Spreads an `i32` over a cell.
     Store(Pointer, Cell, Int),
+    /// Stores in each lane a mix of an `i32` and of that lane of some cells, which have as many lanes.
+    Blend {
+        to: (Pointer, Cell),
+        start: Int,
+        from: Vec<(Pointer, Cell)>,
+        /// Whether each lane is computed on its own, as in unrolled code.
+        is_spelt_out: bool,
+    },
     Atomic(Atomic, Pointer, Int),
     /// `memmove`
     Move {

@@ -111,6 +111,15 @@ impl Run<'_> {
                 self.int(value);
                 self.touch(to, cell.bytes(), Kind::Write);
             }
+            Statement::Blend {
+                to, start, from, ..
+            } => {
+                self.int(start);
+                for (from, cell) in from {
+                    self.touch(from, cell.bytes(), Kind::Read);
+                }
+                self.touch(&to.0, to.1.bytes(), Kind::Write);
+            }
             Statement::Atomic(atomic, to, _) => self.touch(to, 4, Kind::Atomic(*atomic)),
             Statement::Move { to, from, bytes } => {
                 self.touch(from, *bytes, Kind::Read);

@@ -47,6 +47,15 @@ enum Kind {
     Padded { width: i64, radius: i64 },
     /// One item computes a value that all items of the next launch read.
     Scalar { is_guarded: bool },
+    /// Element-wise launches, of which some work on vectors of this many lanes, and perhaps a sum.
+    Vectors {
+        lanes: u64,
+        /// `None` is a launch on single elements.
+        writes: Vec<Option<Write>>,
+        sum: Option<Sweep>,
+    },
+    /// A launch that reads the columns of a square matrix, and one that takes its results.
+    Columns,
 }
 
 /// A launch that does not simply give each element to one item.
@@ -92,6 +101,15 @@ pub fn motif() -> impl Strategy<Value = Motif> {
         (1..4i64).prop_map(Sweep::GroupRow),
     ];
     let guests = select(&[(1, 0), (0, 1), (0, 1), (1, 1), (2, 0), (0, 2), (2, 1)][..]);
+    let blend = any::<bool>().prop_map(|is_spelt_out| Write::Blend { is_spelt_out });
+    let vectors = (
+        select(&[2, 4, 8][..]),
+        vec(maybe(0.65, blend), 1..4),
+        maybe(
+            0.4,
+            (2..5i64).prop_map(|rounds| Sweep::GridStride(rounds, 0)),
+        ),
+    );
     let kind = prop_oneof![
         12 => (host(), guests).prop_map(|(host, (before, after))| Kind::Around(host, before, after)),
         3 => reduction.prop_map(Kind::Broadcast),
@@ -100,6 +118,8 @@ pub fn motif() -> impl Strategy<Value = Motif> {
         3 => (select(&[3, 6, 8, 16][..]), 1..3i64)
             .prop_map(|(width, radius)| Kind::Padded { width, radius }),
         1 => any::<bool>().prop_map(|is_guarded| Kind::Scalar { is_guarded }),
+        4 => vectors.prop_map(|(lanes, writes, sum)| Kind::Vectors { lanes, writes, sum }),
+        2 => Just(Kind::Columns),
     ];
     let element = select(&[U32, U32, F32, U8, U16, F64][..]);
     let bystander = maybe(0.25, (launch(UNREST), 0..4usize));
@@ -187,6 +207,12 @@ impl Motif {
             } => self.loops(sizes, rounds, is_to_scalar),
             Kind::Padded { width, radius } => self.padded(sizes, width, radius),
             Kind::Scalar { is_guarded } => self.scalar(sizes, is_guarded),
+            Kind::Vectors {
+                lanes,
+                ref writes,
+                sum,
+            } => self.vectors(sizes, lanes, writes, sum),
+            Kind::Columns => self.columns(sizes),
         };
         let mut steps: Vec<_> = launches.into_iter().map(Step::Launch).collect();
         if let Some((launch, place)) = &self.bystander {
@@ -330,6 +356,48 @@ impl Motif {
         let mut consumer = self.elementwise(&self.parts[1], sizes, 8 * sizes.items());
         consumer.first.reads[0].twist = self.layout([Map::Fixed(0)]);
         vec![producer, consumer]
+    }
+
+    fn vectors(
+        &self,
+        sizes: Sizes,
+        lanes: u64,
+        writes: &[Option<Write>],
+        sum: Option<Sweep>,
+    ) -> Vec<Launch> {
+        let positions = sum.map_or(sizes.items(), |it| it.extent(sizes.items()));
+        let cell = Cell {
+            lanes,
+            element: self.element,
+        };
+        let launch = |(part, write): (&Part, &Option<Write>)| {
+            let Some(write) = *write else {
+                return self.elementwise(part, sizes, positions * lanes as i64);
+            };
+            let mut launch = self.elementwise(part, sizes, positions);
+            let twist = Some(Twist::Layout(cell, Vec::new()));
+            let Section { reads, writes, .. } = &mut launch.first;
+            reads[0].twist.clone_from(&twist);
+            let last = writes.last_mut().expect("a random section writes");
+            (last.0.twist, last.1) = (twist, write);
+            launch
+        };
+        let mut launches: Vec<_> = self.parts.iter().zip(writes).map(launch).collect();
+        launches.extend(sum.map(|sweep| {
+            let range = sizes.holding(sizes.items() * lanes as i64);
+            let mut launch = self.linked(&self.parts[3], range, sweep);
+            launch.first.reduces = true;
+            launch
+        }));
+        launches
+    }
+
+    fn columns(&self, sizes: Sizes) -> Vec<Launch> {
+        // The least side at which a column's elements lie in different cache lines.
+        const SIDE: i64 = 16;
+        let mut launches = [0, 1].map(|it| self.elementwise(&self.parts[it], sizes, SIDE * SIDE));
+        launches[0].first.reads[0].twist = self.layout([Map::Transpose(Block::Of(SIDE))]);
+        launches.into()
     }
 
     /// A launch with about one item for each element.

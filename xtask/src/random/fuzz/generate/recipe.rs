@@ -176,6 +176,10 @@ pub enum Route {
 #[derive(Clone, Copy, Debug)]
 pub enum Write {
     Store,
+    /// Lane by lane, from the section's reads of as many lanes.
+    Blend {
+        is_spelt_out: bool,
+    },
     Atomic(Atomic),
     /// `memmove` from the section's read, if it has just one.
     Move,

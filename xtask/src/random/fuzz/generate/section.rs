@@ -60,11 +60,8 @@ impl Writer<'_> {
                 }
             }
         }
-        let mut reads: Vec<_> = (sources.iter())
-            .map(|(from, cell)| value.set(value.get().mix(from.clone().load(*cell))))
-            .collect();
 
-        let mut writes = Vec::new();
+        let (mut writes, mut blended) = (Vec::new(), Vec::new());
         for (access, write) in &section.writes {
             let site = match write {
                 Write::Atomic(_) => self.site(access, Purpose::Atomic),
@@ -86,10 +83,24 @@ impl Writer<'_> {
                     from: from.clone(),
                     bytes: cell.bytes().min(source.bytes()),
                 },
+                (Write::Blend { is_spelt_out }, _) if !reduces => {
+                    blended.push(cell.lanes);
+                    let from = sources.iter().filter(|it| it.1.lanes == cell.lanes);
+                    Statement::Blend {
+                        to: (to, cell),
+                        start: value.get(),
+                        from: from.cloned().collect(),
+                        is_spelt_out,
+                    }
+                }
                 (Write::Clear, _) => Statement::Clear(to, cell.bytes(), value.get()),
                 _ => Statement::Store(to, cell, value.get()),
             });
         }
+        let mut reads: Vec<_> = (sources.iter())
+            .filter(|(_, cell)| !blended.contains(&cell.lanes))
+            .map(|(from, cell)| value.set(value.get().mix(from.clone().load(*cell))))
+            .collect();
         let is_move = |write: &Statement| matches!(write, Statement::Move { .. });
         if !writes.is_empty() && writes.iter().all(is_move) {
             // Their values would go nowhere.
