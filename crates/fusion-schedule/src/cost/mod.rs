@@ -50,7 +50,7 @@ pub(crate) struct Estimate {
     pub nanoseconds: f64,
     /// The time of its work alone, if that were shared evenly among all units.
     work_nanoseconds: f64,
-    /// The time that scattered and strided accesses add to its arithmetic and its traffic.
+    /// The time that scattered and strided accesses add to its arithmetic, its traffic and its waits, on a CPU.
     pub scattering: f64,
     /// Whether one stage gets a value from another through memory, only because their loops are long.
     pub hands_on_in_memory: bool,
@@ -201,7 +201,8 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
         }
 
         device.limit_occupancy(registers, local);
-        let [time, work_nanoseconds] = device.bounds(&partitions, by_all).map(|bounds| {
+        let bounds @ [_, [.., waiting]] = device.bounds(&partitions, by_all);
+        let [time, work_nanoseconds] = bounds.map(|bounds| {
             let greatest = bounds.into_iter().fold(0.0, f64::max);
             greatest + UNHIDDEN * (bounds.iter().sum::<f64>() - greatest)
         });
@@ -209,7 +210,8 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
             nanoseconds: profile.launch_ns as f64 + time,
             work_nanoseconds,
             scattering: device.evenly(partitions.iter().flatten().map(|it| it.scattering).sum())
-                + streams.wasted / profile.bandwidth as f64,
+                + streams.wasted / profile.bandwidth as f64
+                + waiting,
             hands_on_in_memory: streams.hands_on_in_memory,
             keeps_array,
         }

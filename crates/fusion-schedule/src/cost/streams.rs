@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use fusion_core::{NdRange, Processor, Profile};
 
-use super::pattern::Pattern;
+use super::pattern::{Pattern, SET_PERIOD};
 use crate::EntryId;
 use crate::compilation::Compilation;
 use crate::graph::Readers;
@@ -24,6 +24,12 @@ const SKIPPED_LINES: i128 = 4;
 
 /// A store of either kind costs this much more, since it waits for its line to be read first.
 const UNFORESEEN_STORE: f64 = 2.0;
+
+/// So does a CPU's load from an address that data picks for each item, against one with a stride.
+const UNFORESEEN_LOAD: f64 = 2.0;
+
+/// The lines that one set of a CPU's first cache holds. Streams beyond those evict each other.
+const WAYS: usize = 8;
 
 /// Within so many bytes, the skipped lines are still at hand when the next items come for them.
 const SHORT_WALK: f64 = 65536.0;
@@ -118,13 +124,15 @@ impl<'u> Streams<'u> {
     ) -> Charge {
         let charge = self.promoted(each, &pattern).unwrap_or_else(|| {
             let paid = self.paid(stage, each, &pattern);
-            let moved = (self.bytes(each, &pattern, items) - paid).max(0.0);
-            self.wasted += moved * (1.0 - 1.0 / self.by_strides(each, &pattern)).max(0.0);
+            let crowding = self.crowding(each, &pattern);
+            let moved = (self.bytes(each, &pattern, items) - paid).max(0.0) * crowding;
+            let factor = self.by_strides(each, &pattern).max(1.0) * crowding;
+            self.wasted += moved * (1.0 - 1.0 / factor);
             Charge::Moves(moved)
         });
         let earlier = self.earlier.entry(each.region).or_default();
         // Only the latest few can still be in a cache, and looking at all would be quadratic.
-        earlier.drain(..earlier.len().saturating_sub(15));
+        earlier.drain(..earlier.len().saturating_sub(31));
         earlier.push(Stream {
             stage,
             each,
@@ -178,6 +186,27 @@ impl<'u> Streams<'u> {
             self.hands_on_in_memory |= follows;
         }
         0.0
+    }
+
+    /// How many times its bytes a stream moves, if it is one too many in its set of a CPU's first cache.
+    /// That is known only within a buffer, since the driver places those.
+    fn crowding(&self, each: &Use, pattern: &Pattern) -> f64 {
+        let earlier = self.earlier.get(&each.region).into_iter().flatten();
+        let rivals = earlier.filter(|old| {
+            matches!(old.charge, Charge::Moves(_))
+                && (old.pattern.across, old.pattern.along) == (pattern.across, pattern.along)
+                && old.pattern.start != pattern.start
+                && old.pattern.start.wrapping_sub(pattern.start) % SET_PERIOD == 0
+        });
+        let is_crowded = self.profile.processor == Processor::Cpu
+            && pattern.is_coalesced()
+            && rivals
+                .map(|old| old.pattern.start)
+                .collect::<HashSet<_>>()
+                .len()
+                >= WAYS;
+        // All of the set's streams suffer, and this one answers for them.
+        if is_crowded { WAYS as f64 } else { 1.0 }
     }
 
     /// Whether an access finds the lines of one like it that is `distance` bytes away.
@@ -241,7 +270,11 @@ impl<'u> Streams<'u> {
             i128::from(self.profile.line_bytes),
             self.profile.processor == Processor::Cpu,
         );
-        let by_kind = if each.writes { UNFORESEEN_STORE } else { 1.0 };
+        let by_kind = match pattern.across {
+            _ if each.writes => UNFORESEEN_STORE,
+            None if is_cpu && !pattern.is_sequential() => UNFORESEEN_LOAD,
+            _ => 1.0,
+        };
         if self.fits_cache(each) {
             1.0 / CACHED
         } else if pattern.is_sequential()

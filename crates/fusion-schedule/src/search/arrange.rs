@@ -31,7 +31,7 @@ const PACKED_DOUBT: f64 = 0.05;
 
 /// What scattered and strided accesses take differs widely among CPUs. So a launch must also save this
 /// share of the time of those that its parts did not have.
-const SCATTERING_DOUBT: f64 = 0.5;
+const SCATTERING_DOUBT: f64 = 0.75;
 
 /// The share of a frame's items that a stage has at least, if only rounding keeps it from having all.
 const NEARLY_ALL: f64 = 0.9;

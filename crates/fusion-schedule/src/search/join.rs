@@ -8,7 +8,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use fusion_core::Error;
+use fusion_core::{Error, Processor};
 
 use super::arrange::{Arrangement, Arranger};
 use super::clusters::{ClusterId, Clusters};
@@ -18,6 +18,10 @@ use crate::finding::Finding;
 
 /// A join that gains less than this many launches has saved next to nothing but the launch.
 const MARGINAL: f64 = 1.5;
+
+/// The share of its gain that an adoption is ranked by on a CPU. There a partner's loop often has room for
+/// only a little more work, so a guest that went in first would be cut off from its other neighbours.
+const ADOPTION_RANK: f64 = 0.5;
 
 /// Whether to make joins that save little but a launch, and cost a barrier. One of them can stand
 /// in the way of packing, which might have saved more launches.
@@ -144,11 +148,15 @@ impl<'ctx> Joiner<'_, '_, 'ctx> {
             self.refuse(pair, cause);
             return Ok(());
         }
+        let members = first.members.len() + second.members.len();
         match self.arranger.join(&first.members, &second.members)? {
             Err(refusal) => self.clusters.refuse(pair, refusal),
             Ok(arrangement) => match self.clusters.gain(pair, &arrangement) {
                 Ok(gain) => {
-                    self.enqueue(pair, gain, Some(self.proved.len()));
+                    let waits = self.arranger.cx.profile.processor == Processor::Cpu
+                        && arrangement.members.len() < members;
+                    let rank = if waits { ADOPTION_RANK * gain } else { gain };
+                    self.enqueue(pair, rank, Some(self.proved.len()));
                     self.proved.push(Some(arrangement));
                 }
                 Err(cause) => {

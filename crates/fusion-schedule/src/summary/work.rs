@@ -42,7 +42,7 @@ pub(super) fn usual_rounds(cx: &Compilation, range: NdRange, rounds: &Rounds) ->
 
 /// Fills in a summary's counts.
 pub(super) fn count<'ctx>(
-    cx: &Compilation,
+    cx: &Compilation<'_, 'ctx>,
     values: &Values<'ctx>,
     barriers: &[Value<'ctx>],
     summary: &mut Summary,
@@ -56,7 +56,10 @@ pub(super) fn count<'ctx>(
             .rounds
             .saturating_add(if is_header { times } else { 0 });
         let instructions = block.instructions();
-        let scalars = instructions.iter().filter(|&&it| lacks_mask(it)).count() as u64;
+        let scalars = instructions
+            .iter()
+            .filter(|&&it| lacks_mask(cx, it))
+            .count() as u64;
         let by_lane = |var| matches!(var, Var::Id(Dim::X) | Var::Opaque(_));
         if scalars > 0 && values.condition(position).mentions(&by_lane) {
             summary.guarded_scalars =
@@ -86,11 +89,15 @@ pub(super) fn count<'ctx>(
 }
 
 /// Whether a CPU's driver has no vector form of it that takes a mask.
-fn lacks_mask(instruction: Value) -> bool {
+fn lacks_mask<'ctx>(cx: &Compilation<'_, 'ctx>, instruction: Value<'ctx>) -> bool {
     match instruction.opcode() {
         Some(Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem) => {
             // The others become shifts.
             !(instruction.operand(1).as_unsigned()).is_some_and(|it| it.is_power_of_two())
+        }
+        // Before AVX-512, masks are only for elements of 32 and 64 bits.
+        Some(Opcode::Load | Opcode::Store) => {
+            (instruction.memory_operand()).is_some_and(|(_, ty)| cx.module.layout().size(ty) < 4)
         }
         Some(Opcode::Call) => (instruction.callee().map(Function::name))
             .is_some_and(|name| UNMASKED.iter().any(|word| name.contains(word))),
