@@ -62,7 +62,7 @@ impl Race {
     }
 
     /// The way of the next window, and whether that is a lap.
-    pub(crate) fn next(&self) -> (Way, bool) {
+    pub fn next(&self) -> (Way, bool) {
         let state = self.state();
         match (state.winner, state.started) {
             (Some(winner), _) => (winner, false),

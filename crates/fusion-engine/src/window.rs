@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use fusion_plan::args::Address;
 use fusion_plan::{
-    Arg, BufferId, ElementType, Error, Launch, Plan, ScalarId, Source, SourceId, Step, Temporary,
-    Value,
+    Arg, BufferId, ElementType, Error, Init, Launch, Plan, ScalarId, Source, SourceId, Step,
+    Temporary, Value,
 };
 use fusion_runtime::{Disjoint, Region};
 
@@ -22,6 +22,7 @@ pub struct Window {
     /// Indexed by the [`BufferId`]s of the launches. These may overlap.
     regions: Vec<Region>,
     is_dead: Vec<bool>,
+    fresh: Vec<BufferId>,
     /// A digest for each [`SourceId`] that [`Window::source`] gave.
     sources: Vec<[u8; 32]>,
     moves: usize,
@@ -50,6 +51,7 @@ impl Window {
         self.scalars.clear();
         self.regions.clear();
         self.is_dead.clear();
+        self.fresh.clear();
         self.sources.clear();
         self.moves = 0;
     }
@@ -73,6 +75,11 @@ impl Window {
     /// Says whether nobody reads these bytes after the window, through any buffer.
     pub fn set_dead(&mut self, buffer: BufferId, is_dead: bool) {
         self.is_dead[buffer.0] = is_dead;
+    }
+
+    /// Says that these bytes were allocated inside the window, so nothing depends on what they held.
+    pub fn set_fresh(&mut self, buffer: BufferId) {
+        self.fresh.push(buffer);
     }
 
     /// An argument whose value is no part of the key.
@@ -126,6 +133,7 @@ impl Window {
         key.bytes.clear();
         key.data.iter_mut().for_each(Vec::clear);
         key.add((&self.sources, &self.is_dead, self.scalars.len()));
+        key.add(&self.fresh);
         for (region, view) in self.regions.iter().zip(&self.disjoint.views) {
             key.add((region.size(), view.buffer, view.offset));
         }
@@ -179,6 +187,12 @@ impl Window {
         for (region, uses) in buffers.iter().zip(uses) {
             let id = add_bytes(&mut plan, region);
             plan.buffers[id.0].temporary = temporary(uses);
+        }
+        for fresh in &self.fresh {
+            let home = views[fresh.0].buffer;
+            if views.iter().filter(|it| it.buffer == home).count() == 1 {
+                plan.buffers[home.0].init = Init::Undefined;
+            }
         }
         for step in &mut plan.steps {
             if let Step::Launch(launch) = step {

@@ -47,6 +47,11 @@ impl Command {
         Self(path.and_then(|it| std::path::absolute(it).map_err(|error| error.to_string())))
     }
 
+    /// Where it is, or why it was not found.
+    pub fn path(&self) -> Result<&Path, &str> {
+        self.0.as_deref().map_err(String::as_str)
+    }
+
     /// Tells one build of the command from another.
     pub(super) fn stamp(&self) -> Option<(u64, SystemTime)> {
         let metadata = self.0.as_ref().ok()?.metadata().ok()?;

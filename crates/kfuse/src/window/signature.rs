@@ -3,7 +3,7 @@
 use fusion_frontend::{Backend, Program};
 use fusion_llvm::{Context, Function, Layout, Opcode, Place, Type, TypeKind, Value};
 use fusion_plan::args::Parameter;
-use fusion_plan::{Plan, Step};
+use fusion_plan::{Launch, Plan, SourceKind, Step};
 
 use crate::{Compiler, Emit, Error, ErrorKind, Options, pipeline};
 
@@ -78,8 +78,11 @@ fn together(compiler: &Compiler, plan: &Plan, options: &Options) -> Result<Vec<S
     let prints = |it: &Function| it.is_declaration() && it.name().contains("printf");
     let printers = module.functions().into_iter().filter(prints);
     let printing = pipeline::all_that_reaches(printers.map(Function::value).collect());
-    let signature = |kernel: Function| {
-        let parameters = fusion_schedule::parameters(kernel, module.layout(), target.spaces());
+    let signature = |kernel: Function, launch: &Launch| {
+        let mut parameters = fusion_schedule::parameters(kernel, module.layout(), target.spaces());
+        if (launch.source).is_some_and(|id| plan.sources[id.0].kind == SourceKind::Ptx) {
+            parameters.iter_mut().for_each(join_bytes);
+        }
         if stateful.contains(&kernel.value()) {
             Err("uses a program-scope variable, which fused code would not share".into())
         } else if printing.contains(&kernel.value()) {
@@ -92,8 +95,27 @@ fn together(compiler: &Compiler, plan: &Plan, options: &Options) -> Result<Vec<S
             Ok((parameters.map(|(index, it)| taken(kernel, index, it, layout))).collect())
         }
     };
-    let kernels = plan.launches().map(|launch| program.kernel(launch));
-    kernels.map(|kernel| Ok(signature(kernel?))).collect()
+    let of_launch = |launch| Ok(signature(program.kernel(launch)?, launch));
+    plan.launches().map(of_launch).collect()
+}
+
+/// PTX states a struct as so many bytes. Taken as the widest integers that fit, it can hold pointers.
+fn join_bytes(parameter: &mut Parameter) {
+    if let Parameter::Aggregate { bytes, fields } = parameter
+        && fields.iter().all(|it| it.1 == Parameter::Integer(1))
+    {
+        fields.clear();
+        let mut at = 0;
+        while at < *bytes {
+            let size = 1 << (*bytes - at).ilog2().min(3);
+            let field = match size {
+                8 => Parameter::Word,
+                _ => Parameter::Integer(size),
+            };
+            fields.push((at, field));
+            at += size;
+        }
+    }
 }
 
 fn taken(kernel: Function, index: usize, parameter: Parameter, layout: Layout) -> Taken {
