@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch  # type: ignore[import-not-found]
 
 # isort: split
-import cupy  # type: ignore[import-not-found]
+import cupy
 from formulas import Formula, Scalars, Tensors
 from plans import Arrays, Plan
 

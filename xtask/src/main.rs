@@ -11,6 +11,7 @@ mod layer;
 #[cfg(test)]
 mod layers;
 mod package;
+mod python;
 mod random;
 mod semver;
 mod setup;
@@ -41,6 +42,8 @@ enum Chore {
     FuzzCalls(random::CallsOptions),
     /// Run the index remapping of random ranges on every target, against plain enumeration.
     Proptest(random::Options),
+    /// Test the Python package with CuPy on a stand-in for CUDA, or time its calls.
+    Python(python::Args),
     /// Check that a program written for the last release still compiles.
     Semver(semver::Args),
     /// Package the crates, then depend on them and install them from outside the checkout.
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         | Chore::FuzzSource(_)
         | Chore::FuzzCalls(_)
         | Chore::Proptest(_) => again_with_llvm(),
+        Chore::Python(args) => python::run(args),
         Chore::Semver(args) => semver::run(&args),
         Chore::Package => package::run(),
         Chore::Setup => setup::for_testing().map(drop),

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use crate::random::{FUZZ_CASES, Fault, Plant, PtxMode, SOURCE_CASES, SourceFault};
 use crate::setup::{self, Environment};
 use crate::shell::{self, cargo};
-use crate::{features, kernels, semver};
+use crate::{features, kernels, python, semver};
 
 /// One selection for all steps, so that they share what they build.
 const EVERYTHING: [&str; 3] = ["--workspace", "--all-features", "--locked"];
@@ -53,6 +53,7 @@ pub fn run() -> Result<()> {
         "doc tests",
         cargo().args(["test", "--doc"]).args(EVERYTHING),
     );
+    test_python(&mut steps)?;
     try_features(&mut steps);
     run_seeded(&mut steps)?;
 
@@ -62,6 +63,16 @@ pub fn run() -> Result<()> {
         steps.failed.join(", ")
     );
     eprintln!("Everything passed.");
+    Ok(())
+}
+
+/// The command and the stand-in for CUDA have been built with the libraries.
+fn test_python(steps: &mut Steps) -> Result<()> {
+    steps.run("extension's rustfmt", &mut python::format());
+    let mut clippy = python::extension("clippy");
+    steps.run("extension's clippy", clippy.args(["--", "-Dwarnings"]));
+    steps.run("extension", &mut python::extension("build"));
+    steps.run("Python package", &mut python::tests()?);
     Ok(())
 }
 
@@ -140,14 +151,17 @@ fn lint_python(steps: &mut Steps) -> Result<()> {
     let mut list = tool("ruff");
     list.envs(steps.environment.0.clone());
     let files = shell::output(list.args(["check", "--show-files"]))?;
-    let scripts: Vec<_> = files.lines().filter(|file| file.ends_with(".py")).collect();
+    let is_script = |file: &&str| file.ends_with(".py") || file.ends_with(".pyi");
+    let scripts: Vec<_> = files.lines().filter(is_script).collect();
     if !scripts.is_empty() {
         steps.run("ruff", tool("ruff").arg("check"));
         steps.run(
             "ruff format",
             tool("ruff").args(["format", "--check"]).args(&scripts),
         );
-        steps.run("mypy", tool("mypy").args(&scripts));
+        // Tests have no annotations.
+        let typed = scripts.iter().filter(|it| !it.contains(python::TESTS));
+        steps.run("mypy", tool("mypy").args(typed));
     }
     Ok(())
 }

@@ -18,7 +18,17 @@ pub fn for_building() -> Result<()> {
 pub fn for_testing() -> Result<Environment> {
     let environment = for_running()?;
     rust::install()?;
+    for_cupy()?;
     Ok(environment)
+}
+
+/// Installs what the Python package is tested with, and gives its interpreter.
+pub fn for_cupy() -> Result<PathBuf> {
+    let (requirements, what) = (
+        "xtask/requirements-cupy.txt",
+        "CuPy, NVRTC and pytest (600 MB)",
+    );
+    Ok(python::environment(&tools_folder()?, "cupy", requirements, what)?.join("bin/python"))
 }
 
 /// Installs what it takes to run and inspect fused code.

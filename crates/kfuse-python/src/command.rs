@@ -1,0 +1,98 @@
+//! What is given to a stream, as plain data in which the addresses can be found and changed.
+
+use crate::driver::{self, KernelNode, Shape, Stream};
+
+pub const WORD: usize = 8;
+
+/// No parameter needs more.
+const ALIGNMENT: usize = 16;
+
+#[derive(Clone)]
+pub enum Command {
+    Launch(Shape, Arguments),
+    /// A launch whose arguments are not understood. It lasts as long as its graph.
+    Opaque(KernelNode),
+    Copy {
+        from: u64,
+        to: u64,
+        bytes: u64,
+    },
+    Fill {
+        to: u64,
+        value: u32,
+        unit: u32,
+        count: u64,
+    },
+}
+
+#[derive(Clone, Default)]
+pub struct Arguments {
+    pub bytes: Vec<u8>,
+    /// Where each starts.
+    pub starts: Vec<usize>,
+    /// Where the words that are addresses start, in order.
+    pub pointers: Vec<usize>,
+}
+
+impl Arguments {
+    /// Adds one, and gives its start.
+    pub fn push(&mut self, bytes: &[u8]) -> usize {
+        let start = self.bytes.len().next_multiple_of(ALIGNMENT);
+        self.bytes.resize(start, 0);
+        self.bytes.extend(bytes);
+        self.starts.push(start);
+        start
+    }
+
+    pub fn push_pointer(&mut self, address: u64) {
+        let start = self.push(&address.to_le_bytes());
+        self.pointers.push(start);
+    }
+
+    pub fn word(&self, at: usize) -> u64 {
+        let bytes = self.bytes[at..].first_chunk();
+        u64::from_le_bytes(*bytes.expect("a word lies inside its argument"))
+    }
+}
+
+impl Command {
+    pub fn addresses(&self) -> Vec<u64> {
+        match *self {
+            Self::Launch(_, ref it) => it.pointers.iter().map(|&at| it.word(at)).collect(),
+            Self::Opaque(_) => Vec::new(),
+            Self::Copy { from, to, .. } => vec![from, to],
+            Self::Fill { to, .. } => vec![to],
+        }
+    }
+
+    /// How many bytes from each of its addresses it is known to touch.
+    pub fn reach(&self) -> u64 {
+        match *self {
+            Self::Copy { bytes, .. } => bytes,
+            Self::Fill { unit, count, .. } => u64::from(unit) * count,
+            Self::Launch(..) | Self::Opaque(_) => 1,
+        }
+    }
+
+    /// `relocate` is called for each of [`Command::addresses`], in order, and gives the one to use.
+    pub fn run(&self, stream: Stream, mut relocate: impl FnMut(u64) -> u64) -> driver::Result {
+        match *self {
+            Self::Launch(ref shape, ref arguments) => {
+                let mut bytes = arguments.bytes.clone();
+                for &at in &arguments.pointers {
+                    let address = relocate(arguments.word(at));
+                    bytes[at..at + WORD].copy_from_slice(&address.to_le_bytes());
+                }
+                stream.launch(shape, &bytes, &arguments.starts)
+            }
+            Self::Opaque(ref node) => stream.relaunch(node),
+            Self::Copy { from, to, bytes } => stream.copy(relocate(from), relocate(to), bytes),
+            Self::Fill {
+                to,
+                value,
+                unit,
+                count,
+            } => stream.fill(relocate(to), value, unit, count),
+        }
+    }
+}

@@ -1,0 +1,210 @@
+"""Streams, devices, threads, and functions that cannot be captured."""
+
+import inspect
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import cupy as cp
+import pytest
+import stand_in
+from support import N, assert_same, both, compare, counted, device, eager, host
+
+import kfuse
+
+
+def formula(x, y):
+    return (x + y) * x + y
+
+
+def test_launches_go_to_the_current_stream_and_device(replay):
+    fused = eager(formula, replay)
+    for number in (0, 1, 0):
+        with cp.cuda.Device(number):
+            for stream in (
+                cp.cuda.Stream.null,
+                cp.cuda.Stream(),
+                cp.cuda.Stream(non_blocking=True),
+            ):
+                with stream:
+                    x, y = device(0), device(1)
+                    fused(x, y)
+                    stand_in.take_log()
+                    got = fused(x, y)
+                    assert stand_in.take_log() == [("fused_0", stream.ptr, number)]
+                    assert cp.cuda.get_current_stream() is stream and got.device.id == number
+                    assert_same(got, formula(host(0), host(1)))
+                    x += y
+                    assert [it.stream for it in stand_in.take_log()] == [stream.ptr]
+
+
+def test_threads_share_a_function(replay):
+    fused = eager(formula, replay)
+
+    def work(seed):
+        for _ in range(10):
+            assert_same(fused(device(seed), device(seed + 1)), formula(host(seed), host(seed + 1)))
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(work, range(4)))
+    assert sum(it.name == "fused_0" for it in stand_in.take_log()) >= 32
+
+
+def test_another_thread_gets_no_memory_that_a_capture_still_needs():
+    box, taken = {}, []
+
+    def meddle():
+        box["weights"] = None
+        taken.extend(device(seed) for seed in range(8))
+
+    def step(x):
+        z = (x * box["weights"])[::-1] + x
+        thread = threading.Thread(target=meddle)
+        thread.start()
+        thread.join()
+        return z
+
+    fused = eager(step)
+    for _ in range(3):
+        box["weights"] = device(20)
+        assert_same(fused(device(21)), (host(21) * host(20))[::-1] + host(21))
+    assert_same(taken, [host(seed) for seed in range(8)] * 3)
+    assert ", captured" in fused.explain()
+
+
+def test_a_decorated_function_inside_another_is_a_part_of_it(replay):
+    inner = eager(formula, replay)
+    inner(device(0), device(1))
+    either = {cp.ndarray: inner}
+    compare(lambda x, y: either.get(type(x), formula)(x, y) * y, both, replay, 1)
+
+
+@pytest.mark.parametrize("calls", [1, 3])
+def test_the_program_s_own_capture_gets_the_launches(calls, replay):
+    fused, x, y = eager(formula, replay), device(0), device(1)
+    with cp.cuda.Stream() as stream:
+        for _ in range(calls):
+            fused(x, y)
+        stream.begin_capture()
+        got, log = counted(fused, x, y)
+        graph = stream.end_capture()
+        assert log == []
+        x.set(host(2))
+        graph.launch()
+    assert_same(got, formula(host(2), host(1)))
+
+
+def on_another_stream(x):
+    with cp.cuda.Stream():
+        x *= x
+
+
+def on_another_device(x):
+    with cp.cuda.Device(1):
+        cp.empty(N)
+
+
+NOTICED_IN_TIME = {
+    "float": lambda x: float(x[0]),
+    "get": lambda x: x.get(),
+    "asarray": lambda x: cp.asarray(host(5)),
+    "wait": lambda x: cp.cuda.get_current_stream().synchronize(),
+    "event": lambda x: cp.cuda.Event().record(),
+    "stream": on_another_stream,
+    "device": on_another_device,
+    "interface": lambda x: x.__cuda_array_interface__ and None,
+}
+RAISING = {
+    # CuPy refuses this as it does cuBLAS.
+    "library": lambda x: cp.empty_like(x).data.copy_from_device(x.data, x.nbytes),
+    "device-wait": lambda x: cp.cuda.Device().synchronize(),
+}
+
+
+@pytest.mark.parametrize("name", NOTICED_IN_TIME | RAISING)
+def test_a_function_that_cannot_be_captured_runs_plainly_with_one_warning(name, replay):
+    hindrance, runs = (NOTICED_IN_TIME | RAISING)[name], []
+
+    def step(x, y):
+        runs.append(None)
+        x += y * y
+        seen = hindrance(x)
+        return x * y, seen if name == "float" else None
+
+    fused = eager(step, replay)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for seed in range(4):
+            x, wanted = device(seed), host(seed) + host(9) * host(9)
+            got, seen = fused(x, device(9))
+            assert seen in (None, wanted[0])
+            wanted = wanted * wanted if name == "stream" else wanted
+            assert_same((x, got), (wanted, wanted * host(9)))
+    [warning] = caught
+    lines, first = inspect.getsourcelines(hindrance)
+    assert (warning.category, warning.filename) == (kfuse.FallbackWarning, __file__)
+    assert warning.lineno in range(first, first + len(lines))
+    assert len(runs) == (5 if name in RAISING else 4)
+    assert "runs plainly" in fused.explain()
+
+
+def test_a_function_that_runs_again_leaves_no_array_unwritten_and_updates_once():
+    kept = []
+
+    def step(x, y):
+        x += y
+        kept.append(x * y)
+        RAISING["library"](x)
+
+    fused, x = eager(step), device(0)
+    fused(device(0), device(1))
+    with pytest.warns(kfuse.FallbackWarning):
+        fused(x, device(1))
+    assert_same(x, host(0) + host(1))
+    assert_same(kept, [(host(0) + host(1)) * host(1)] * 3)
+
+
+def test_a_function_that_cannot_run_again_raises_and_then_runs_plainly():
+    state = {"x": device(0)}
+
+    def step(y):
+        state["x"] = state["x"] + y
+        RAISING["library"](y)
+
+    fused = eager(step)
+    fused(device(1))
+    with pytest.raises(kfuse.Error, match=r"changed too much to run again \(.*test_streams.py:"):
+        fused(device(1))
+    fused(device(1))
+    assert_same(state["x"], host(0) + host(1) + host(1) + host(1))
+
+
+def test_a_failure_that_the_function_hides_is_noticed():
+    def step(x, y):
+        z = x + y
+        try:
+            cp.cuda.Device().synchronize()
+        except RuntimeError:
+            pass
+        return z
+
+    fused = eager(step)
+    with pytest.warns(kfuse.FallbackWarning, match="waits for the device"):
+        results = [fused(device(0), device(1)) for _ in range(3)]
+    assert_same(results, [host(0) + host(1)] * 3)
+
+
+def test_the_stand_in_refuses_what_a_capture_forbids():
+    x = device(0)
+    with cp.cuda.Stream() as stream:
+        for forbidden in (
+            lambda: float(x[0]),
+            lambda: device(1),
+            *(lambda it=it: it(x) for it in RAISING.values()),
+        ):
+            stream.begin_capture()
+            with pytest.raises(RuntimeError, match="(?i)captur"):
+                try:
+                    forbidden()
+                finally:
+                    stream.end_capture()
