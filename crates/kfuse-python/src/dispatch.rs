@@ -190,7 +190,7 @@ impl Dispatcher {
 /// The bounds of each array's bytes.
 #[pyfunction]
 pub fn extents(arrays: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<(u64, u64)>> {
-    let layouts = arrays.iter().map(|it| Layout::of(it, |_, _| ()));
+    let layouts = arrays.iter().map(Layout::of);
     layouts
         .map(|it| it.map(|it| (it.extent.start, it.extent.end)))
         .collect()

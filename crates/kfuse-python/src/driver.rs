@@ -233,7 +233,7 @@ impl Stream {
 
     /// `starts` has the place in `bytes` of each of the kernel's parameters.
     pub fn launch(self, shape: &Shape, bytes: &[u8], starts: &[usize]) -> Result {
-        let pointers: Vec<_> = starts.iter().map(|&at| bytes[at..].as_ptr()).collect();
+        let pointers: crate::Few<_> = starts.iter().map(|&at| bytes[at..].as_ptr()).collect();
         self.relaunch(&KernelNode {
             shape: *shape,
             parameters: pointers.as_ptr() as usize,

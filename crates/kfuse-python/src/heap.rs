@@ -76,7 +76,7 @@ impl Heap {
     pub fn new(arrays: &[Bound<'_, PyAny>], expected: History) -> PyResult<Self> {
         let mut foreign = BTreeMap::new();
         for array in arrays {
-            let Layout { data, extent, .. } = Layout::of(array, |_, _| ())?;
+            let Layout { data, extent, .. } = Layout::of(array)?;
             if !extent.is_empty() {
                 let (memory, extents) = (memory_of(&data)?.unbind(), Vec::new());
                 let entry = foreign.entry(memory.as_ptr());
@@ -280,7 +280,7 @@ pub fn disjoint(extents: impl Iterator<Item = Range<u64>>) -> Disjoint {
         bytes,
         host: None,
     };
-    Disjoint::new(&extents.map(region).collect::<Vec<_>>(), ALIGNMENT)
+    Disjoint::new(&extents.map(region).collect::<crate::Few<_>>(), ALIGNMENT)
 }
 
 pub fn length(bytes: &Range<u64>) -> u64 {

@@ -10,6 +10,9 @@ use pyo3::types::PyTuple;
 /// The classes and functions that are used.
 pub struct CuPy {
     pub ndarray: Py<PyAny>,
+    /// `ndarray.__new__` is Python, and does no more than call these two.
+    create: Py<PyAny>,
+    initialize: Py<PyAny>,
     pub alloc: Py<PyAny>,
     pub memory_pointer: Py<PyAny>,
     pub unowned_memory: Py<PyAny>,
@@ -22,7 +25,10 @@ pub fn cupy(py: Python<'_>) -> PyResult<&'static CuPy> {
     static CUPY: PyOnceLock<CuPy> = PyOnceLock::new();
     CUPY.get_or_try_init(py, || {
         let find = |module, name| Ok::<_, PyErr>(py.import(module)?.getattr(name)?.unbind());
+        let base = find("cupy._core.core", "_ndarray_base")?;
         Ok(CuPy {
+            create: base.getattr(py, "__new__")?,
+            initialize: base.getattr(py, "_init")?,
             ndarray: find("cupy", "ndarray")?,
             alloc: find("cupy.cuda", "alloc")?,
             memory_pointer: find("cupy.cuda", "MemoryPointer")?,
@@ -31,6 +37,19 @@ pub fn cupy(py: Python<'_>) -> PyResult<&'static CuPy> {
             dtype: find("numpy", "dtype")?,
         })
     })
+}
+
+impl CuPy {
+    /// A new array, in C's order.
+    pub fn empty<'py>(
+        &self,
+        shape: &Bound<'py, PyTuple>,
+        dtype: &Py<PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let array = self.create.bind(shape.py()).call1((&self.ndarray,))?;
+        self.initialize.call1(shape.py(), (&array, shape, dtype))?;
+        Ok(array)
+    }
 }
 
 /// Where an array's elements are.
@@ -47,15 +66,24 @@ pub struct Layout<'py> {
 }
 
 impl<'py> Layout<'py> {
-    /// `visit` gets the length and the stride of each axis.
-    pub fn of(array: &Bound<'py, PyAny>, mut visit: impl FnMut(i64, i64)) -> PyResult<Self> {
+    pub fn of(array: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let dtype = array.getattr(intern!(array.py(), "dtype"))?;
+        let item = dtype.getattr(intern!(array.py(), "itemsize"))?.extract()?;
+        Self::with_type(array, dtype, item, |_, _| ())
+    }
+
+    /// For an array whose elements have `item` bytes. `visit` gets the length and stride of each axis.
+    pub fn with_type(
+        array: &Bound<'py, PyAny>,
+        dtype: Bound<'py, PyAny>,
+        item: u64,
+        mut visit: impl FnMut(i64, i64),
+    ) -> PyResult<Self> {
         let py = array.py();
         let data = array.getattr(intern!(py, "data"))?;
-        let dtype = array.getattr(intern!(py, "dtype"))?;
         let shape: Bound<PyTuple> = array.getattr(intern!(py, "shape"))?.cast_into()?;
         let strides: Bound<PyTuple> = array.getattr(intern!(py, "strides"))?.cast_into()?;
         let address = address_of(&data)?;
-        let item: u64 = dtype.getattr(intern!(py, "itemsize"))?.extract()?;
         let (mut extent, mut is_empty) = (address..address + item, false);
         for (length, stride) in shape.iter_borrowed().zip(strides.iter_borrowed()) {
             let (length, stride): (i64, i64) = (length.extract()?, stride.extract()?);

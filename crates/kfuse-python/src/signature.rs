@@ -20,6 +20,7 @@ use pyo3::types::{
     PyBool, PyBytes, PyComplex, PyDict, PyFloat, PyInt, PyList, PySlice, PyString, PyTuple,
 };
 
+use crate::Few;
 use crate::heap::disjoint;
 use crate::objects::{CuPy, Layout, cupy};
 
@@ -27,23 +28,25 @@ use crate::objects::{CuPy, Layout, cupy};
 pub const MOST_LEVELS: usize = 32;
 
 /// NumPy's numbers for the types that have no parameters.
-const LAST_NUMERIC_TYPE: u32 = 16;
-const HALF_TYPE: u32 = 23;
+const LAST_NUMERIC_TYPE: u64 = 16;
+const HALF_TYPE: u64 = 23;
 
 pub struct Signature<'py> {
     cupy: &'static CuPy,
     outline: KeyText,
     values: KeyText,
+    /// The type of the last array, with its number and its size.
+    last_type: Option<(Bound<'py, PyAny>, (u64, u64))>,
     /// The first argument that has no exact key.
     pub stranger: Option<Bound<'py, PyAny>>,
     /// The arrays, lists and dicts, in order. A result may be one of them.
-    pub objects: Vec<Bound<'py, PyAny>>,
+    pub objects: Few<Bound<'py, PyAny>>,
     /// The arrays that have elements.
-    pub arrays: Vec<Array<'py>>,
+    pub arrays: Few<Array<'py>>,
     /// The memory of those.
     pub memory: Disjoint,
     /// The objects whose addresses are in the key, and which must outlive it.
-    pub named: Vec<Bound<'py, PyAny>>,
+    pub named: Few<Bound<'py, PyAny>>,
 }
 
 pub struct Array<'py> {
@@ -58,11 +61,12 @@ impl<'py> Signature<'py> {
             cupy: cupy(args.py())?,
             outline: KeyText::default(),
             values: KeyText::default(),
+            last_type: None,
             stranger: None,
-            objects: Vec::with_capacity(8),
-            arrays: Vec::with_capacity(8),
+            objects: Few::new(),
+            arrays: Few::new(),
             memory: Disjoint::default(),
-            named: Vec::with_capacity(16),
+            named: Few::new(),
         };
         signature.outline.bytes.reserve(1024);
         signature.values.bytes.reserve(256);
@@ -148,19 +152,22 @@ impl<'py> Signature<'py> {
     }
 
     fn array(&mut self, array: Bound<'py, PyAny>) -> PyResult<()> {
-        let layout = Layout::of(&array, |length, stride| self.outline.add((length, stride)))?;
-        let device: i32 = layout
-            .data
-            .getattr(intern!(array.py(), "device_id"))?
-            .extract()?;
+        let py = array.py();
+        let dtype = array.getattr(intern!(py, "dtype"))?;
+        let (number, item) = match &self.last_type {
+            Some((last, facts)) if last.is(&dtype) => *facts,
+            _ => {
+                let read = |name| dtype.getattr(name)?.extract::<u64>();
+                let facts = (read(intern!(py, "num"))?, read(intern!(py, "itemsize"))?);
+                self.last_type.insert((dtype.clone(), facts)).1
+            }
+        };
+        let visit = |length, stride| self.outline.add((length, stride));
+        let layout = Layout::with_type(&array, dtype, item, visit)?;
+        let device: i32 = layout.data.getattr(intern!(py, "device_id"))?.extract()?;
         // No length is negative, so this ends the axes.
-        self.outline.add((-1i64, device));
-        // An array that was unpickled has a copy of its type.
-        let number: u32 = layout
-            .dtype
-            .getattr(intern!(array.py(), "num"))?
-            .extract()?;
-        self.outline.add(number);
+        self.outline.add((-1i64, device, number));
+        // For the others the number serves, since an array that was unpickled has a copy of its type.
         if !matches!(number, 0..=LAST_NUMERIC_TYPE | HALF_TYPE) {
             self.name(layout.dtype);
         }

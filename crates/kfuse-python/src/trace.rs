@@ -9,12 +9,16 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
+use crate::Few;
 use crate::command::Command;
 use crate::driver::Stream;
-use crate::heap::length;
+use crate::heap::{UNIT, length};
 use crate::objects::{Layout, address_of, cupy, overlap, pointer_to};
 use crate::recording::Recording;
 use crate::signature::{MOST_LEVELS, Signature, as_tuple, is_plain};
+
+/// Larger ones stay apart, so that each fits a block that the pool has from the plain function.
+const SMALL_CHUNK: u64 = 64 << 10;
 
 pub struct Trace {
     commands: Vec<Command>,
@@ -105,7 +109,8 @@ impl Trace {
             chunks: Vec::new(),
             arrays: Vec::new(),
         };
-        let given = &signature.memory.buffers;
+        tracer.trace.result = tracer.recipe(result, 0)?;
+        let (given, returned) = (&signature.memory.buffers, tracer.chunks.len());
         for address in recording.commands.iter().flat_map(Command::addresses) {
             let place = match given.iter().position(|it| it.bytes.contains(&address)) {
                 Some(base) => (base, address - given[base].bytes.start),
@@ -116,12 +121,38 @@ impl Trace {
             };
             tracer.trace.places.push(place);
         }
-        tracer.trace.result = tracer.recipe(result, 0)?;
         let is_returned = |bytes: &Range<u64>| tracer.arrays.iter().any(|it| overlap(&it.1, bytes));
         if !recording.heap.living().all(is_returned) {
             return Err("keeps an array that it does not return".into());
         }
+        tracer.trace.join_scratch(given.len(), returned);
         Ok(tracer.trace)
+    }
+
+    /// Makes one allocation of the small chunks that no result has, which are those from `returned` on.
+    fn join_scratch(&mut self, given: usize, returned: usize) {
+        let (mut homes, mut joined) = (Vec::new(), None);
+        for chunk in self.chunks.split_off(returned) {
+            let is_small = chunk.size <= SMALL_CHUNK;
+            match joined.filter(|_| is_small) {
+                Some(index) => {
+                    let whole: &mut Chunk = &mut self.chunks[index];
+                    let start = whole.size.next_multiple_of(UNIT);
+                    whole.size = start + chunk.size;
+                    homes.push((index, start));
+                }
+                None => {
+                    joined = joined.or(is_small.then_some(self.chunks.len()));
+                    homes.push((self.chunks.len(), 0));
+                    self.chunks.push(chunk);
+                }
+            }
+        }
+        for (base, offset) in &mut self.places {
+            if let Some(index) = base.checked_sub(given + returned) {
+                (*base, *offset) = (given + homes[index].0, homes[index].1 + *offset);
+            }
+        }
     }
 
     /// Allocates, launches and builds the result. `signature` has the exact key of the traced call.
@@ -133,15 +164,14 @@ impl Trace {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (cupy, given) = (cupy(py)?, &signature.memory.buffers);
         let ndarray = cupy.ndarray.bind(py);
-        let mut bases = Vec::with_capacity(given.len() + self.chunks.len());
-        bases.extend(given.iter().map(|it| it.bytes.start));
-        let mut arrays = vec![None; self.arrays.len()];
-        let mut chunks = Vec::with_capacity(self.chunks.len());
+        let mut bases: Few<_> = given.iter().map(|it| it.bytes.start).collect();
+        let mut arrays: Few<_> = self.arrays.iter().map(|_| None).collect();
+        let mut chunks = Few::new();
         for chunk in &self.chunks {
             let pointer = match chunk.array {
                 Some(index) => {
                     let Array { shape, dtype, .. } = &self.arrays[index];
-                    let array = arrays[index].insert(ndarray.call1((shape, dtype))?);
+                    let array = arrays[index].insert(cupy.empty(shape.bind(py), dtype)?);
                     array.getattr(intern!(py, "data"))?
                 }
                 None => cupy.alloc.bind(py).call1((chunk.size,))?,
@@ -184,7 +214,7 @@ impl Trace {
         self.result.build(
             py,
             &signature.objects,
-            &arrays.collect::<PyResult<Vec<_>>>()?,
+            &arrays.collect::<PyResult<Few<_>>>()?,
         )
     }
 }
@@ -250,7 +280,7 @@ impl<'py> Tracer<'_, 'py> {
         if let Some(known) = self.arrays.iter().position(|it| it.0.is(array)) {
             return Ok(known);
         }
-        let (layout, index) = (Layout::of(array, |_, _| ())?, self.arrays.len());
+        let (layout, index) = (Layout::of(array)?, self.arrays.len());
         let Range { start, end } = layout.extent;
         let mut arguments = self.signature.arrays.iter().enumerate();
         let argument = arguments.find(|(_, it)| it.extent.start <= start && end <= it.extent.end);
@@ -295,15 +325,15 @@ impl Recipe {
         arrays: &[Bound<'py, PyAny>],
     ) -> PyResult<Bound<'py, PyAny>> {
         let build = |it: &Self| it.build(py, objects, arrays);
-        let all = |items: &[Self]| items.iter().map(build).collect::<PyResult<Vec<_>>>();
+        let all = |items: &[Self]| items.iter().map(build).collect::<PyResult<Few<_>>>();
         Ok(match self {
             Self::Constant(value) => value.bind(py).clone(),
             Self::Argument(index) => objects[*index].clone(),
             Self::Array(index) => arrays[*index].clone(),
             Self::Tuple(None, items) => PyTuple::new(py, all(items)?)?.into_any(),
-            Self::Tuple(Some(class), items) => {
-                class.bind(py).call_method1("_make", (all(items)?,))?
-            }
+            Self::Tuple(Some(class), items) => class
+                .bind(py)
+                .call_method1("_make", (PyTuple::new(py, all(items)?)?,))?,
             Self::List(items) => PyList::new(py, all(items)?)?.into_any(),
             Self::Dict(entries) => {
                 let dict = PyDict::new(py);

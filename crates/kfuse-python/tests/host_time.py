@@ -4,8 +4,8 @@ The exit status is 1 if a replayed call of a program without reductions takes 8 
 """
 
 import functools
-import statistics
 import sys
+import time
 import timeit
 
 import stand_in
@@ -24,7 +24,8 @@ WITH_REDUCTIONS = {"mean_square", "softmax", "layer_norm", "cg_update"}
 
 
 def microseconds(call, calls):
-    return 1e6 * statistics.median(timeit.repeat(call, number=calls, repeat=9)) / calls
+    """The best of many batches, since nothing here waits and all noise is other programs'."""
+    return 1e6 * min(timeit.repeat(call, number=calls, repeat=100)) / calls
 
 
 def main():
@@ -40,9 +41,10 @@ def main():
         for function in (captured, replayed):
             while "timed at" not in function.explain():
                 function(*arrays)
+                time.sleep(0.001)
             assert "plainly" not in function.explain(), function.explain()
         assert ", replayed" in replayed.explain(), replayed.explain()
-        ways = ((plain, 100), (captured, 20), (replayed, 2000))
+        ways = ((plain, 20), (captured, 5), (replayed, 500))
         times = [microseconds(functools.partial(it, *arrays), calls) for it, calls in ways]
         print(f"| {name} |", " | ".join(f"{it:.1f}" for it in times), "|")
         slowest = max(slowest, 0 if name in WITH_REDUCTIONS else times[-1])

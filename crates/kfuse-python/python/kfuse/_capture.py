@@ -28,6 +28,8 @@ _HOOKS = (
     "cuda.Event.__del__",
     "cuda.Stream.__del__",
     "ndarray.__cuda_array_interface__",
+    "ndarray._init",
+    "_core.core._ndarray_base",
 )
 _REFUSAL = re.compile("is capturing|was capturing|stream.?capture", re.IGNORECASE)
 _UNIT = 512

@@ -70,7 +70,8 @@ class Jitted(Generic[_P, _R]):
         function = self.__wrapped__
         if self._plain_because or self._local.is_inside:
             return function(*args, **keywords)
-        stream = self._current_stream().ptr
+        # This goes around the watch on `ptr`, which takes as long as all else here.
+        stream = self._current_stream().__dict__["ptr"]
         result = self._dispatcher.dispatch(function, args, keywords, stream)
         if type(result) is _native.Call:
             result = self._choose(result, args, keywords, stream)
