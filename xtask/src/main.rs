@@ -5,6 +5,7 @@
 mod bench;
 mod conformance;
 mod demo;
+mod dist;
 mod features;
 mod kernels;
 mod layer;
@@ -48,6 +49,8 @@ enum Chore {
     Semver(semver::Args),
     /// Package the crates, then depend on them and install them from outside the checkout.
     Package,
+    /// Make a wheel and a tar file that work without LLVM.
+    Dist(dist::Args),
     /// Install everything that the tests need.
     Setup,
     /// Set up, then print the tests' environment, for `eval "$(cargo xtask env)"`.
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         | Chore::Proptest(_) => again_with_llvm(),
         Chore::Python(args) => python::run(args),
         Chore::Semver(args) => semver::run(&args),
+        Chore::Dist(args) => dist::run(&args),
         Chore::Package => package::run(),
         Chore::Setup => setup::for_testing().map(drop),
         Chore::Env => setup::for_testing().map(|environment| environment.print()),

@@ -6,25 +6,34 @@ use std::path::{Path, PathBuf};
 /// The major version of the LLVM that kfuse is built on. Its tools must be of the same one.
 pub(crate) const LLVM_VERSION: &str = "22";
 
+/// The folder above this program's own, such as that of a Python environment.
+fn own_prefix() -> Option<PathBuf> {
+    Some(env::current_exe().ok()?.ancestors().nth(2)?.to_owned())
+}
+
+/// Where kfuse's wheel and tar file have their LLVM.
+pub(crate) fn bundled_llvm() -> Option<PathBuf> {
+    Some(own_prefix()?.join("lib/kfuse"))
+}
+
 /// The folders in which the right version of LLVM may be installed.
 pub fn llvm_prefixes() -> impl Iterator<Item = PathBuf> {
     let usual = ["/usr/lib/llvm-", "/usr/lib/llvm", "/usr/lib64/llvm"]
         .map(|start| PathBuf::from(format!("{start}{LLVM_VERSION}")));
     let built_with = option_env!("LLVM_SYS_221_PREFIX").map(PathBuf::from);
-    built_with.into_iter().chain(usual)
+    bundled_llvm().into_iter().chain(built_with).chain(usual)
 }
 
-/// The folder of downloaded tools, and each environment directly inside it.
+/// Where pip may have put tools: beside this program, or in an environment in the folder of
+/// downloaded tools, which is among the results itself.
 pub fn download_prefixes() -> Vec<PathBuf> {
     let cache = env::var_os("XDG_CACHE_HOME")
         .filter(|folder| !folder.is_empty())
         .map(PathBuf::from)
         .or_else(|| Some(env::home_dir()?.join(".cache")));
-    let Some(root) = cache.map(|cache| cache.join("kfuse/tools")) else {
-        return Vec::new();
-    };
-    let inside = folders_in(&root);
-    [root].into_iter().chain(inside).collect()
+    let root = cache.map(|cache| cache.join("kfuse/tools"));
+    let inside = root.as_deref().map(folders_in).unwrap_or_default();
+    own_prefix().into_iter().chain(root).chain(inside).collect()
 }
 
 /// The folders directly inside one, by name. None if it cannot be read.

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::places::{LLVM_VERSION, llvm_prefixes, programs_named};
+use crate::places::{LLVM_VERSION, bundled_llvm, llvm_prefixes, programs_named};
 use crate::{Child, Error};
 
 /// An outside program or library, and whether it is there.
@@ -38,10 +38,12 @@ impl Tool {
 
     /// One of LLVM's programs, such as `llc`, `clang` or `ld.lld`, of the right version.
     pub fn llvm(name: &str, purpose: &str) -> Self {
-        let in_prefix = llvm_prefixes().map(|prefix| prefix.join("bin").join(name));
+        let inside = |prefix: PathBuf| prefix.join("bin").join(name);
+        let (bundled, in_prefix) = (bundled_llvm().map(inside), llvm_prefixes().map(inside));
         let unversioned = programs_named(name).filter(|path| is_right_llvm(path));
         let versioned = programs_named(&format!("{name}-{LLVM_VERSION}"));
-        Self::among(name, purpose, versioned.chain(in_prefix).chain(unversioned))
+        let installed = versioned.chain(in_prefix).chain(unversioned);
+        Self::among(name, purpose, bundled.into_iter().chain(installed))
     }
 
     /// Its path, or an error with `advice` on how to get it, such as "install clang-22".

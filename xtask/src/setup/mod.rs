@@ -14,6 +14,24 @@ pub fn for_building() -> Result<()> {
     system::install(&[system::BUILDING])
 }
 
+/// Fails if something that [`for_building`] would install is missing.
+pub fn require_for_building() -> Result<()> {
+    system::require(system::BUILDING)
+}
+
+/// Installs what it takes to make the wheel and the tar file, and gives maturin's path.
+pub fn for_dist() -> Result<PathBuf> {
+    system::install(&[system::BUILDING, system::DIST])?;
+    let prefix = apart("dist", "xtask/src/dist/requirements.txt", "maturin")?;
+    Ok(prefix.join("bin/maturin"))
+}
+
+/// Installs what it takes to make a Debian root and give it a driver.
+pub fn for_bare_root() -> Result<Environment> {
+    system::install(&[system::BARE_ROOT])?;
+    for_running()
+}
+
 /// Installs everything that the lints and tests use.
 pub fn for_testing() -> Result<Environment> {
     let environment = for_running()?;
@@ -52,7 +70,6 @@ pub fn for_clients() -> Result<()> {
 }
 
 /// Installs wheels that would clash with the tests' own, and gives their prefix.
-#[cfg(feature = "llvm")]
 pub fn apart(name: &str, requirements: &str, what: &str) -> Result<PathBuf> {
     python::environment(&tools_folder()?, name, requirements, what)
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::shell;
 
@@ -30,6 +30,39 @@ pub const TESTING: &[Package] = &[
 
 #[cfg(feature = "llvm")]
 pub const CLIENTS: &[Package] = &[("libboost-dev", "Boost.Compute, a client to time")];
+
+pub const DIST: &[Package] = &[
+    ("patchelf", "makes the bundled libraries find each other"),
+    ("python3-venv", "installs maturin"),
+];
+
+pub const BARE_ROOT: &[Package] = &[("mmdebstrap", "makes a Debian root")];
+
+const NO_LLVM: &str = "apt has no LLVM 22 on this system. The LLVM project's own packages have it:
+  add the source that https://apt.llvm.org gives for your release, and try again.
+  Or do without LLVM: `cargo xtask dist` on Debian 12 makes a wheel and a tar file that bring it along";
+
+/// As [`install`], but it only says what to install. A system without dpkg is taken on trust.
+pub fn require(list: &[Package]) -> Result<()> {
+    let missing: Vec<_> = list
+        .iter()
+        .map(|it| it.0)
+        .filter(|it| !is_installed(it))
+        .collect();
+    let has_dpkg = shell::succeeds(Command::new("dpkg-query").arg("--version"));
+    if has_dpkg && !missing.is_empty() {
+        let advice = if missing.iter().copied().any(is_unknown_llvm) {
+            NO_LLVM
+        } else {
+            ""
+        };
+        bail!(
+            "kfuse needs some packages. As root:\n  apt-get install {}\n{advice}",
+            missing.join(" ")
+        );
+    }
+    Ok(())
+}
 
 pub fn install(lists: &[&[Package]]) -> Result<()> {
     let missing: Vec<_> = (lists.concat().into_iter())
@@ -71,7 +104,16 @@ pub fn install(lists: &[&[Package]]) -> Result<()> {
     if let Err(error) = apt(&["update"]) {
         eprintln!("warning: {error}");
     }
+    ensure!(
+        !missing.iter().any(|(name, _)| is_unknown_llvm(name)),
+        NO_LLVM
+    );
     apt(&install)
+}
+
+/// Whether it is one of LLVM's packages, and apt has no source for it.
+fn is_unknown_llvm(package: &str) -> bool {
+    package.contains("-22") && !shell::succeeds(Command::new("apt-cache").args(["show", package]))
 }
 
 fn is_installed(package: &str) -> bool {

@@ -8,7 +8,16 @@ from pathlib import Path
 
 from . import _native
 
-BUNDLED = Path(__file__).resolve().parent / "_bundle" / "bin" / "kfuse"
+
+def _installed() -> Path:
+    """Where pip has put the wheel's command."""
+    packages = Path(__file__).absolute().parent.parent
+    # `--target` puts `bin` beside the package. Otherwise that is in PREFIX/lib/python3.N/FOLDER.
+    beside = packages / "bin" / "kfuse"
+    return beside if beside.is_file() else packages.parent.parent.parent / "bin" / "kfuse"
+
+
+BUNDLED = _installed()
 
 
 def find() -> Path:

@@ -110,8 +110,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
 /// `OPENCL_LAYERS` with this layer in it.
 fn layers() -> Result<OsString, Failure> {
-    let advice = "build it with `cargo build --release -p kfuse-opencl` and put it beside `kfuse`";
-    let layer = path::absolute(layer().require(advice)?).map_err(Failure::broken)?;
+    // `cargo install` installs no library.
+    let own = env::current_exe().unwrap_or_default();
+    let advice = format!(
+        "in kfuse's source folder, run `cargo build --release -p kfuse-opencl` and copy target/release/{LIBRARY} to {}",
+        own.with_file_name("").display()
+    );
+    let layer = path::absolute(layer().require(&advice)?).map_err(Failure::broken)?;
     let others = env::var_os("OPENCL_LAYERS").unwrap_or_default();
     let is_other =
         |it: &PathBuf| it.file_name().is_some_and(|name| name != LIBRARY) && *it != layer;
