@@ -22,9 +22,6 @@ const MOST_KINDS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 /// How often a thread that waits for a compile looks for its end, and for a signal.
 const POLL: Duration = Duration::from_millis(5);
 
-/// Threads in a block where a launch leaves that free.
-const USUAL_BLOCK: usize = 256;
-
 static GPUS: LazyLock<Mutex<HashMap<Context, Arc<Gpu>>>> = LazyLock::new(Mutex::default);
 
 /// What all functions share on one device.
@@ -142,12 +139,8 @@ fn launch(call: &Call, function: Function, addresses: &[u64], data: &[u8]) -> Op
         block: [1; 3],
         shared: 0,
     };
-    for (axis, &items) in call.global.iter().enumerate() {
-        let block = match &call.local {
-            Some(local) => local[axis],
-            None if axis > 0 => 1,
-            None => (1..=USUAL_BLOCK).rfind(|&it| items.is_multiple_of(it))?,
-        };
+    // For PTX the compiler always chooses the block.
+    for (axis, (&items, &block)) in call.global.iter().zip(call.local.as_ref()?).enumerate() {
         shape.block[axis] = block.try_into().ok()?;
         shape.grid[axis] = (items / block).try_into().ok()?;
     }

@@ -218,8 +218,9 @@ fn args(arguments: &Arguments, sizes: &[usize], places: Vec<Address>) -> Vec<Arg
             done = at + WORD;
         }
         parts.extend(run(done..end));
-        match parts.len() {
-            1 => parts.remove(0),
+        // A bare buffer would say that the parameter's type is a pointer, and PTX has only words.
+        match parts[..] {
+            [Arg::Bytes(_)] => parts.remove(0),
             _ => Arg::Fields(parts),
         }
     };

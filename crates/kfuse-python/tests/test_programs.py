@@ -29,7 +29,7 @@ def test_program(name, replay):
         for got, unfused, wanted in zip(results, plain, program(np, *data), strict=True):
             np.testing.assert_array_equal(got, unfused, strict=True)
             np.testing.assert_allclose(got, wanted, rtol=2e-5, atol=2e-5)
-        assert len(log) <= LAUNCHES[name] if call else log == launches
+        assert len(log) <= LAUNCHES[name] if call else log == launches, fused.explain()
         # The pool may carve a small result from a dead temporary, where kfuse takes a new chunk.
         assert memory <= most + 512 * (name == "mean_square")
     assert fused.explain().partition("\n")[0].endswith("replayed" if replay else "captured")
