@@ -36,12 +36,17 @@ impl Contest {
 
     /// Whether the next call is to go kfuse's way, and its lap if it is to be timed.
     pub fn next(&self, stream: usize) -> (bool, Option<Lap>) {
+        let stream = Stream(stream);
+        // A query of an event would invalidate the program's own capture, unless that is relaxed.
+        if self.race.winner().is_some() || stream.is_capturing() {
+            return (self.race.next().0 == Way::Fused, None);
+        }
         lock(&self.under_way).retain(|(way, start, end)| {
             let time = end.since(start);
             time.map(|time| self.race.finish(*way, time)).is_none()
         });
-        let ((way, is_lap), stream) = (self.race.next(), Stream(stream));
-        let lap = (is_lap && !stream.is_capturing()).then(|| Lap {
+        let (way, is_lap) = self.race.next();
+        let lap = is_lap.then(|| Lap {
             way,
             stream,
             start: Event::record(stream).ok(),

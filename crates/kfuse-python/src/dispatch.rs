@@ -101,9 +101,13 @@ impl Dispatcher {
                         true => (true, None),
                         false => traced.contest.next(stream),
                     };
-                    let result = match replays {
+                    let replayed = match replays {
                         true => traced.trace.replay(py, &signature, Stream(stream))?,
-                        false => function.call(args, Some(keywords))?,
+                        false => None,
+                    };
+                    let result = match replayed {
+                        Some(result) => result,
+                        None => function.call(args, Some(keywords))?,
                     };
                     if let Some(mut lap) = lap {
                         traced.contest.finish(&mut lap);
@@ -152,21 +156,23 @@ impl Dispatcher {
             .map(|it| it.extent.clone())
             .collect();
         let addresses = signature.arrays.iter().map(|it| &it.address);
+        // An array of the call's own can have the address of the one that it has replaced.
+        let own: Vec<_> = recording.heap.chunks().cloned().collect();
+        let has_moved = !addresses.eq(&call.addresses) || meet(&own, &given);
 
-        let trace =
-            if signature.exact(Context::current()?.0) != *key || !addresses.eq(&call.addresses) {
-                Err("changes a list or dict among its arguments".into())
-            } else if let Some(why) = &recording.tally.obstacle {
-                Err(Unfit(format!(
-                    "has a launch that kfuse cannot see into: {why}"
-                )))
-            } else if recording.is_split {
-                Err("has to launch before its end, to free memory".into())
-            } else if meet(&others, &given) {
-                Err("can reach an argument's memory through another name too".into())
-            } else {
-                Trace::new(recording, &signature, result)
-            };
+        let trace = if has_moved || signature.exact(Context::current()?.0) != *key {
+            Err("changes a list or dict among its arguments".into())
+        } else if let Some(why) = &recording.tally.obstacle {
+            Err(Unfit(format!(
+                "has a launch that kfuse cannot see into: {why}"
+            )))
+        } else if recording.is_split {
+            Err("has to launch before its end, to free memory".into())
+        } else if meet(&others, &given) || signature.has_address_as_number() {
+            Err("can reach an argument's memory through another name too".into())
+        } else {
+            Trace::new(recording, &signature, result)
+        };
         let (state, why) = match trace {
             Ok(trace) => {
                 let contest = Contest::default();

@@ -17,7 +17,8 @@ use fusion_runtime::Disjoint;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{
-    PyBool, PyBytes, PyComplex, PyDict, PyFloat, PyInt, PyList, PySlice, PyString, PyTuple,
+    PyBool, PyBytes, PyComplex, PyComplexMethods, PyDict, PyFloat, PyInt, PyList, PySlice,
+    PyString, PyTuple,
 };
 
 use crate::Few;
@@ -35,8 +36,8 @@ pub struct Signature<'py> {
     cupy: &'static CuPy,
     outline: KeyText,
     values: KeyText,
-    /// The type of the last array, with its number and its size.
-    last_type: Option<(Bound<'py, PyAny>, (u64, u64))>,
+    /// The type of the last array, with its number, its size and whether its byte order is the usual.
+    last_type: Option<(Bound<'py, PyAny>, (u64, u64, bool))>,
     /// The first argument that has no exact key.
     pub stranger: Option<Bound<'py, PyAny>>,
     /// The arrays, lists and dicts, in order. A result may be one of them.
@@ -88,6 +89,13 @@ impl<'py> Signature<'py> {
         [&context.to_le_bytes(), self.outline(), &self.values.bytes].concat()
     }
 
+    /// Whether a plain value may point into the arrays. A replay would move it along with them.
+    pub fn has_address_as_number(&self) -> bool {
+        let words = self.values.bytes.array_windows().copied();
+        let is_address = |word| self.arrays.iter().any(|it| it.extent.contains(&word));
+        words.map(u64::from_ne_bytes).any(is_address)
+    }
+
     fn add(&mut self, value: Bound<'py, PyAny>, level: usize) -> PyResult<()> {
         let (py, class) = (value.py(), value.get_type().into_any());
         let is_array = class.is(&self.cupy.ndarray);
@@ -117,6 +125,8 @@ impl<'py> Signature<'py> {
             && let Ok(number) = value.extract::<i64>()
         {
             self.values.add((0u8, number));
+        } else if let Ok(number) = value.cast_exact::<PyComplex>() {
+            (self.values).add([number.real(), number.imag()].map(f64::to_bits));
         } else if let Ok(text) = value.cast_exact::<PyString>()
             && let Ok(text) = text.to_str()
         {
@@ -154,11 +164,13 @@ impl<'py> Signature<'py> {
     fn array(&mut self, array: Bound<'py, PyAny>) -> PyResult<()> {
         let py = array.py();
         let dtype = array.getattr(intern!(py, "dtype"))?;
-        let (number, item) = match &self.last_type {
+        let (number, item, is_native) = match &self.last_type {
             Some((last, facts)) if last.is(&dtype) => *facts,
             _ => {
                 let read = |name| dtype.getattr(name)?.extract::<u64>();
-                let facts = (read(intern!(py, "num"))?, read(intern!(py, "itemsize"))?);
+                let (number, item) = (read(intern!(py, "num"))?, read(intern!(py, "itemsize"))?);
+                let is_native = dtype.getattr(intern!(py, "isnative"))?.extract()?;
+                let facts = (number, item, is_native);
                 self.last_type.insert((dtype.clone(), facts)).1
             }
         };
@@ -166,7 +178,7 @@ impl<'py> Signature<'py> {
         let layout = Layout::with_type(&array, dtype, item, visit)?;
         let device: i32 = layout.data.getattr(intern!(py, "device_id"))?.extract()?;
         // No length is negative, so this ends the axes.
-        self.outline.add((-1i64, device, number));
+        self.outline.add((-1i64, device, number, is_native));
         // For the others the number serves, since an array that was unpickled has a copy of its type.
         if !matches!(number, 0..=LAST_NUMERIC_TYPE | HALF_TYPE) {
             self.name(layout.dtype);

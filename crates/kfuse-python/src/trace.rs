@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -156,12 +157,15 @@ impl Trace {
     }
 
     /// Allocates, launches and builds the result. `signature` has the exact key of the traced call.
+    ///
+    /// It holds all its chunks at once. If they do not fit, it gives `None` and has launched nothing,
+    /// since the plain function may need less.
     pub fn replay<'py>(
         &self,
         py: Python<'py>,
         signature: &Signature<'py>,
         stream: Stream,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let (cupy, given) = (cupy(py)?, &signature.memory.buffers);
         let ndarray = cupy.ndarray.bind(py);
         let mut bases: Few<_> = given.iter().map(|it| it.bytes.start).collect();
@@ -171,10 +175,14 @@ impl Trace {
             let pointer = match chunk.array {
                 Some(index) => {
                     let Array { shape, dtype, .. } = &self.arrays[index];
-                    let array = arrays[index].insert(cupy.empty(shape.bind(py), dtype)?);
-                    array.getattr(intern!(py, "data"))?
+                    let array = cupy.empty(shape.bind(py), dtype);
+                    array.and_then(|it| arrays[index].insert(it).getattr(intern!(py, "data")))
                 }
-                None => cupy.alloc.bind(py).call1((chunk.size,))?,
+                None => cupy.alloc.bind(py).call1((chunk.size,)),
+            };
+            let pointer = match pointer {
+                Err(error) if error.is_instance_of::<PyMemoryError>(py) => return Ok(None),
+                pointer => pointer?,
             };
             bases.push(address_of(&pointer)?);
             chunks.push(pointer);
@@ -211,11 +219,8 @@ impl Trace {
             ))
         };
         let arrays = arrays.into_iter().zip(&self.arrays).map(finish);
-        self.result.build(
-            py,
-            &signature.objects,
-            &arrays.collect::<PyResult<Few<_>>>()?,
-        )
+        let arrays = arrays.collect::<PyResult<Few<_>>>()?;
+        self.result.build(py, &signature.objects, &arrays).map(Some)
     }
 }
 

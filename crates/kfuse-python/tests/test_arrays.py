@@ -149,6 +149,58 @@ def test_a_list_that_the_function_changes_is_not_replayed():
     assert "changes a list or dict" in fused.explain()
 
 
+def test_an_array_that_takes_the_place_and_the_address_of_an_argument_is_new_at_each_call():
+    def step(state, x):
+        state[0] = None
+        state[0] = x * x
+        return state[0][:]
+
+    fused, pool, inputs = eager(step, replay=True), cp.cuda.MemoryPool(), [device(0), device(1)]
+    with cp.cuda.using_allocator(pool.malloc):
+        state = [cp.empty(N, "f4")]
+        for _ in range(3):
+            fused(state, inputs[0])
+        earlier = state[0]
+        fused(state, inputs[1])
+    assert_same([earlier, *state], [host(seed) * host(seed) for seed in (0, 1)])
+
+
+def test_numbers_that_are_equal_but_not_the_same_have_their_own_traces():
+    runs, x = [], device(0)
+
+    def echo(x, number):
+        runs.append(None)
+        return x[1:], number
+
+    fused = eager(echo, replay=True)
+    texts = "0 False 0.0 -0.0 0j -0j 1 True 1.0 float('nan') np.float32(1) np.float64(1)".split()
+    for _ in range(3):
+        runs.clear()
+        for text in texts:
+            assert repr(fused(x, eval(text))[1]) == repr(eval(text))
+    assert not runs
+
+
+def test_a_trace_is_only_for_its_own_byte_order():
+    fused = eager(lambda x: x[1:], replay=True)
+    for dtype in ["<f4"] * 3 + [">f4"] * 3:
+        assert fused(device(0).view(dtype)).dtype == dtype
+
+
+def test_the_base_of_an_argument_is_not_taken_for_the_argument(replay):
+    def gather(x, y, places):
+        y += y
+        return x.base[places]
+
+    fused, places = eager(gather, replay), np.arange(8 * N, 16 * N)[::-1].copy()
+    for seed in range(3):
+        ours, theirs = device(seed, 16 * N), host(seed, 16 * N)
+        got, log = counted(fused, ours[: 8 * N], ours[8 * N :], cp.asarray(places))
+        assert_same(got, gather(theirs[: 8 * N], theirs[8 * N :], places))
+        # One launch would race on a GPU, though not where blocks run in turn.
+        assert len(log) == 2
+
+
 def test_an_argument_or_result_of_another_class_is_not_replayed():
     fused = compare(
         lambda x, y, _: formula(x, y), lambda x, y: (x, y, set()), True, 1, is_replayed=False

@@ -5,6 +5,7 @@ import gc
 from types import SimpleNamespace
 
 import cupy as cp
+import numpy as np
 import pytest
 from support import N, assert_same, both, compare, counted, device, eager, host
 
@@ -30,6 +31,23 @@ def test_a_global_that_is_also_the_argument_is_not_taken_for_it():
     for _ in range(3):
         fused(weights)
     assert_same(fused(device(1)), (host(1) + host(0)) * host(1) + host(0))
+
+
+def test_a_global_that_comes_late_and_spans_two_arguments_is_found():
+    box, places = {}, np.arange(8 * N, 16 * N)[::-1].copy()
+
+    def gather(x, y, places):
+        y += y
+        return box["whole"][places] if box else x
+
+    fused = eager(gather)
+    for seed in range(4):
+        ours, theirs = device(seed, 16 * N), host(seed, 16 * N)
+        box |= {"whole": ours} if seed > 1 else {}
+        got, log = counted(fused, ours[: 8 * N], ours[8 * N :], cp.asarray(places))
+        theirs[8 * N :] *= 2
+        assert_same(got, theirs[places] if box else theirs[: 8 * N])
+        assert len(log) == (2 if box else 1)
 
 
 def test_the_attributes_of_objects_are_found(replay):
@@ -173,6 +191,27 @@ def test_a_call_fits_in_the_memory_that_the_plain_function_needs():
         with cp.cuda.using_allocator(pool.malloc):
             assert_same(function(x), growing(host(0, 2 * N)))
     assert ", captured" in fused.explain()
+
+
+def test_a_replay_that_does_not_fit_leaves_the_call_to_the_plain_function():
+    runs, size = [], 64 * N
+
+    def growing(x):
+        runs.append(None)
+        for part in (x[: size // 2], x):
+            part += (part * part)[::-1]
+
+    fused, ours, theirs = eager(growing, replay=True), device(0, size), host(0, size)
+    for _ in range(3):
+        fused(ours)
+    assert len(runs) == 2
+    pool, ours = cp.cuda.MemoryPool(), device(0, size)
+    pool.set_limit(ours.nbytes)
+    with cp.cuda.using_allocator(pool.malloc):
+        fused(ours)
+    assert len(runs) == 3
+    growing(theirs)
+    assert_same(ours, theirs)
 
 
 def test_dead_temporaries_that_suit_no_later_one_do_not_pile_up():

@@ -51,6 +51,18 @@ def test_a_raw_kernel_fuses(replay):
     compare(around(MODULE.get_function("mirror")), both, replay, 1)
 
 
+def test_an_address_that_is_given_as_a_number_stays_the_same(replay):
+    def mirrored(x, address):
+        to = cp.empty_like(x)
+        MODULE.get_function("mirror")((1,), (N,), (to, np.uint64(address), np.int32(N)))
+        return to + x
+
+    fused, first = eager(mirrored, replay), device(0)
+    for _ in range(3):
+        fused(first, first.data.ptr)
+    assert_same(fused(device(1), first.data.ptr), host(0)[::-1] + host(1))
+
+
 def test_an_elementwise_kernel_fuses(replay):
     larger = cp.ElementwiseKernel("T a, T b", "T c", "c = a > b ? a : b", "larger")
     maximum = {np.ndarray: np.maximum, cp.ndarray: larger}

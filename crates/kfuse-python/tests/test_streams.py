@@ -6,6 +6,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import cupy as cp
+import numpy as np
 import pytest
 import stand_in
 from support import N, assert_same, both, compare, counted, device, eager, host
@@ -104,6 +105,16 @@ def on_another_device(x):
         cp.empty(N)
 
 
+def with_another_allocator(x):
+    with cp.cuda.using_allocator(None):
+        x + x
+
+
+def by_an_old_export(x):
+    with warnings.catch_warnings(action="ignore", category=np.exceptions.VisibleDeprecationWarning):
+        x.toDlpack()
+
+
 NOTICED_IN_TIME = {
     "float": lambda x: float(x[0]),
     "get": lambda x: x.get(),
@@ -113,11 +124,15 @@ NOTICED_IN_TIME = {
     "stream": on_another_stream,
     "device": on_another_device,
     "interface": lambda x: x.__cuda_array_interface__ and None,
+    "dlpack": lambda x: x.__dlpack__(stream=-1),
+    "old-dlpack": by_an_old_export,
+    "allocator": with_another_allocator,
 }
 RAISING = {
     # CuPy refuses this as it does cuBLAS.
     "library": lambda x: cp.empty_like(x).data.copy_from_device(x.data, x.nbytes),
     "device-wait": lambda x: cp.cuda.Device().synchronize(),
+    "global-allocator": lambda x: cp.cuda.set_allocator(cp.get_default_memory_pool().malloc),
 }
 
 
@@ -146,6 +161,23 @@ def test_a_function_that_cannot_be_captured_runs_plainly_with_one_warning(name, 
     assert warning.lineno in range(first, first + len(lines))
     assert len(runs) == (5 if name in RAISING else 4)
     assert "runs plainly" in fused.explain()
+
+
+def test_another_device_reads_an_array_only_once_it_is_written(replay):
+    def step(x, far):
+        near = x * x + x
+        with far.device:
+            # As `cp.copyto` does, once it has turned peer access on.
+            kind = cp.cuda.runtime.memcpyDefault
+            cp.cuda.runtime.memcpyAsync(far.data.ptr, near.data.ptr, far.nbytes, kind, 0)
+
+    with cp.cuda.Device(1):
+        far = cp.empty(N, "f4")
+    fused = eager(step, replay)
+    with pytest.warns(kfuse.FallbackWarning, match="an array on another device"):
+        for seed in range(3):
+            fused(device(seed), far)
+            assert_same(far, host(seed) * host(seed) + host(seed))
 
 
 def test_a_function_that_runs_again_leaves_no_array_unwritten_and_updates_once():
@@ -200,7 +232,7 @@ def test_the_stand_in_refuses_what_a_capture_forbids():
         for forbidden in (
             lambda: float(x[0]),
             lambda: device(1),
-            *(lambda it=it: it(x) for it in RAISING.values()),
+            *(lambda it=it: it(x) for it in (RAISING["library"], RAISING["device-wait"])),
         ):
             stream.begin_capture()
             with pytest.raises(RuntimeError, match="(?i)captur"):

@@ -27,11 +27,12 @@ _HOOKS = (
     "cuda.stream._BaseStream.use",
     "cuda.Event.__del__",
     "cuda.Stream.__del__",
+    "cuda.memory._set_thread_local_allocator",
     "ndarray.__cuda_array_interface__",
     "ndarray._init",
     "_core.core._ndarray_base",
 )
-_REFUSAL = re.compile("is capturing|was capturing|stream.?capture", re.IGNORECASE)
+_REFUSAL = re.compile("(is|was) capturing|stream.?capture|inside `using_allocator`", re.IGNORECASE)
 _UNIT = 512
 _LIBRARIES = {"contextlib", "cupy", "cupy_backends", "cupyx", "kfuse", "numpy"}
 
@@ -77,10 +78,14 @@ def _install() -> None:
     def put(it: object, handle: int) -> None:
         vars(it)["ptr"] = handle
 
-    def export(array: object) -> object:
-        if local.capture:
-            local.capture.interrupt("it gives an array to another library")
-        return interface.__get__(array)
+    def interrupting(function: Callable[..., object], why: str) -> Callable[..., object]:
+        @functools.wraps(function)
+        def watched(*args: object, **keywords: object) -> object:
+            if local.capture:
+                local.capture.interrupt(why)
+            return function(*args, **keywords)
+
+        return watched
 
     def unwatched(finalize: Callable[[object], None]) -> Callable[[object], None]:
         # At the exit a finalizer can outlive the module's globals.
@@ -93,8 +98,17 @@ def _install() -> None:
 
         return finalizer
 
+    exporting = functools.partial(interrupting, why="it gives an array to another library")
     interface = cupy.ndarray.__cuda_array_interface__
-    cupy.ndarray.__cuda_array_interface__ = property(export)
+    cupy.ndarray.__cuda_array_interface__ = property(exporting(interface.__get__))
+    for name in ("__dlpack__", "toDlpack"):
+        if method := getattr(cupy.ndarray, name, None):
+            setattr(cupy.ndarray, name, exporting(method))
+    # Another allocator's memory would be freed before the launches that use it are made.
+    memory = cupy.cuda.memory
+    memory._set_thread_local_allocator = interrupting(
+        memory._set_thread_local_allocator, "it chooses an allocator"
+    )
     cupy.cuda.stream._BaseStream.ptr = cupy.cuda.Event.ptr = property(get, put)
     for kind in (cupy.cuda.Stream, cupy.cuda.Event):
         kind.__del__ = unwatched(kind.__del__)
@@ -152,10 +166,13 @@ class Capture(cupy.cuda.MemoryHook):  # type: ignore[misc]
                 self.recording.begin()
                 self._is_capturing = True
                 self._redirect(self.recording.capture_stream)
-                local.capture = self
-                return self._run(call, start)
+                try:
+                    local.capture = self
+                    return self._run(call, start)
+                finally:
+                    local.capture = None
         finally:
-            local.is_inside, local.capture = False, None
+            local.is_inside = False
             if self._is_capturing:
                 self._leave()
 
@@ -262,13 +279,21 @@ class Capture(cupy.cuda.MemoryHook):  # type: ignore[misc]
         self._is_capturing = False
 
 
+def is_elsewhere(arrays: Iterable[Any]) -> bool:
+    """Whether an array is on another device, whose work on it would overtake a capture unseen."""
+    device = cupy.cuda.runtime.getDevice()
+    return any(it.data.device_id != device for it in arrays if it.size)
+
+
 def _is_refusal(error: BaseException) -> bool:
     """Whether CuPy has raised this, or what led to it, because of the capture."""
     chain: list[BaseException | None] = [error]
     for it in chain:
         if it is not None and (cause := it.__cause__ or it.__context__) not in chain:
             chain.append(cause)
-    return any(isinstance(it, RuntimeError) and _REFUSAL.search(str(it)) for it in chain)
+    return any(
+        isinstance(it, RuntimeError | ValueError) and _REFUSAL.search(str(it)) for it in chain
+    )
 
 
 def _hindrance(why: str, frames: Iterable[tuple[FrameType, int]]) -> Hindrance:

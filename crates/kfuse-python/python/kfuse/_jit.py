@@ -144,8 +144,14 @@ class Jitted(Generic[_P, _R]):
 
         plain = functools.partial(self.__wrapped__, *args, **keywords)
         given, objects = _reach.arguments([*args, *keywords.values()])
-        reaches = outline.reaches or call.wants_trace
-        others = _reach.arrays([self.__wrapped__, *objects]) if reaches else []
+        # Two parts of one allocation are apart only if no other array joins them.
+        has_parts = len({id(it.data.mem) for it in given}) < len(given)
+        reaches = outline.reaches or call.wants_trace or has_parts
+        others = _reach.arrays([self.__wrapped__, *objects], given) if reaches else []
+        if _capture.is_elsewhere(given + others):
+            del given, objects, others
+            self._give_up(*self._at_start("it can reach an array on another device"))
+            return plain()
         extents = _native.extents(others)
         capture = _capture.Capture(given + others, outline.history, self._eager)
         # An array that the function lets go of must be seen to die.

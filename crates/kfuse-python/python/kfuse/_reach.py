@@ -52,8 +52,11 @@ def arguments(values: Iterable[object]) -> tuple[list[Any], list[object]]:
     return arrays, others
 
 
-def arrays(roots: Iterable[object]) -> list[Any]:
-    """The arrays that closures, globals, containers and attributes lead to from the roots."""
+def arrays(roots: Iterable[object], given: Iterable[Any]) -> list[Any]:
+    """The arrays that closures, globals, containers and attributes lead to from the roots.
+
+    `given` are the arguments, which lead only to their bases.
+    """
     found: list[Any] = []
     names = {"__call__", "__wrapped__", "__getitem__"}
     spaces: list[Mapping[str, object]] = []
@@ -71,6 +74,9 @@ def arrays(roots: Iterable[object]) -> list[Any]:
             # Any attribute may be meant whose name some function on the way has.
             named = (space.get(name) for space in spaces for name in names & space.keys())
             queue += (it for it in named if type(it) not in _LEAVES and id(it) not in seen)
+    if "base" in names:
+        bases = [cupy.ndarray.base.__get__(it) for it in (*given, *found)]
+        found += (it for it in bases if issubclass(type(it), cupy.ndarray))
     return found
 
 
