@@ -122,6 +122,10 @@ exports! { machine;
             _ => 0,
         })
     }
+    cudaGetDeviceProperties_v2: (out: Out<[u32; 258]>, _device: i32) {
+        // CuPy's scans ask for `warpSize`, which is word 77.
+        out.set(std::array::from_fn(|word| if word == 77 { 32 } else { 0 }))
+    }
     cudaDeviceSynchronize: () { machine.wait(None) }
     cudaMemGetInfo: (free: Out<usize>, total: Out<usize>) {
         device();

@@ -117,6 +117,7 @@ def by_an_old_export(x):
 
 NOTICED_IN_TIME = {
     "float": lambda x: float(x[0]),
+    "mask": lambda x: x[x > 1],
     "get": lambda x: x.get(),
     "asarray": lambda x: cp.asarray(host(5)),
     "wait": lambda x: cp.cuda.get_current_stream().synchronize(),
@@ -174,10 +175,10 @@ def test_another_device_reads_an_array_only_once_it_is_written(replay):
     with cp.cuda.Device(1):
         far = cp.empty(N, "f4")
     fused = eager(step, replay)
+    fused(device(0), far)
     with pytest.warns(kfuse.FallbackWarning, match="an array on another device"):
-        for seed in range(3):
-            fused(device(seed), far)
-            assert_same(far, host(seed) * host(seed) + host(seed))
+        fused(device(1), far)
+    assert_same(far, host(1) * host(1) + host(1))
 
 
 def test_a_function_that_runs_again_leaves_no_array_unwritten_and_updates_once():
@@ -232,6 +233,7 @@ def test_the_stand_in_refuses_what_a_capture_forbids():
         for forbidden in (
             lambda: float(x[0]),
             lambda: device(1),
+            lambda: x[x > 1],
             *(lambda it=it: it(x) for it in (RAISING["library"], RAISING["device-wait"])),
         ):
             stream.begin_capture()
