@@ -14,6 +14,7 @@ use pyo3::prelude::*;
 
 use crate::driver::Function;
 use crate::lock;
+use crate::relations::Relations;
 
 /// How the names of the compiler's own tables start. No program sets those.
 const FIXED_VARIABLES: [&str; 2] = ["__cudart_", "$str"];
@@ -28,6 +29,7 @@ pub struct Kernel {
     pub sizes: Vec<usize>,
     /// The bytes of each that it may load.
     pub loaded: Vec<Vec<Range<u64>>>,
+    pub relations: Relations,
     /// Why no window can hold it, as a sentence. The compiler may find that out later.
     pub obstacle: OnceLock<String>,
 }
@@ -49,11 +51,11 @@ pub fn find(function: Function, ptx_of: &Bound<'_, PyAny>) -> PyResult<Option<Ar
         ptx: ptx.as_bytes().into(),
         sizes: function.parameter_sizes(),
         loaded: Vec::new(),
+        relations: Relations::default(),
         obstacle: OnceLock::new(),
     };
-    match loads(&ptx, &kernel) {
-        Ok(loaded) => kernel.loaded = loaded,
-        Err(why) => kernel.obstacle = format!("`{}` {why}", short_name(&kernel.symbol)).into(),
+    if let Err(why) = study(&ptx, &mut kernel) {
+        kernel.obstacle = format!("`{}` {why}", short_name(&kernel.symbol)).into();
     }
     Ok(Some(
         lock(&KNOWN)
@@ -63,7 +65,8 @@ pub fn find(function: Function, ptx_of: &Bound<'_, PyAny>) -> PyResult<Option<Ar
     ))
 }
 
-fn loads(ptx: &str, kernel: &Kernel) -> Result<Vec<Vec<Range<u64>>>, String> {
+/// Fills in what the PTX tells, or gives the kernel's obstacle as the rest of a sentence.
+fn study(ptx: &str, kernel: &mut Kernel) -> Result<(), String> {
     let module = fusion_ptx::parse(ptx);
     let module = module.map_err(|error| format!("has PTX that kfuse cannot read: {error}"))?;
     let mut functions = module.functions.iter();
@@ -73,12 +76,13 @@ fn loads(ptx: &str, kernel: &Kernel) -> Result<Vec<Vec<Range<u64>>>, String> {
     if !sizes.eq(kernel.sizes.iter().map(|&it| Some(it as u64))) {
         return Err("has other parameters than its PTX states".into());
     }
-    match variable_of(&module, &kernel.symbol) {
-        Some(name) => Err(format!(
+    if let Some(name) = variable_of(&module, &kernel.symbol) {
+        return Err(format!(
             "uses the variable `{name}`, which fused code would not share"
-        )),
-        None => Ok(function.loaded_bytes()),
+        ));
     }
+    (kernel.loaded, kernel.relations) = (function.loaded_bytes(), Relations::of(function));
+    Ok(())
 }
 
 /// A `__device__` or `__constant__` variable that the kernel or any device function names.

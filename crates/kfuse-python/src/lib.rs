@@ -7,7 +7,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `driver`, `objects` | The bindings: CUDA's driver, and CuPy's arrays |
-//! | `command`, `kernels`, `graph` | Launches as data, what is known of their kernels, and a graph as a list of them |
+//! | `command`, `kernels`, `relations`, `graph` | Launches as data, what is known of their kernels, and a graph as a list of them |
 //! | `heap` | The memory of a call: who has it, from when and until when |
 //! | `segment`, `placement`, `fusing` | Nodes as a window; addresses for its temporaries; its fused form |
 //! | `recording` | One captured call |
@@ -27,6 +27,7 @@ mod objects;
 mod placement;
 mod plan;
 mod recording;
+mod relations;
 mod segment;
 mod signature;
 mod trace;

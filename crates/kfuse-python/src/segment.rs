@@ -67,6 +67,15 @@ impl Ownership {
                 && from.abs_diff(to) < bytes
             {
                 node.obstacle = Some("a copy overlaps its source".into());
+            } else if let Some(owners) = &found {
+                let end = |&owner: &Owner| match owner {
+                    Owner::Own(index) => heap.allocations[index].bytes.end,
+                    Owner::Foreign(index) => foreign[index].end,
+                };
+                if takes_an_end(node, owners.iter().map(end)) {
+                    let name = node.name();
+                    node.obstacle = Some(format!("{name} may take a pointer to an array's end"));
+                }
             }
             owners.push(found.unwrap_or_default());
         }
@@ -76,6 +85,22 @@ impl Ownership {
             has_strays,
         }
     }
+}
+
+/// Whether a kernel combines a pointer with the end of that pointer's array. The end would pass for
+/// the start of the next array, and be moved with it. `ends` has one for each of the node's addresses.
+fn takes_an_end(node: &Node, ends: impl Iterator<Item = u64>) -> bool {
+    let (Command::Launch(_, arguments), Some(kernel)) = (&node.command, &node.kernel) else {
+        return false;
+    };
+    let word = |at: usize| {
+        let index = arguments.starts.partition_point(|&start| start <= at) - 1;
+        (index, at - arguments.starts[index])
+    };
+    arguments.pointers.iter().zip(ends).any(|(&one, end)| {
+        let mut others = arguments.pointers.iter().copied();
+        others.any(|it| arguments.word(it) == end && kernel.relations.combines(word(one), word(it)))
+    })
 }
 
 /// The segments, and between them each node with an obstacle on its own.

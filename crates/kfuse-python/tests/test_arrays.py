@@ -173,11 +173,12 @@ def test_numbers_that_are_equal_but_not_the_same_have_their_own_traces():
         return x[1:], number
 
     fused = eager(echo, replay=True)
-    texts = "0 False 0.0 -0.0 0j -0j 1 True 1.0 float('nan') np.float32(1) np.float64(1)".split()
     for _ in range(3):
         runs.clear()
-        for text in texts:
-            assert repr(fused(x, eval(text))[1]) == repr(eval(text))
+        # Some are new objects in each round.
+        zeros = (0, False, 0.0, -0.0, complex(0.0), complex(-0.0), np.float32(0), np.float64(0))
+        for number in (*zeros, 1, True, 1.0, float("nan")):
+            assert repr(fused(x, number)[1]) == repr(number)
     assert not runs
 
 

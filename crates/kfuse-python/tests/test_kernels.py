@@ -18,6 +18,14 @@ extern "C" __global__ void staged(float *to, const float *from, int n) {
     __syncthreads();
     to[threadIdx.x] = tile[n - 1 - threadIdx.x];
 }
+struct Span { float *begin, *end; };
+__device__ __noinline__ long length(float *begin, float *end) { return end - begin; }
+extern "C" __global__ void compared(float *begin, float *end) {
+    for (float *at = begin + threadIdx.x; at < end; at += blockDim.x) *at += 1;
+}
+extern "C" __global__ void measured(Span span) {
+    if (threadIdx.x < length(span.begin, span.end)) span.begin[threadIdx.x] += 1;
+}
 extern "C" __global__ void note(float **table, float *x) { *table = x; }
 extern "C" __global__ void follow(float *to, float **table, int n) {
     to[threadIdx.x] = (*table)[n - 1 - threadIdx.x];
@@ -61,6 +69,27 @@ def test_an_address_that_is_given_as_a_number_stays_the_same(replay):
     for _ in range(3):
         fused(first, first.data.ptr)
     assert_same(fused(device(1), first.data.ptr), host(0)[::-1] + host(1))
+
+
+@pytest.mark.parametrize("name", ["compared", "measured"])
+def test_the_end_of_an_array_is_not_taken_for_the_start_of_the_next(name, replay):
+    def step(x, y):
+        first, second = x * y, x + y
+        if type(x) is np.ndarray:
+            return (first + 1) * second
+        assert first[N:].data.ptr == second.data.ptr
+        span = np.array([first.data.ptr, second.data.ptr], "u8").view("u8,u8")
+        MODULE.get_function(name)((1,), (N,), (first, first[N:]) if name == "compared" else (span,))
+        return first * second
+
+    fused, inputs = eager(step, replay), (device(0), device(1))
+    for _ in range(3):
+        # The arrays are neighbours when they come from one block.
+        pool = cp.cuda.MemoryPool()
+        pool.malloc(16 * N)
+        with cp.cuda.using_allocator(pool.malloc):
+            assert_same(fused(*inputs), step(host(0), host(1)))
+    assert "pointer to an array's end" in fused.explain()
 
 
 def test_an_elementwise_kernel_fuses(replay):
