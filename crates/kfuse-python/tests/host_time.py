@@ -19,20 +19,27 @@ sys.path.append(str(stand_in.ROOT / "bench/python"))
 from programs import PROGRAMS
 
 SIDE = 128
+ROUNDS = 200
 MOST_MICROSECONDS = 8
 WITH_REDUCTIONS = {"mean_square", "softmax", "layer_norm", "cg_update"}
 
 
-def microseconds(call, calls):
-    """The best of many batches, since nothing here waits and all noise is other programs'."""
-    return 1e6 * min(timeit.repeat(call, number=calls, repeat=100)) / calls
+def microseconds(batches):
+    """The best time of each call, since nothing here waits and all noise is other programs'.
+
+    They take turns, so that a busy second does not spoil all the batches of one.
+    """
+    rounds = [
+        [timeit.timeit(call, number=calls) / calls for call, calls in batches]
+        for _ in range(ROUNDS)
+    ]
+    return [1e6 * min(times) for times in zip(*rounds, strict=True)]
 
 
 def main():
     kfuse.generate_reductions()
-    print("| µs a call | Plain | Captured | Replayed |\n|---|--:|--:|--:|")
-    slowest = 0
-    for name, (program, shapes) in PROGRAMS.items():
+    batches = []
+    for program, shapes in PROGRAMS.values():
         arrays = [cp.empty(shape, "f4") for shape in shapes(SIDE)]
         plain = functools.partial(program, cp)
         captured, replayed = (kfuse.jit(plain, replay=it, eager=False) for it in (False, True))
@@ -44,8 +51,13 @@ def main():
                 time.sleep(0.001)
             assert "plainly" not in function.explain(), function.explain()
         assert ", replayed" in replayed.explain(), replayed.explain()
-        ways = ((plain, 20), (captured, 5), (replayed, 500))
-        times = [microseconds(functools.partial(it, *arrays), calls) for it, calls in ways]
+        ways = ((plain, 10), (captured, 4), (replayed, 200))
+        batches += [(functools.partial(it, *arrays), calls) for it, calls in ways]
+
+    print("| µs a call | Plain | Captured | Replayed |\n|---|--:|--:|--:|")
+    measured, slowest = iter(microseconds(batches)), 0
+    for name in PROGRAMS:
+        times = [next(measured) for _ in ways]
         print(f"| {name} |", " | ".join(f"{it:.1f}" for it in times), "|")
         slowest = max(slowest, 0 if name in WITH_REDUCTIONS else times[-1])
     return slowest >= MOST_MICROSECONDS
