@@ -237,7 +237,9 @@ impl<'ctx> Node<'ctx> {
                 && left.length.as_constant().is_some_and(|length| {
                     let is_in_step =
                         |offset: &Affine| offset.shifted(-start).is_multiple_of(length);
-                    length > 0 && is_in_step(&left.offset) && is_in_step(&right.offset)
+                    // No vector is one byte. That footprint stands for an access whose place is not
+                    // known, as all of a variable's are, and any offset is a multiple of it.
+                    length > 1 && is_in_step(&left.offset) && is_in_step(&right.offset)
                 })
         };
         self.conflicts().all(|(left, right)| {
