@@ -69,7 +69,9 @@ impl<'ctx> Instance<'ctx> {
 /// Whether a vector lies in memory as an array of its elements would.
 fn is_packed<'ctx>(cx: &Compilation<'_, 'ctx>, vector: Value<'ctx>) -> bool {
     let (layout, ty) = (cx.module.layout(), vector.ty());
-    layout.size(ty.scalar()) * u64::from(lane_count(ty)) == layout.store_size(ty)
+    // A vector packs its bits, so four of `i7` take four bytes too, but not one each.
+    let has_whole_bytes = (ty.scalar().int_bits()).is_none_or(|bits| bits.is_multiple_of(8));
+    has_whole_bytes && layout.size(ty.scalar()) * u64::from(lane_count(ty)) == layout.store_size(ty)
 }
 
 /// Has each store write the item's own lane. The code for whole vectors is left unused.
