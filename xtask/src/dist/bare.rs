@@ -78,7 +78,9 @@ pub fn check(archive: &Path, wheel: &Path) -> Result<()> {
         format!("set -x\ncd /check\n{variables}\n{steps}"),
     )?;
     let mut bootstrap = Command::new("mmdebstrap");
-    bootstrap.args(["--variant=apt", "--include=python3-venv,ocl-icd-libopencl1"]);
+    // CUDA and HIP sources include the C++ library's headers.
+    let packages = "--include=python3-venv,ocl-icd-libopencl1,libstdc++-12-dev";
+    bootstrap.args(["--variant=apt", packages]);
     for hook in [
         r#"mkdir "$1/check""#,
         "sync-in . /check",

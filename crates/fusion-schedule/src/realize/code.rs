@@ -42,6 +42,8 @@ struct Built<'ctx> {
     /// That of its first stage.
     entry: EntryId,
     range: NdRange,
+    /// The range before it was rounded up. The other items do nothing.
+    frame: NdRange,
     subgroup: Option<u32>,
     /// Whether all that it does and needs of its launch is known, so that it may be tuned.
     is_understood: bool,
@@ -155,6 +157,7 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
             function,
             entry: kernel.stages[0].entry,
             range: request.range,
+            frame: kernel.stages[0].remapper.fused(),
             subgroup,
             loop_items: kernel
                 .stages
@@ -202,7 +205,8 @@ impl<'e, 'a, 'ctx> Code<'e, 'a, 'ctx> {
         for built in &mut self.kernels {
             match_vendors(self.cx, built.function, built.range)?;
             if self.cx.fuses && built.is_understood {
-                built.range = tune(self.cx, built.function, built.range, built.loop_items)?;
+                let (range, frame) = (built.range, built.frame);
+                built.range = tune(self.cx, built.function, range, frame, built.loop_items)?;
             }
         }
         if helpers().count() > before {

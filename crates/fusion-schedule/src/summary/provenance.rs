@@ -87,6 +87,21 @@ pub(super) fn only_reaches<'ctx>(pointer: Value<'ctx>, origin: Value<'ctx>) -> b
     true
 }
 
+/// Whether a pointer comes from arithmetic on two addresses, as `a + (b - a)` does.
+pub(super) fn combines_addresses(pointer: Value) -> bool {
+    let (mut seen, mut work) = (HashSet::new(), vec![pointer]);
+    while let Some(value) = work.pop() {
+        if seen.insert(value) {
+            let from = carriers(value);
+            if from.len() > 1 && value.opcode().is_some_and(is_arithmetic) {
+                return true;
+            }
+            work.extend(from);
+        }
+    }
+    false
+}
+
 /// The operands from which a pointer, or an address held in an integer, can come.
 fn carriers(value: Value) -> Vec<Value> {
     match value.opcode() {
@@ -100,7 +115,7 @@ fn carriers(value: Value) -> Vec<Value> {
         ) => vec![value.operand(0)],
         Some(Opcode::Select) => value.operands()[1..].to_vec(),
         Some(Opcode::Phi) => value.operands(),
-        Some(Opcode::Add | Opcode::Sub | Opcode::And | Opcode::Or | Opcode::Xor) => value
+        Some(opcode) if is_arithmetic(opcode) => value
             .operands()
             .into_iter()
             .filter(|&operand| holds_address(operand))
@@ -117,21 +132,25 @@ fn carriers(value: Value) -> Vec<Value> {
     }
 }
 
+/// A distance between two buffers still leads from one to the other once it is scaled and scaled back.
+fn is_arithmetic(opcode: Opcode) -> bool {
+    use Opcode::*;
+    let scales = matches!(opcode, Mul | UDiv | SDiv | URem | SRem | Shl | LShr | AShr);
+    scales || matches!(opcode, Add | Sub | And | Or | Xor | Trunc | ZExt | SExt)
+}
+
 fn holds_address(value: Value) -> bool {
     let (mut seen, mut work) = (HashSet::new(), vec![value]);
     while let Some(value) = work.pop() {
         match value.opcode() {
             Some(Opcode::PtrToInt) => return true,
-            Some(
-                Opcode::Add
-                | Opcode::Sub
-                | Opcode::And
-                | Opcode::Or
-                | Opcode::Xor
-                | Opcode::Select
-                | Opcode::Phi
-                | Opcode::Freeze,
-            ) if seen.insert(value) => work.extend(value.operands()),
+            Some(opcode)
+                if (is_arithmetic(opcode)
+                    || matches!(opcode, Opcode::Select | Opcode::Phi | Opcode::Freeze))
+                    && seen.insert(value) =>
+            {
+                work.extend(value.operands());
+            }
             Some(Opcode::Call) if seen.insert(value) => {
                 work.extend(neutral::as_lookup(value).into_iter().flat_map(|it| it.1));
             }

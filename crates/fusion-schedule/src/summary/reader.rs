@@ -120,7 +120,9 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
     fn touch(&mut self, instruction: Value<'ctx>, block: BlockId, touch: Touch) {
         let pointer = instruction.operand(touch.argument);
         let roots = provenance::roots(pointer, self.cx.target.spaces());
+        let is_mixed = roots.len() > 1 && provenance::combines_addresses(pointer);
         if roots.iter().all(|root| matches!(root, Root::Param(_)))
+            && !is_mixed
             && let Some(found) = self.by_pieces(pointer, block, touch)
         {
             for (param, footprint) in found {
@@ -152,6 +154,8 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
             when: self.values.condition(block),
             ..Footprint::anywhere(self.values.range.global(), Footprint::NO_LIMIT)
         };
+        // What looks like an offset from one buffer may be the distance to another.
+        let hides_base = is_mixed && (address.has_opaque() || !address.is_linear());
         for root in &roots {
             let param = match *root {
                 Root::Param(param) => self.params.iter().position(|&each| each == param),
@@ -176,7 +180,8 @@ impl<'ctx> Reader<'_, '_, 'ctx> {
                 return self.give_up(Obstacle::UnknownPointer);
             };
             let is_sole = roots.len() == 1 && provenance::only_reaches(pointer, self.params[param]);
-            let Some((cases, length)) = cases(&address).zip(length.clone()) else {
+            let cases = cases(&address).filter(|_| !hides_base);
+            let Some((cases, length)) = cases.zip(length.clone()) else {
                 let footprint = Footprint {
                     length: length.clone().unwrap_or(anywhere.length.clone()),
                     ..anywhere.clone()

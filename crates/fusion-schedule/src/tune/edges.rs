@@ -61,9 +61,11 @@ pub(super) fn split<'ctx>(
     if needed().next().is_none() {
         return Ok(None);
     }
+    // A row of one group has no border to cut at.
+    let width = values.range.global()[0];
     let grouped = with_groups(values.range, &cx.limits).filter(|grouped| {
         grouped.global() == values.range.global()
-            && grouped.local().is_some_and(|local| local[0] >= NARROWEST)
+            && (grouped.local()).is_some_and(|[it, ..]| (NARROWEST..width).contains(&it))
             && needed().any(|(_, cut)| cut.dim == Dim::X)
     });
     let range = grouped.unwrap_or(values.range);

@@ -34,16 +34,17 @@ pub(crate) fn match_vendors<'ctx>(
 }
 
 /// Tunes an optimized kernel whose every effect is known, and gives the range to launch it over
-/// instead. It may leave calls that are marked for inlining. `loop_items` is the size of the launch
-/// whose loop to a run-time bound was flattened, if there is one.
+/// instead. It may leave calls that are marked for inlining. `range` is `frame` with idle items added.
+/// `loop_items` is the size of the launch whose loop to a run-time bound was flattened, if there is one.
 pub(crate) fn tune<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     kernel: Function<'ctx>,
     range: NdRange,
+    frame: NdRange,
     loop_items: Option<u64>,
 ) -> Result<NdRange, Error> {
     let mut range = match (cx.profile.processor, loop_items) {
-        (Processor::Cpu, None) => cpu::rows::restore(cx, kernel, range)?.unwrap_or(range),
+        (Processor::Cpu, None) => cpu::rows::restore(cx, kernel, range, frame)?.unwrap_or(range),
         _ => range,
     };
     let mut values = Values::new(cx, kernel, range);

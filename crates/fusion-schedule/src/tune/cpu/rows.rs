@@ -16,11 +16,12 @@ use crate::instance::Writer;
 use crate::ranges::{in_rows, passed_limit};
 use crate::summary::Values;
 
-/// Returns the range to launch instead, if it did anything.
+/// Returns the range to launch instead, if it did anything. The items beyond `frame` are idle.
 pub(crate) fn restore<'ctx>(
     cx: &Compilation<'_, 'ctx>,
     kernel: Function<'ctx>,
     flat: NdRange,
+    frame: NdRange,
 ) -> Result<Option<NdRange>, Error> {
     let instructions = kernel.instructions();
     let suits = flat.global()[0] == flat.items()
@@ -37,7 +38,16 @@ pub(crate) fn restore<'ctx>(
         .min();
     let Some(range) = narrowest
         .filter(|&width| flat.group_items() != Some(width))
-        .and_then(|width| in_rows(flat, width, cx.limits.usual_group))
+        .and_then(|width| {
+            // A free range may be whole rows only before it was rounded up, or only after.
+            let mut sizes = flat
+                .local()
+                .is_none()
+                .then_some(frame)
+                .into_iter()
+                .chain([flat]);
+            sizes.find_map(|it| in_rows(it, width, cx.limits.usual_group))
+        })
         .filter(|&range| passed_limit(range, &cx.limits).is_none())
     else {
         return Ok(None);

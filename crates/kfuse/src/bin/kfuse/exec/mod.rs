@@ -87,7 +87,10 @@ pub fn run(args: Args) -> Result<(), Failure> {
         Ok(file) => Ok((file, path)),
         Err(error) => Err(unwritable(&path, error)),
     };
-    let output = args.report.map(open).transpose()?;
+    // A folder is for the layer itself, as when another `kfuse exec` has started this one.
+    let inherited = settings::path("KFUSE_REPORT").filter(|it| !it.is_dir());
+    let output = args.report.or(inherited);
+    let output = output.map(open).transpose()?;
 
     let status = program::run(&mut command);
     let report = gather(reports.path());
