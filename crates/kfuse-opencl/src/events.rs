@@ -52,7 +52,7 @@ struct UserEvent {
 #[derive(Default)]
 pub struct Events {
     proxies: HashMap<Event, Proxy>,
-    /// For each context that has a queue, the user events that are free.
+    /// For each context that has a recorder, the user events that are free.
     spares: HashMap<Context, Vec<Arc<UserEvent>>>,
     /// The client's user events that have no status yet: its references, and whether each is a gate.
     unset: HashMap<Event, (u32, bool)>,

@@ -28,8 +28,10 @@ const MOST_KINDS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 #[derive(Default)]
 pub struct Layer {
     pub world: World,
-    /// One for each context that has a queue.
+    /// One for each context that has had a queue, and can still get commands.
     recorders: HashMap<Context, Recorder>,
+    /// The client's references to each context, if it has any.
+    contexts: HashMap<Context, u32>,
 }
 
 /// All that the contexts' recorders share.
@@ -373,21 +375,37 @@ impl Layer {
             recorder.end(world, "the release of its queue");
         }
         self.world.queues.remove(&queue);
-        if self
-            .world
-            .queues
-            .values()
-            .any(|it| it.lane.context == context)
-        {
+        self.retire(context)
+    }
+
+    pub fn retain_context(&mut self, context: Context) {
+        *self.contexts.entry(context).or_default() += 1;
+    }
+
+    /// As [`Layer::release_queue`].
+    pub fn release_context(&mut self, context: Context) -> Vec<Shared> {
+        if let Some(references @ 2..) = self.contexts.get_mut(&context) {
+            *references -= 1;
             return Vec::new();
         }
-        // The layer's own programs and events must not keep the context alive.
-        self.world.events.forget_context(context);
-        let recorder = self.recorders.remove(&context);
-        recorder
-            .and_then(|mut it| it.unfinished())
-            .into_iter()
-            .collect()
+        self.contexts.remove(&context);
+        self.retire(context)
+    }
+
+    /// If a context has no queue left, gives the commands that have yet to end in it.
+    fn retire(&mut self, context: Context) -> Vec<Shared> {
+        if (self.world.queues.values()).any(|it| it.lane.context == context) {
+            return Vec::new();
+        }
+        let recorder = self.recorders.get_mut(&context);
+        let unfinished = recorder.and_then(Recorder::unfinished);
+        // The layer's own programs and events must not keep the context alive. But some clients make
+        // a queue for each round, and loading the fused code costs more than many rounds save.
+        if !self.contexts.contains_key(&context) {
+            self.world.events.forget_context(context);
+            self.recorders.remove(&context);
+        }
+        Vec::from_iter(unfinished)
     }
 
     /// Gives what the caller must wait for, and then the releases that the driver is to get.

@@ -6,6 +6,7 @@
 #![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
 
 mod commands;
+mod contexts;
 mod events;
 mod extensions;
 mod kernels;
@@ -56,6 +57,7 @@ replaced! {
         clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clEnqueueAcquireEGLObjectsKHR
         clEnqueueReleaseEGLObjectsKHR clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill
         clEnqueueSVMMap clEnqueueSVMUnmap clEnqueueSVMMigrateMem;
+    contexts: clCreateContext clCreateContextFromType clRetainContext clReleaseContext;
     events: clWaitForEvents clGetEventInfo clGetEventProfilingInfo clRetainEvent clReleaseEvent
         clSetEventCallback clCreateUserEvent clSetUserEventStatus;
     objects: clCreateCommandQueue clCreateCommandQueueWithProperties clRetainCommandQueue

@@ -145,7 +145,7 @@ K(turn) {
     barrier(CLK_LOCAL_MEM_FENCE);
     y[I] = tile[get_local_id(0) ^ 1];
 }
-K(quads) { ((global float4 *)y)[I] = 2 * ((global const float4 *)x)[I]; }
+K(quads) { ((global float4 *)y)[I] = 2 * ((global const float4 *)x)[I].wzyx; }
 K(plane) { int i = 256 * get_global_id(1) + I; y[i] = 2 * x[i]; }
 K(transpose) {
     local float tile[16][17];

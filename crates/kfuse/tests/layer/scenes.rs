@@ -108,6 +108,16 @@ fn a_kernel_with_state_runs_as_it_came_and_its_neighbours_fuse() {
 }
 
 #[test]
+fn fused_code_stays_loaded_from_one_queue_to_the_next() {
+    let client = scene("fresh_queues");
+    client.exec(&["--eager"]).1.assert_launches(600, 300);
+    // A window that has to load its code is no lap, so the race could never end.
+    let (_, report) = client.exec(&[]);
+    let state = report.windows[0].state.as_str();
+    assert!(["fused", "no-gain"].contains(&state), "{report:#?}");
+}
+
+#[test]
 fn a_program_that_never_flushes_gets_its_results() {
     let report = eagerly("unflushed");
     report.assert_launches(4, 2);

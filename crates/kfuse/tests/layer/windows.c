@@ -108,10 +108,30 @@ static void empty_list(void) {
     CHECK(clFinish(cl.queue));
 }
 
+static void CL_CALLBACK context_destroyed(cl_context context, void *is_gone) {
+    (void)context;
+    atomic_store((atomic_bool *)is_gone, 1);
+}
+
+// Each round has a queue of its own. In the end nothing may keep the context alive.
+static void fresh_queues(void) {
+    for (int round = 0; round < 50 * ROUNDS; round++) {
+        CHECK(clReleaseCommandQueue(cl.queue));
+        cl.queue = clCreateCommandQueueWithProperties(cl.context, cl.device, NULL, NULL);
+        chain(add, 2, NULL), expect(y, 3);
+    }
+    static atomic_bool is_gone;
+    CHECK(clSetContextDestructorCallback(cl.context, context_destroyed, &is_gone));
+    CHECK(clReleaseCommandQueue(cl.queue) | clReleaseMemObject(x) | clReleaseMemObject(y));
+    CHECK(clReleaseKernel(add) | clReleaseProgram(program) | clReleaseContext(cl.context));
+    while (!atomic_load(&is_gone)) usleep(1000);
+}
+
 int main(int argc, char **argv) {
     const Scene scenes[] = {
         SCENE(rounds), SCENE(counter), SCENE(seeded), SCENE(endless), SCENE(childless), SCENE(discard),
         SCENE(bystander), SCENE(state), SCENE(leaving), SCENE(hoard), SCENE(late_release), SCENE(empty_list),
+        SCENE(fresh_queues),
     };
     return play(scenes, sizeof scenes / sizeof *scenes, argc == 2 ? argv[1] : "");
 }

@@ -379,7 +379,7 @@ mod tests {
 
     #[test]
     fn an_overflow_is_open_until_it_is_stored() {
-        let sum = apply("strict", Family::Join, I32, &[int(i32::MAX), int(1)]);
+        let sum = apply("strict", Family::Join, I32, &[int(i32::MAX - 1), int(2)]);
         assert_eq!(sum.known, int(i32::MIN).known);
         let choose = |value| {
             let operands = [value, int(0), int(1), int(2)];
