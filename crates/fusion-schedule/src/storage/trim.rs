@@ -30,7 +30,9 @@ pub(super) fn trimmed<'ctx>(
     };
     let writers = in_memory.iter().filter(|&&id| fusion.used(id).writes);
     let range = ranges::resized(frame, writers.map(end).max()?)?;
-    let shorter = (range.items() < frame.items()).then(|| fusion.reframed(cx, range))??;
+    // If it were rounded up to the same launch, it would only gain a guard.
+    let launched = |it| ranges::launch_range(it, &cx.limits).unwrap_or(it).items();
+    let shorter = (launched(range) < launched(frame)).then(|| fusion.reframed(cx, range))??;
     let mut stages = shorter.stages().iter().zip(fusion.stages());
     let keeps_barriers = stages.all(|(new, old)| new.barrier.is_empty() || !old.barrier.is_empty());
     keeps_barriers.then_some(shorter)

@@ -48,6 +48,7 @@ esac
 exec "$MOODY_LLC" "$@" < "$input"
 "#;
 
+#[cfg(all(feature = "cli", feature = "nvptx"))]
 #[test]
 fn only_plain_kernels_get_their_ptx_without_a_child() {
     let folder = Folder::new();

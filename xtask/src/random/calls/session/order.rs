@@ -62,6 +62,11 @@ impl Session<'_> {
             self.calls.queue(self.calls.driver.context, properties)
         };
         self.note_new_count(handle);
+        if !in_order {
+            // It is never freed. If one of its workers does that, Intel's runtime for CPUs waits
+            // there for the worker's own task, and later commands hang.
+            self.calls.retain(handle);
+        }
         self.add_queue(handle, in_order)
     }
 
