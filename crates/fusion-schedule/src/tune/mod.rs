@@ -43,10 +43,21 @@ pub(crate) fn tune<'ctx>(
     frame: NdRange,
     loop_items: Option<u64>,
 ) -> Result<NdRange, Error> {
-    let mut range = match (cx.profile.processor, loop_items) {
-        (Processor::Cpu, None) => cpu::rows::restore(cx, kernel, range, frame)?.unwrap_or(range),
-        _ => range,
-    };
+    if (cx.profile.processor, loop_items) == (Processor::Cpu, None)
+        && let Some(rows) = cpu::rows::restore(cx, kernel, range, frame)?
+    {
+        let rows = tune_over(cx, kernel, rows, None)?;
+        return cpu::rows::pad(cx, kernel, rows);
+    }
+    tune_over(cx, kernel, range, loop_items)
+}
+
+fn tune_over<'ctx>(
+    cx: &Compilation<'_, 'ctx>,
+    kernel: Function<'ctx>,
+    mut range: NdRange,
+    loop_items: Option<u64>,
+) -> Result<NdRange, Error> {
     let mut values = Values::new(cx, kernel, range);
     overwritten::remove(cx, &mut values);
     if sharpen::sharpen(cx, &mut values) {

@@ -8,12 +8,12 @@ use fusion_core::neutral::{self, Query};
 use fusion_core::{
     Arithmetic, Axis, Effect, Error, IrArithmetic, NdRange, effect_of, optimize, rewrite_queries,
 };
-use fusion_llvm::{Function, Opcode, Value};
+use fusion_llvm::{Function, IntPredicate, Opcode, Value};
 use fusion_prove::{Affine, Atom, Dim, Var};
 
 use crate::compilation::Compilation;
 use crate::instance::Writer;
-use crate::ranges::{in_rows, passed_limit};
+use crate::ranges::{in_rows, launch_range, passed_limit};
 use crate::summary::Values;
 
 /// Returns the range to launch instead, if it did anything. The items beyond `frame` are idle.
@@ -40,13 +40,9 @@ pub(crate) fn restore<'ctx>(
         .filter(|&width| flat.group_items() != Some(width))
         .and_then(|width| {
             // A free range may be whole rows only before it was rounded up, or only after.
-            let mut sizes = flat
-                .local()
-                .is_none()
-                .then_some(frame)
-                .into_iter()
-                .chain([flat]);
-            sizes.find_map(|it| in_rows(it, width, cx.limits.usual_group))
+            let unrounded = flat.local().map_or(frame, |_| flat);
+            let rows = |it| in_rows(it, width, cx.limits.usual_group);
+            rows(unrounded).or_else(|| rows(flat))
         })
         .filter(|&range| passed_limit(range, &cx.limits).is_none())
     else {
@@ -67,6 +63,36 @@ pub(crate) fn restore<'ctx>(
     optimize::fold(cx.module, kernel, &cx.machine)?;
     made!(cx, RestoreRows);
     Ok(Some(range))
+}
+
+/// Rounds free rows up to a width that has a good group size, and has the added items leave at once.
+/// For a prime width, a driver would pick groups that are one item wide.
+pub(crate) fn pad<'ctx>(
+    cx: &Compilation<'_, 'ctx>,
+    kernel: Function<'ctx>,
+    rows: NdRange,
+) -> Result<NdRange, Error> {
+    let ([width, height, _], padded) = (rows.global(), launch_range(rows, &cx.limits));
+    let Some(range) = padded.filter(|it| it.global()[0] > width && it.global()[1] == height) else {
+        return Ok(rows);
+    };
+    // The guard calls a copy, since the kernel's private arrays must stay in a first block.
+    let body = cx.module.copy_function(kernel, "row", &[]).function;
+    optimize::mark_for_inlining(body);
+    let [entry, inside, end] = ["pad", "row", "end"].map(|name| kernel.append_block(name));
+    entry.move_before(kernel.entry());
+    let builder = &cx.module.build_at_end(entry);
+    let math = IrArithmetic { builder, range };
+    let x = math.fused_id(Query::GlobalId, Axis::X);
+    let is_inside = builder.compare(IntPredicate::ULT, x, math.constant(width));
+    builder.branch(is_inside, inside, end);
+    builder.move_to_end(inside);
+    builder.call(body, &kernel.params());
+    builder.ret(None);
+    builder.move_to_end(end);
+    builder.ret(None);
+    optimize::fold(cx.module, kernel, &cx.machine)?;
+    Ok(range)
 }
 
 fn may_divide(instruction: Value) -> bool {
