@@ -197,7 +197,9 @@ impl Client {
     fn run(&self, words: &[OsString], caches: &Path) -> Result<Lap> {
         let mut command = self.command(words[0].as_ref())?;
         layer::leave_out(command.args(&words[1..]));
+        // pyclesperanto looks only at `HOME`.
         command
+            .env("HOME", caches)
             .env("XDG_CACHE_HOME", caches)
             .env("KFUSE_CACHE", caches.join("kfuse"));
         // Khronos's loader, which some clients bring along, finds the driver by this.

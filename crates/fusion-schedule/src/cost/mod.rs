@@ -56,6 +56,8 @@ pub(crate) struct Estimate {
     pub hands_on_in_memory: bool,
     /// Whether one gets values through an array in private or local memory.
     pub keeps_array: bool,
+    /// Whether its items wait for each other.
+    pub synchronizes: bool,
 }
 
 impl Estimate {
@@ -214,6 +216,7 @@ impl<'m, 'a, 'ctx> Model<'m, 'a, 'ctx> {
                 + waiting,
             hands_on_in_memory: streams.hands_on_in_memory,
             keeps_array,
+            synchronizes,
         }
     }
 

@@ -245,7 +245,13 @@ impl Arrangement<'_> {
         let margin = if profile.processor == Processor::Cpu {
             let before: f64 = parts.iter().map(|it| it.scattering).sum();
             let doubt = if self.fusion.has_barrier() {
-                BARRIER_DOUBT
+                // The parts that have barriers already have nothing more to lose by one.
+                let total = |(sum, all), it: &Estimate| {
+                    let at_risk = if it.synchronizes { 0.0 } else { it.nanoseconds };
+                    (sum + at_risk, all + it.nanoseconds)
+                };
+                let (at_risk, all) = parts.iter().fold((0.0, 0.0), total);
+                BARRIER_DOUBT * if all > 0.0 { at_risk / all } else { 1.0 }
             } else {
                 doubt
             };

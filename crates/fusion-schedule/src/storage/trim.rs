@@ -6,6 +6,9 @@ use crate::compilation::Compilation;
 use crate::proof::{FusedUse, Fusion};
 use crate::ranges;
 
+/// To save one item in so many is not worth a new guard, or a size that only smaller groups divide.
+const NEGLIGIBLE: u64 = 1024;
+
 /// The fusion over a shorter frame, if there is one that needs no other barriers.
 pub(super) fn trimmed<'ctx>(
     cx: &Compilation,
@@ -30,9 +33,9 @@ pub(super) fn trimmed<'ctx>(
     };
     let writers = in_memory.iter().filter(|&&id| fusion.used(id).writes);
     let range = ranges::resized(frame, writers.map(end).max()?)?;
-    // If it were rounded up to the same launch, it would only gain a guard.
     let launched = |it| ranges::launch_range(it, &cx.limits).unwrap_or(it).items();
-    let shorter = (launched(range) < launched(frame)).then(|| fusion.reframed(cx, range))??;
+    let saved = launched(frame).saturating_sub(launched(range));
+    let shorter = (saved > frame.items() / NEGLIGIBLE).then(|| fusion.reframed(cx, range))??;
     let mut stages = shorter.stages().iter().zip(fusion.stages());
     let keeps_barriers = stages.all(|(new, old)| new.barrier.is_empty() || !old.barrier.is_empty());
     keeps_barriers.then_some(shorter)
