@@ -33,7 +33,7 @@ SHARE_OF_BEST = 0.9
 MOST_MICROSECONDS = 14
 # Two timings of the same code differ by about this much.
 NOISE = 1.03
-LONGEST_WARM_UP = 120
+LONGEST_WARM_UP = 20
 
 
 @dataclass
@@ -125,14 +125,21 @@ def microseconds(contender: Contender, seconds: float) -> float:
     return 1e6 * statistics.median(batch(calls) for _ in range(5))
 
 
-def measure(make: Callable[..., Contender], name: str, side: int, seconds: float) -> float:
+@functools.lru_cache(maxsize=1)
+def sample(name: str, side: int) -> tuple[list[Any], tuple[Any, ...]]:
+    """A program's inputs, and NumPy's results."""
     program, shapes = PROGRAMS[name]
     random = np.random.default_rng(0)
-    data = [random.uniform(0.5, 1.5, shape).astype("f4") for shape in shapes(side)]
-    contender = make(program, data)
+    data = [random.random(shape, "f4") + 0.5 for shape in shapes(side)]
+    return data, program(np, *data)
+
+
+def measure(make: Callable[..., Contender], name: str, side: int, seconds: float) -> float:
+    data, expected = sample(name, side)
+    contender = make(PROGRAMS[name][0], data)
     results = contender.call()
     contender.wait(results)
-    for got, wanted in zip(results, program(np, *data), strict=True):
+    for got, wanted in zip(results, expected, strict=True):
         if not np.allclose(contender.to_host(got), wanted, rtol=1e-3, atol=1e-3):
             raise ArithmeticError("its result is wrong")
     return microseconds(contender, seconds)

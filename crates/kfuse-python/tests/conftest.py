@@ -1,16 +1,15 @@
 import sys
 
+import driver
 import pytest
-import stand_in
 
-sys.path.append(str(stand_in.ROOT / "bench/python"))
+sys.path.append(str(driver.ROOT / "bench/python"))
 
 
 @pytest.fixture(autouse=True)
-def _clean_device():
+def _clean_log():
     yield
-    stand_in.DRIVER.stand_in_set_handicap(0)
-    stand_in.take_log()
+    driver.take_log()
 
 
 @pytest.fixture(params=[False, True], ids=["captured", "replayed"])

@@ -1,7 +1,5 @@
 """Puts the real CuPy on `crates/cuda-stand-in`. Import this before CuPy.
 
-    python stand_in.py SCRIPT ARGUMENTS...    runs a script on it
-
 CuPy opens the driver by its name, which the stand-in has too. It has CUDA's runtime linked into one
 of its modules, so the start of each public function there is overwritten with a jump to the
 stand-in's. NVRTC is the real one, but a "cubin" is the PTX of the same compile.
@@ -14,32 +12,22 @@ import importlib.util
 import mmap
 import os
 import re
-import runpy
 import subprocess
 import sys
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
-from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[3]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
 DRIVER = ctypes.CDLL(os.environ.get("KFUSE_TEST_STAND_IN", TARGET / "debug/libcuda_stand_in.so"))
 
 
-class Command(NamedTuple):
-    """A launch, `fill` or `copy` that the device has run."""
-
-    name: str
-    stream: int
-    device: int
-
-
-def take_log() -> list[Command]:
-    """The commands since the last call."""
+def take() -> list[tuple[str, int, int]]:
+    """The name, stream and device of each command since the last call."""
     text = ctypes.create_string_buffer(1 << 20)
     assert DRIVER.stand_in_take_log(text, ctypes.c_size_t(len(text) - 1)) == 0
     lines = (line.split() for line in text.value.decode().splitlines())
-    return [Command(name, int(stream), int(device)) for name, stream, device in lines]
+    return [(name, int(stream), int(device)) for name, stream, device in lines]
 
 
 def _address(library: ctypes.CDLL, name: str) -> int:
@@ -88,9 +76,3 @@ _redirect_runtime()
 _use_the_checkout()
 _nvrtc = importlib.import_module("cupy").cuda.compiler.nvrtc
 _nvrtc.getCUBIN = _nvrtc.getPTX
-
-if __name__ == "__main__":
-    sys.modules["stand_in"] = sys.modules[__name__]
-    del sys.argv[0]
-    sys.path.insert(0, str(Path(sys.argv[0]).resolve().parent))
-    runpy.run_path(sys.argv[0], run_name="__main__")

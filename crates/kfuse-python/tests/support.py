@@ -5,7 +5,7 @@ import subprocess
 import sys
 import textwrap
 
-import stand_in
+import driver
 
 # isort: split
 import cupy as cp
@@ -31,9 +31,9 @@ def eager(function, replay=False):
 
 def counted(function, *args, **keywords):
     """The result, and the names of the commands that the device ran for it."""
-    stand_in.take_log()
+    driver.take_log()
     result = function(*args, **keywords)
-    return result, [it.name for it in stand_in.take_log()]
+    return result, [it.name for it in driver.take_log()]
 
 
 def assert_same(got, wanted):
@@ -83,10 +83,10 @@ def both(x, y):
 
 
 def script(folder, text, **environment):
-    """Runs Python in a new process on the stand-in, and gives what it prints."""
+    """Runs Python in a new process on the same driver, and gives what it prints."""
     path = folder / "script.py"
     path.write_text(textwrap.dedent(text))
-    command = [sys.executable, stand_in.__file__, path]
+    command = [sys.executable, driver.__file__, path]
     ended = subprocess.run(
         command, check=False, env=os.environ | environment, capture_output=True, text=True
     )

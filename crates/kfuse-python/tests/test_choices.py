@@ -5,8 +5,8 @@ import pickle
 import signal
 import time
 
+import driver
 import pytest
-import stand_in
 from support import assert_same, counted, device, eager, host, script
 
 import kfuse
@@ -18,9 +18,11 @@ def formula(x, y):
     return (x + y) * x + y
 
 
+@pytest.mark.skipif(driver.ON_GPU, reason="it sets the stand-in's clock")
 @pytest.mark.parametrize("handicap, launches", [(0, 1), (10, 3)], ids=["wins", "loses"])
-def test_the_race_keeps_the_faster_way(handicap, launches, replay):
-    stand_in.DRIVER.stand_in_set_handicap(handicap)
+def test_the_race_keeps_the_faster_way(handicap, launches, replay, request):
+    driver.log.DRIVER.stand_in_set_handicap(handicap)
+    request.addfinalizer(lambda: driver.log.DRIVER.stand_in_set_handicap(0))
     fused, x, y = kfuse.jit(formula.__wrapped__, replay=replay), device(0), device(1)
     wanted, limit = formula.__wrapped__(host(0), host(1)), time.monotonic() + 200
     while "timed at" not in fused.explain():
@@ -64,7 +66,7 @@ def test_a_missing_command_is_named(monkeypatch):
     monkeypatch.delenv("KFUSE_COMMAND")
     monkeypatch.setenv("PATH", os.devnull)
     with pytest.raises(kfuse.Error, match="put `kfuse` on PATH"):
-        kfuse.Plan.read(stand_in.ROOT / "examples/sum/plan.toml").explain()
+        kfuse.Plan.read(driver.ROOT / "examples/sum/plan.toml").explain()
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ MODULE = cp.RawModule(code=SOURCE)
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     """A kernel that CuPy has not compiled, as precompiled CUB is."""
-    path = tmp_path_factory.mktemp("library") / "library.ptx"
+    path = tmp_path_factory.mktemp("library") / "library.cubin"
     path.write_bytes(cp.cuda.compiler.compile_using_nvrtc(SOURCE)[0])
     return cp.RawModule(path=str(path)).get_function("mirror")
 
@@ -140,7 +140,7 @@ def test_a_kernel_that_follows_pointers_finds_every_array_stored():
 
 def test_kernels_from_before_the_import_and_from_cupy_s_cache_fuse(tmp_path):
     text = f"""
-        import cupy as cp, numpy as np, stand_in
+        import cupy as cp, numpy as np, driver
         module = cp.RawModule(code={SOURCE!r})
         mirror, gain = module.get_function("mirror"), module.get_global("gain")
         larger = cp.ElementwiseKernel("T a, T b", "T c", "c = a > b ? a : b", "larger")
@@ -155,10 +155,10 @@ def test_kernels_from_before_the_import_and_from_cupy_s_cache_fuse(tmp_path):
         import kfuse
         fused = kfuse.jit(step, eager=True)
         for _ in range(2):
-            stand_in.take_log()
+            driver.take_log()
             assert (fused(x).get() == wanted).all()
         assert module.get_global("gain").ptr == gain.ptr
-        print(len(stand_in.take_log()))
+        print(len(driver.take_log()))
     """
     assert script(tmp_path, text, KFUSE_CACHE="off") == "1\n"
 

@@ -6,13 +6,13 @@ import signal
 import threading
 from pathlib import Path
 
+import driver
 import numpy as np
 import pytest
-import stand_in
 
 import kfuse
 
-SUM = stand_in.ROOT / "examples/sum/plan.toml"
+SUM = driver.ROOT / "examples/sum/plan.toml"
 SOURCE = """
 kernel void scale(global float *t, global const float *x, float rate) {
     t[get_global_id(0)] = x[get_global_id(0)] * rate;

@@ -6,12 +6,15 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import cupy as cp
+import driver
 import numpy as np
 import pytest
-import stand_in
-from support import N, assert_same, both, compare, counted, device, eager, host
+from support import N, assert_same, both, compare, device, eager, host
 
 import kfuse
+
+LAST_DEVICE = cp.cuda.runtime.getDeviceCount() - 1
+two_devices = pytest.mark.skipif(not LAST_DEVICE, reason="it needs two devices")
 
 
 def formula(x, y):
@@ -19,8 +22,8 @@ def formula(x, y):
 
 
 def test_launches_go_to_the_current_stream_and_device(replay):
-    fused = eager(formula, replay)
-    for number in (0, 1, 0):
+    fused, previous = eager(formula, replay), None
+    for number in (0, LAST_DEVICE, 0):
         with cp.cuda.Device(number):
             for stream in (
                 cp.cuda.Stream.null,
@@ -30,13 +33,14 @@ def test_launches_go_to_the_current_stream_and_device(replay):
                 with stream:
                     x, y = device(0), device(1)
                     fused(x, y)
-                    stand_in.take_log()
+                    driver.take_log()
                     got = fused(x, y)
-                    assert stand_in.take_log() == [("fused_0", stream.ptr, number)]
+                    x += y
+                    ours, plain = driver.take_log()
+                    assert ours == ("fused_0", plain.stream, number) and plain.stream != previous
                     assert cp.cuda.get_current_stream() is stream and got.device.id == number
                     assert_same(got, formula(host(0), host(1)))
-                    x += y
-                    assert [it.stream for it in stand_in.take_log()] == [stream.ptr]
+                    previous = plain.stream
 
 
 def test_threads_share_a_function(replay):
@@ -48,7 +52,7 @@ def test_threads_share_a_function(replay):
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(work, range(4)))
-    assert sum(it.name == "fused_0" for it in stand_in.take_log()) >= 32
+    assert sum(it.name == "fused_0" for it in driver.take_log()) >= 32
 
 
 def test_another_thread_gets_no_memory_that_a_capture_still_needs():
@@ -86,10 +90,11 @@ def test_the_program_s_own_capture_gets_the_launches(calls, replay):
     with cp.cuda.Stream() as stream:
         for _ in range(calls):
             fused(x, y)
+        driver.take_log()
         stream.begin_capture()
-        got, log = counted(fused, x, y)
+        got = fused(x, y)
         graph = stream.end_capture()
-        assert log == []
+        assert driver.take_log() == []
         x.set(host(2))
         graph.launch()
     assert_same(got, formula(host(2), host(1)))
@@ -139,6 +144,8 @@ RAISING = {
 
 @pytest.mark.parametrize("name", NOTICED_IN_TIME | RAISING)
 def test_a_function_that_cannot_be_captured_runs_plainly_with_one_warning(name, replay):
+    if name == "device" and not LAST_DEVICE:
+        pytest.skip("it needs two devices")
     hindrance, runs = (NOTICED_IN_TIME | RAISING)[name], []
 
     def step(x, y):
@@ -164,6 +171,7 @@ def test_a_function_that_cannot_be_captured_runs_plainly_with_one_warning(name, 
     assert "runs plainly" in fused.explain()
 
 
+@two_devices
 def test_another_device_reads_an_array_only_once_it_is_written(replay):
     def step(x, far):
         near = x * x + x
@@ -227,7 +235,7 @@ def test_a_failure_that_the_function_hides_is_noticed():
     assert_same(results, [host(0) + host(1)] * 3)
 
 
-def test_the_stand_in_refuses_what_a_capture_forbids():
+def test_the_driver_refuses_what_a_capture_forbids():
     x = device(0)
     with cp.cuda.Stream() as stream:
         for forbidden in (

@@ -57,6 +57,9 @@ pub struct FuzzOptions {
     /// Emit native code in place of IR, and run the SPIR-V on the first OpenCL device.
     #[arg(long)]
     native: bool,
+    /// Fuse only for `nvptx`, and run the PTX on the first CUDA device.
+    #[arg(long, conflicts_with_all = ["native", "target", "ptx"])]
+    cuda: bool,
     /// Go through PTX, and only for `nvptx`.
     #[arg(long, conflicts_with_all = ["native", "target", "fault"])]
     ptx: Option<PtxMode>,

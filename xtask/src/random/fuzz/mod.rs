@@ -14,6 +14,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use fusion_plan::Plan;
+use fusion_runtime::Cuda;
 use fusion_schedule::Fault;
 use proptest::strategy::ValueTree;
 
@@ -37,18 +38,21 @@ pub fn run(options: &FuzzOptions) -> Result<()> {
         super::Fault::ShiftIndexMap => Fault::ShiftIndexMap,
         super::Fault::SkipCoverage => Fault::SkipCoverage,
     });
+    let way = (options.native.then_some(Way::Native))
+        .or(options.cuda.then_some(Way::Cuda))
+        .or(options.ptx.map(Way::Ptx));
+    // The driver would make its context anew for each plan if nothing held it.
+    let _device = options.cuda.then(|| Cuda::open(0)).transpose()?;
     if let Some(folder) = &options.replay {
-        let ways: &[_] = match (options.native, options.ptx) {
-            (true, _) => &[Way::Native],
-            (_, Some(mode)) => &[Way::Ptx(mode)],
-            _ => &[Way::Checked, Way::Optimized],
-        };
-        return saved::replay(folder, fault, ways);
+        let ways = way.map_or(vec![Way::Checked, Way::Optimized], |it| vec![it]);
+        return saved::replay(folder, fault, &ways);
     }
+    let target = (options.cuda.then_some("nvptx")).or(options.search.target.as_deref());
     let fuzzer = Fuzzer {
         options,
         fault,
-        backends: TargetAbi::select_for(options.search.target.as_deref(), options.ptx)?,
+        way,
+        backends: TargetAbi::select_for(target, options.ptx)?,
         tally: Mutex::default(),
         findings: Mutex::default(),
     };
@@ -76,6 +80,8 @@ pub fn run(options: &FuzzOptions) -> Result<()> {
 struct Fuzzer<'a> {
     options: &'a FuzzOptions,
     fault: Option<Fault>,
+    /// The one way to run every plan, if the options name one.
+    way: Option<Way>,
     backends: Vec<TargetAbi>,
     tally: Mutex<Tally>,
     findings: Mutex<usize>,
@@ -133,10 +139,8 @@ impl Fuzzer<'_> {
         let trial = |index| Trial {
             hardware: Hardware::in_turn(number + index as u64),
             fault: self.fault,
-            way: if self.options.native {
-                Way::Native
-            } else if let Some(mode) = self.options.ptx {
-                Way::Ptx(mode)
+            way: if let Some(way) = self.way {
+                way
             } else if index == turn
                 && number.is_multiple_of(OPTIMIZED_EVERY)
                 && self.fault.is_none()

@@ -10,7 +10,7 @@ use fusion_llvm::Context;
 use fusion_plan::{
     Buffer, BufferId, Launch, Number, Plan, ScalarId, Source, SourceKind, Temporary,
 };
-use fusion_runtime::{Device, OpenCl, Session};
+use fusion_runtime::{Cuda, Device, OpenCl, Session};
 use fusion_schedule::{Compiled, Fault};
 
 use super::generate::SCALAR_VALUES;
@@ -140,15 +140,18 @@ impl Reference {
                 let mut session = attempt(FailureKind::Run, || on_host(fused, Mode::Fast))?;
                 rounds.try_for_each(|round| check(&mut session, round, &trial.way))?;
             }
-            Way::Native if fused.sources[0].kind == SourceKind::SpirV => {
+            Way::Native if fused.sources[0].kind != SourceKind::SpirV => {}
+            Way::Native | Way::Cuda => {
+                let load = || match trial.way {
+                    Way::Cuda => Ok(Cuda::open(0)?.load(fused)?),
+                    _ => Ok(OpenCl::open(0)?.load(fused)?),
+                };
                 for round in rounds {
                     // Only a new session resets program-scope variables.
-                    let mut session =
-                        attempt(FailureKind::Run, || Ok(OpenCl::open(0)?.load(fused)?))?;
+                    let mut session = attempt(FailureKind::Run, load)?;
                     check(&mut *session, round, &trial.way)?;
                 }
             }
-            Way::Native => {}
         }
         // After a round trip, the report is about other launches than the recorded ones.
         if !is_round_trip && self.dependences.check(plan, &compiled).is_err() {
@@ -187,6 +190,8 @@ pub enum Way {
     Optimized,
     /// Emitted as a driver takes it. Only SPIR-V is then run, on the first OpenCL device.
     Native,
+    /// Emitted as PTX, and run on the first CUDA device.
+    Cuda,
     /// Through PTX, and then on the host with every access checked.
     Ptx(PtxMode),
 }
@@ -210,15 +215,17 @@ fn compile(plan: &Plan, backend: &TargetAbi, trial: Trial, fuse: bool) -> anyhow
     let mut compiled = fusion_schedule::compile(program.module(), plan, &find, &options)?;
     let module = program.into_module();
     module.verify()?;
-    compiled.plan.add_source(if trial.way == Way::Native {
-        let kind = SourceKind::of_path(&Path::new("fused").with_extension(target.extension()));
-        let kind = kind.context("plans cannot name this target's code")?;
-        Source::from_memory("fused", kind, target.emit(module, arch)?)
-    } else if trial.way == Way::Ptx(PtxMode::Final) {
-        backend::interpreted(&target.emit(module, arch)?)?
-    } else {
-        backend::source(&module.to_string())
-    });
+    compiled
+        .plan
+        .add_source(if matches!(trial.way, Way::Native | Way::Cuda) {
+            let kind = SourceKind::of_path(&Path::new("fused").with_extension(target.extension()));
+            let kind = kind.context("plans cannot name this target's code")?;
+            Source::from_memory("fused", kind, target.emit(module, arch)?)
+        } else if trial.way == Way::Ptx(PtxMode::Final) {
+            backend::interpreted(&target.emit(module, arch)?)?
+        } else {
+            backend::source(&module.to_string())
+        });
     compiled.plan.validate()?;
     Ok(compiled)
 }
