@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use fusion_engine::remote::{self, Shelf};
-use fusion_runtime::Support;
+use fusion_runtime::{Hardware, Support};
 use opencl_sys::*;
 
 use crate::driver::{Device, Kernel, NdRange, Result};
@@ -19,6 +19,7 @@ pub struct Facts {
     /// What to compile for, or why nothing can be.
     pub target: std::result::Result<remote::Device, &'static str>,
     pub most_held: u64,
+    pub wants_huge_pages: bool,
     pub shelf: Shelf,
     pub macros: Mutex<Answers>,
     most_items: Vec<usize>,
@@ -39,8 +40,12 @@ impl Facts {
     pub fn of(device: Device, description: String) -> Self {
         let memory = device.number::<u64>(CL_DEVICE_GLOBAL_MEM_SIZE).unwrap_or(0);
         let owner = (buildid::build_id(), &description);
+        let target = target(device);
+        let is_cpu =
+            (target.as_ref()).is_some_and(|it| matches!(it.hardware, Hardware::Cpu { .. }));
         Self {
-            target: target(device).ok_or("its device takes neither SPIR-V nor PTX"),
+            wants_huge_pages: is_cpu && SETTINGS.allows_huge_pages,
+            target: target.ok_or("its device takes neither SPIR-V nor PTX"),
             most_held: SETTINGS.most_held.unwrap_or(memory / HELD_SHARE),
             shelf: Shelf::new(SETTINGS.disk.clone(), &SETTINGS.command, owner),
             macros: Mutex::default(),

@@ -30,6 +30,7 @@ pub struct Allocation {
     maps: AtomicU32,
     /// Whether an image has been made of it, through which it can be read unseen.
     has_image: AtomicBool,
+    is_advised: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +77,7 @@ impl Allocation {
             views: AtomicU32::new(0),
             maps: AtomicU32::new(0),
             has_image: AtomicBool::new(false),
+            is_advised: AtomicBool::new(false),
         })
     }
 
@@ -93,6 +95,11 @@ impl Allocation {
     /// Whether its bytes can be read other than through a buffer.
     pub fn has_other_readers(&self) -> bool {
         self.host.is_some() || self.has_image.load(Relaxed)
+    }
+
+    /// Notes that the system is advised about its pages, and gives whether that is the first time.
+    pub fn is_first_advice(&self) -> bool {
+        !self.is_advised.swap(true, Relaxed)
     }
 
     pub fn is_mapped(&self) -> bool {

@@ -15,6 +15,7 @@ pub struct Settings {
     pub is_on: bool,
     pub is_eager: bool,
     pub completes_early: bool,
+    pub allows_huge_pages: bool,
     /// With whether it was a folder at the start. `kfuse exec` may remove that before a daemon ends.
     pub report: Option<(PathBuf, bool)>,
     pub dump: Option<PathBuf>,
@@ -33,6 +34,7 @@ impl Settings {
             is_on: is_fusion_on(),
             is_eager: switch("KFUSE_EAGER").unwrap_or(false),
             completes_early: switch("KFUSE_EARLY_COMPLETION").unwrap_or(false),
+            allows_huge_pages: switch("KFUSE_HUGE_PAGES").unwrap_or(true),
             report: path("KFUSE_REPORT").map(|it| (it.clone(), it.is_dir())),
             dump: path("KFUSE_DUMP"),
             most_held: megabytes.map(|it| it.saturating_mul(1_000_000)),

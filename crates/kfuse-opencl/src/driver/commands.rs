@@ -119,6 +119,40 @@ impl Slot<'_> {
         enqueue!(self, usm.copy, CL_FALSE, to, from, size)
     }
 
+    /// Maps the first `size` bytes for reading, without a wait, and sets `address` to their place.
+    pub fn map(self, buffer: Mem, size: usize, address: &mut usize) -> Result<Owned<Event>> {
+        let ((count, waits), mut event) = (wait_list(self.waits), ptr::null_mut());
+        created(|error| {
+            // SAFETY: the objects are alive, and the list has its stated length.
+            let mapped = unsafe {
+                next!(clEnqueueMapBuffer(
+                    self.queue.0,
+                    buffer.0,
+                    CL_FALSE,
+                    CL_MAP_READ,
+                    0,
+                    size,
+                    count,
+                    waits,
+                    &mut event,
+                    error
+                ))
+            };
+            *address = mapped.expose_provenance();
+            Event(event)
+        })
+    }
+
+    pub fn unmap(self, buffer: Mem, address: usize) -> Result<Owned<Event>> {
+        let address = ptr::with_exposed_provenance_mut(address);
+        enqueue!(
+            self,
+            super::table().clEnqueueUnmapMemObject,
+            buffer.0,
+            address
+        )
+    }
+
     /// Declares the contents of buffers undefined.
     pub fn discard(self, buffers: &[Mem]) -> Result<Owned<Event>> {
         let (function, flags) = (

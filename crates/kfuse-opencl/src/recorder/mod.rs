@@ -8,6 +8,7 @@
 
 mod early;
 mod end;
+mod pages;
 mod run;
 mod stopwatch;
 mod tape;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fusion_engine::remote::{Artifact, Call, Operand, Refusal};
 use opencl_sys::CL_INVALID_OPERATION;
 
+use super::pages;
 use super::tape::{Step, Tape};
 use crate::driver::{Counted, Event, Kernel, NdRange, Owned, Result, Slot};
 use crate::events::Shared;
@@ -19,6 +20,7 @@ pub struct Chain<'a> {
     /// What the next command must wait for.
     waits: Vec<Event>,
     last: Option<Owned<Event>>,
+    has_begun: bool,
 }
 
 /// An artifact's kernels in one context.
@@ -34,14 +36,21 @@ impl<'a> Chain<'a> {
             lane,
             waits,
             last: None,
+            has_begun: false,
         }
     }
 
+    /// Whether any of the window's work is queued.
     pub fn has_begun(&self) -> bool {
-        self.last.is_some()
+        self.has_begun
     }
 
     fn add(&mut self, command: impl FnOnce(Slot) -> Result<Owned<Event>>) -> Result<()> {
+        self.prepare(command).map(|()| self.has_begun = true)
+    }
+
+    /// Queues a command that changes no memory.
+    pub fn prepare(&mut self, command: impl FnOnce(Slot) -> Result<Owned<Event>>) -> Result<()> {
         let (queue, waits) = (self.lane.queue, &self.waits[..]);
         let event = command(Slot { queue, waits })?;
         self.waits.clear();
@@ -100,6 +109,14 @@ impl Loaded {
                 pass(kernel.get(), index, operand, tape)?;
             }
         }
+        if chain.lane.facts.wants_huge_pages {
+            for operand in self.artifact.calls.iter().flat_map(|it| &it.operands) {
+                if let Operand::Buffer(buffer) = operand {
+                    // It fails for a buffer that the host may not read, which then does without.
+                    let _ = pages::ask_for_huge(tape.allocation(*buffer), chain);
+                }
+            }
+        }
         let mut kernels = self.kernels.iter();
         kernels.try_for_each(|(kernel, range)| chain.add(|slot| slot.launch(kernel.get(), range)))
     }
@@ -122,14 +139,12 @@ fn range(call: &Call) -> NdRange {
 
 fn pass(kernel: Kernel, index: u32, operand: &Operand, tape: &Tape) -> Result<()> {
     match operand {
-        Operand::Buffer(buffer) => {
-            match tape.allocations[tape.window.memory().firsts[*buffer]].base {
-                Base::Buffer(handle) => kernel.set_buffer(index, handle),
-                Base::Usm(address, usm) => {
-                    kernel.set_pointer(index, address, usm.set_pointer.ok_or(CL_INVALID_OPERATION)?)
-                }
+        Operand::Buffer(buffer) => match tape.allocation(*buffer).base {
+            Base::Buffer(handle) => kernel.set_buffer(index, handle),
+            Base::Usm(address, usm) => {
+                kernel.set_pointer(index, address, usm.set_pointer.ok_or(CL_INVALID_OPERATION)?)
             }
-        }
+        },
         Operand::Data(place) => kernel.set_bytes(index, &tape.window.data()[place.clone()]),
         Operand::Bytes(bytes) => kernel.set_bytes(index, bytes),
         Operand::Local(bytes) => kernel.set_size(index, *bytes),

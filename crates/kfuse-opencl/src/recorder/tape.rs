@@ -66,6 +66,11 @@ impl Default for Tape {
 }
 
 impl Tape {
+    /// The memory of one of the closed window's buffers, as fused code numbers them.
+    pub fn allocation(&self, buffer: usize) -> &Allocation {
+        &self.allocations[self.window.memory().firsts[buffer]]
+    }
+
     pub fn clear(&mut self) {
         self.window.clear();
         self.period.clear();

@@ -48,6 +48,17 @@ fn a_released_or_discarded_buffer_is_not_stored() {
 }
 
 #[test]
+fn large_buffers_of_fused_code_get_huge_pages_unless_they_are_host_arrays() {
+    let has_them = fs::exists("/sys/kernel/mm/transparent_hugepage").unwrap();
+    let client = scene("large");
+    let (printed, report) = client.exec(&["--eager"]);
+    report.assert_launches(4, 1);
+    assert_eq!(printed, format!("0 {} 0\n", u8::from(has_them)));
+    let client = client.variable("KFUSE_HUGE_PAGES", "off");
+    assert_eq!(client.exec(&["--eager"]).0, "0 0 0\n");
+}
+
+#[test]
 fn a_source_means_what_it_meant_to_the_driver() {
     eagerly("headers").assert_launches(4, 2);
     eagerly("macros").assert_launches(6, 4);

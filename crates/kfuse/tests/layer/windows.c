@@ -127,11 +127,41 @@ static void fresh_queues(void) {
     while (!atomic_load(&is_gone)) usleep(1000);
 }
 
+// Whether the system has been asked for huge pages in the middle of a buffer.
+static int has_huge_pages(cl_mem buffer, size_t bytes) {
+    char *mapped = clEnqueueMapBuffer(cl.queue, buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0, NULL, NULL, NULL);
+    FILE *regions = fopen("/proc/self/smaps", "r");
+    size_t start, end, middle = (size_t)mapped + bytes / 2;
+    int is_inside = 0, is_advised = 0;
+    for (char line[512]; fgets(line, sizeof line, regions);) {
+        if (sscanf(line, "%zx-%zx ", &start, &end) == 2) is_inside = start <= middle && middle < end;
+        is_advised |= is_inside && strncmp(line, "VmFlags:", 8) == 0 && strstr(line, " hg");
+    }
+    fclose(regions);
+    CHECK(clEnqueueUnmapMemObject(cl.queue, buffer, mapped, 0, NULL, NULL));
+    return is_advised;
+}
+
+// A chain through an ordinary buffer, a host array, and a buffer that the host cannot reach.
+static void large(void) {
+    enum { LARGE = 16 << 20 };
+    cl_mem own = clCreateBuffer(cl.context, 0, LARGE, NULL, NULL);
+    cl_mem lent = clCreateBuffer(cl.context, CL_MEM_USE_HOST_PTR, LARGE, aligned_alloc(4096, LARGE), NULL);
+    cl_mem closed = clCreateBuffer(cl.context, CL_MEM_HOST_NO_ACCESS, LARGE, NULL, NULL);
+    apply(add, own, x, 1, NULL), apply(add, lent, own, 1, NULL);
+    apply(add, closed, lent, 1, NULL), apply(add, y, closed, 1, NULL);
+    expect(y, 4), expect(own, 1);
+    cl_uint maps;
+    CHECK(clGetMemObjectInfo(own, CL_MEM_MAP_COUNT, sizeof maps, &maps, NULL));
+    printf("%u %d %d\n", maps, has_huge_pages(own, LARGE), has_huge_pages(lent, LARGE));
+    CHECK(clFinish(cl.queue));
+}
+
 int main(int argc, char **argv) {
     const Scene scenes[] = {
         SCENE(rounds), SCENE(counter), SCENE(seeded), SCENE(endless), SCENE(childless), SCENE(discard),
         SCENE(bystander), SCENE(state), SCENE(leaving), SCENE(hoard), SCENE(late_release), SCENE(empty_list),
-        SCENE(fresh_queues),
+        SCENE(fresh_queues), SCENE(large),
     };
     return play(scenes, sizeof scenes / sizeof *scenes, argc == 2 ? argv[1] : "");
 }
