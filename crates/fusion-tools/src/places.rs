@@ -13,7 +13,7 @@ fn own_prefix() -> Option<PathBuf> {
 
 /// Where kfuse's wheel and tar file have their LLVM.
 pub(crate) fn bundled_llvm() -> Option<PathBuf> {
-    Some(own_prefix()?.join("lib/kfuse"))
+    Some(own_prefix()?.join("libexec/kfuse"))
 }
 
 /// The folders in which the right version of LLVM may be installed.

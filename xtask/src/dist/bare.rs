@@ -13,7 +13,7 @@ const DEBIAN: &str = "bookworm";
 const ITS_PYTHON: &str = "3.11";
 
 /// What is run there, in the folder that is brought along.
-const STEPS: [&str; 15] = [
+const STEPS: [&str; 17] = [
     "! ls /usr/lib/*/libLLVM* /usr/lib/llvm* /usr/bin/cc 2>/dev/null | grep .",
     "python3 -m venv 'an environment'",
     "'an environment/bin/pip' install --quiet --no-index --find-links=. kfuse pyopencl mako",
@@ -27,6 +27,8 @@ const STEPS: [&str; 15] = [
     "kfuse exec --eager --report report.json -- python pyopencl_blackscholes.py 100000 3",
     r#"python -c 'import json; it = json.load(open("report.json"))["launches"]; assert 2 * it["after"] < it["before"]'"#,
     r#"PATH=/usr/bin 'an environment/bin/python' -c 'import kfuse; it = kfuse.Plan.read("examples/first/plan.toml"); assert it.fuse().launches < it.launches'"#,
+    "pip install --quiet --no-index --find-links=. --target target kfuse && target/bin/kfuse exec true",
+    r#"PYTHONPATH=target /usr/bin/python3 -c 'import kfuse; kfuse.Plan.read("examples/first/plan.toml").fuse()'"#,
     "rm -r 'an environment' && mkdir 'a place' && tar -xf kfuse-*.tar.gz --strip-components=1 -C 'a place'",
     "'a place/bin/kfuse' check examples/first/plan.toml --set rows=64 && 'a place/bin/kfuse' exec true",
 ];

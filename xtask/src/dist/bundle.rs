@@ -34,7 +34,7 @@ const UNUSED: [&str; 3] = ["libz3.", "libxml2.", "libedit."];
 
 /// Returns the system's files that it took.
 pub fn add_llvm(tree: &Path) -> Result<Vec<PathBuf>> {
-    let (llvm, prefix) = (Path::new(LLVM), tree.join("lib/kfuse"));
+    let (llvm, prefix) = (Path::new(LLVM), tree.join("libexec/kfuse"));
     let mut bundle = Bundle {
         libraries: prefix.join("lib"),
         done: BTreeSet::new(),
@@ -54,7 +54,7 @@ pub fn add_llvm(tree: &Path) -> Result<Vec<PathBuf>> {
         let copy = bundle.take(&original, &prefix.join("bin"))?;
         bundle.relink(&copy, "$ORIGIN/../lib")?;
     }
-    bundle.relink(&tree.join("bin/kfuse"), "$ORIGIN/../lib/kfuse/lib")?;
+    bundle.relink(&tree.join("bin/kfuse"), "$ORIGIN/../libexec/kfuse/lib")?;
     Ok(bundle.taken)
 }
 

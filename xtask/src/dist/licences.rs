@@ -24,7 +24,7 @@ pub fn add(folder: &Path, bundled: &[PathBuf]) -> Result<()> {
     }
     let crates: String = lines.into_iter().collect();
     let list = format!(
-        "lib/kfuse holds files of these Debian packages, with new names and search paths for their libraries.\n\
+        "libexec/kfuse holds files of these Debian packages, with new names and search paths for their libraries.\n\
          `apt-get source` gives the source of each, and debian/ has the licences. You may replace them.\n\n{packages}\n\
          These crates are linked in. crates/ has the licence files that they come with.\n\n{crates}"
     );

@@ -4,12 +4,13 @@
 //!
 //! ```text
 //! bin/kfuse
-//! lib/libkfuse_opencl.so
-//! lib/kfuse/             the parts of LLVM, clang, isl and libclc that kfuse needs
+//! libexec/libkfuse_opencl.so
+//! libexec/kfuse/         the parts of LLVM, clang, isl and libclc that kfuse needs
 //! share/doc/kfuse/       the licences
 //! ```
 //!
-//! pip puts it into the prefix of its environment, beside the Python package.
+//! pip puts it into the prefix of its environment, beside the Python package. Nothing is in `lib`,
+//! which `pip install --target` leaves out.
 
 mod bare;
 mod bundle;
@@ -96,7 +97,7 @@ pub fn run(args: &Args) -> Result<()> {
 /// Builds the command and the layer, and puts them in their places.
 fn build_into(tree: &Path) -> Result<()> {
     let Layer { kfuse, library } = Layer::build(&["--locked"])?;
-    for (file, folder) in [(kfuse, "bin"), (library, "lib")] {
+    for (file, folder) in [(kfuse, "bin"), (library, "libexec")] {
         let copy = copy_into(&file, &tree.join(folder))?;
         shell::run(Command::new("strip").arg(copy))?;
     }

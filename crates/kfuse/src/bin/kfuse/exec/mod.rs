@@ -48,7 +48,7 @@ pub struct Args {
 pub fn layer() -> Tool {
     let folder = env::current_exe().ok();
     let folder = folder.as_deref().and_then(Path::parent);
-    let places = [".", "../lib"].into_iter();
+    let places = [".", "../libexec"].into_iter();
     let places = places.filter_map(|it| folder?.join(it).join(LIBRARY).canonicalize().ok());
     Tool::among("layer", "kfuse exec", places)
 }
