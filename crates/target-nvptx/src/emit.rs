@@ -6,7 +6,7 @@ use fusion_llvm::{CallingConvention, Function, Machine, Module, Opcode, Output, 
 
 use crate::arch::{self, SPACES};
 use crate::version::Version;
-use crate::{atomics, math, plain};
+use crate::{atomics, math, plain, stores};
 
 pub(crate) static LLC: Standby = Standby::llc();
 
@@ -37,6 +37,7 @@ pub(crate) fn emit(module: &Module, machine: &Machine, arch: &str) -> Result<Vec
         generate_in_child(&module.to_bitcode(), arch, version)?
     };
     let ptx = version.state_in(&String::from_utf8_lossy(&code), arch);
+    let ptx = stores::truncate_first(&ptx);
     Ok(if contracts { ptx } else { round_products(ptx) }.into_bytes())
 }
 

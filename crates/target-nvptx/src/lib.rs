@@ -18,6 +18,7 @@ mod lower;
 mod math;
 mod plain;
 mod raise;
+mod stores;
 mod syntax;
 mod toolkit;
 mod usage;

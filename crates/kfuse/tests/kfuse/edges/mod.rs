@@ -7,6 +7,7 @@ mod libraries;
 mod limits;
 mod nvcc;
 mod poison;
+mod ptxas;
 
 use kfuse::host::{Host, Mode, Order};
 use kfuse::plan::BufferId;
