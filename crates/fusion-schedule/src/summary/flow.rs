@@ -200,6 +200,11 @@ impl<'ctx> Flow<'ctx> {
         self.seen_from(self.dominators[block], block)
     }
 
+    /// The block's anchor, unless there is a loop that every way from there to the block enters.
+    pub(crate) fn direct_anchor(&self, block: BlockId) -> Option<BlockId> {
+        Some(self.anchor(block)).filter(|&it| it == self.dominators[block])
+    }
+
     /// Whether every way from `from` comes to `goal` within the same round of `goal`'s loop.
     /// Loops on the way are taken to end.
     pub(crate) fn always_reaches(&self, from: BlockId, goal: BlockId) -> bool {

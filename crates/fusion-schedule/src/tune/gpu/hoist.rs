@@ -7,7 +7,8 @@
 //! ```
 //!
 //! A load takes its guards along, so it runs exactly when it did, and cannot stray out of bounds.
-//! It stops at a barrier, a loop, a store that may touch its bytes, and where registers run out.
+//! It stops at a barrier, a store that may touch its bytes, and where registers run out. It passes
+//! only those loops that a branch can skip, such as the one that `sin` has for huge arguments.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
@@ -190,13 +191,13 @@ impl<'s, 'a, 'ctx> Planner<'s, 'a, 'ctx> {
             if flow.predecessors[block].is_empty() || flow.headed_by(block).is_some() {
                 return None;
             }
-            let above = flow.anchor(block);
+            let above = flow.direct_anchor(block)?;
             if !flow.always_reaches(above, block) {
                 let guard = self.guard(above, block)?;
                 climb.needed.insert(guard.0);
                 climb.guards.push(guard);
             }
-            for side in self.blocks_between(above, block)? {
+            for side in self.blocks_between(above, block) {
                 // Threads that wait in code which excludes the load gain nothing.
                 let conditions = [side, self.instructions[climb.place].0]
                     .map(|block| self.values.condition(block))
@@ -242,27 +243,30 @@ impl<'s, 'a, 'ctx> Planner<'s, 'a, 'ctx> {
             .then_some((branch.condition()?, flow.successors[above][0] == block))
     }
 
-    /// The blocks on the ways from `above` to `block`, last first, unless one is in another loop.
-    fn blocks_between(&self, above: BlockId, block: BlockId) -> Option<Vec<BlockId>> {
+    /// The blocks on the ways from `above` to `block`, last first.
+    fn blocks_between(&self, above: BlockId, block: BlockId) -> Vec<BlockId> {
         let (flow, mut found, mut work) = (&self.values.flow, BTreeSet::new(), vec![block]);
         while let Some(next) = work.pop() {
             for &from in &flow.predecessors[next] {
-                (flow.loop_of[from] == flow.loop_of[block]).then_some(())?;
                 if from != above && found.insert(from) {
                     work.push(from);
                 }
             }
         }
-        Some(found.into_iter().rev().collect())
+        found.into_iter().rev().collect()
     }
 
-    /// Whether the accesses at two places share no byte, in one item and one round.
+    /// Whether the accesses at two places share no byte, in one item and one round of the load's loop.
     fn are_apart(&mut self, load: usize, store: usize) -> bool {
+        let loops = [load, store].map(|it| self.values.flow.loop_of[self.instructions[it].0]);
         let (Some(load), Some(store)) = (&self.accesses[load], &self.accesses[store]) else {
             return false;
         };
         if !load.may_share_array(self.cx, store) {
             return true;
+        }
+        if loops[0] != loops[1] {
+            return false;
         }
         // A small distance is the same modulo 2^32, where the wrapping of 32-bit indices drops out.
         let distance = store.offset.minus(&load.offset).truncated(32);
