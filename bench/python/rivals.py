@@ -33,7 +33,8 @@ SHARE_OF_BEST = 0.9
 MOST_MICROSECONDS = 14
 # Two timings of the same code differ by about this much.
 NOISE = 1.03
-LONGEST_WARM_UP = 20
+LONGEST_WARM_UP = 60
+ROUNDS = 15
 
 
 @dataclass
@@ -89,13 +90,24 @@ def jax_jit(program: Program, data: list[Any]) -> Contender:
 
 
 def kfuse_jit(program: Program, data: list[Any], replay: bool) -> Contender:
-    """The default mode, as it is once its compile and its race have ended."""
+    """The function as it is once its compile and its race have ended."""
     fused = kfuse.jit(functools.partial(program, cp), replay=replay, eager=False)
     contender = Contender(functools.partial(fused, *map(cp.asarray, data)))
     limit = time.monotonic() + LONGEST_WARM_UP
     while "timed at" not in fused.explain() and time.monotonic() < limit:
         contender.wait(contender.call())
     return contender
+
+
+def kfuse_replay(program: Program, data: list[Any]) -> Contender:
+    """Only this contender has generated reductions. Its replays keep them."""
+    default = cp._core.get_routine_accelerators(), cp._core.get_reduction_accelerators()
+    kfuse.generate_reductions()
+    try:
+        return kfuse_jit(program, data, replay=True)
+    finally:
+        cp._core.set_routine_accelerators(default[0])
+        cp._core.set_reduction_accelerators(default[1])
 
 
 RIVALS = {
@@ -105,44 +117,48 @@ RIVALS = {
     "torch.compile": torch_compile,
     "jax.jit": jax_jit,
 }
-OURS = {
+OURS: dict[str, Callable[..., Contender]] = {
     "kfuse": functools.partial(kfuse_jit, replay=False),
-    "kfuse, replay": functools.partial(kfuse_jit, replay=True),
+    "kfuse, replay": kfuse_replay,
 }
 
 
-def microseconds(contender: Contender, seconds: float) -> float:
-    """The wall time of a call: the median of five batches, each of which ends with a wait."""
-
-    def batch(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            results = contender.call()
-        contender.wait(results)
-        return (time.perf_counter() - start) / calls
-
-    calls = max(1, int(seconds / 5 / batch(3)))
-    return 1e6 * statistics.median(batch(calls) for _ in range(5))
+def batch(contender: Contender, calls: int) -> float:
+    """The wall time of a call, in a batch that ends with a wait."""
+    start = time.perf_counter()
+    for _ in range(calls):
+        results = contender.call()
+    contender.wait(results)
+    return (time.perf_counter() - start) / calls
 
 
-@functools.lru_cache(maxsize=1)
-def sample(name: str, side: int) -> tuple[list[Any], tuple[Any, ...]]:
-    """A program's inputs, and NumPy's results."""
-    program, shapes = PROGRAMS[name]
-    random = np.random.default_rng(0)
-    data = [random.random(shape, "f4") + 0.5 for shape in shapes(side)]
-    return data, program(np, *data)
-
-
-def measure(make: Callable[..., Contender], name: str, side: int, seconds: float) -> float:
-    data, expected = sample(name, side)
-    contender = make(PROGRAMS[name][0], data)
+def checked(contender: Contender, expected: tuple[Any, ...]) -> Contender:
     results = contender.call()
     contender.wait(results)
     for got, wanted in zip(results, expected, strict=True):
         if not np.allclose(contender.to_host(got), wanted, rtol=1e-3, atol=1e-3):
             raise ArithmeticError("its result is wrong")
-    return microseconds(contender, seconds)
+    return contender
+
+
+def measure(name: str, side: int, seconds: float) -> Times:
+    """The median µs of each contender. They take turns, since the machine's speed drifts."""
+    program, shapes = PROGRAMS[name]
+    random = np.random.default_rng(0)
+    data = [random.random(shape, "f4") + 0.5 for shape in shapes(side)]
+    expected, batches = program(np, *data), {}
+    for who, make in (RIVALS | OURS).items():
+        try:
+            contender = checked(make(program, data), expected)
+            calls = max(1, int(seconds / ROUNDS / min(batch(contender, 8) for _ in range(2))))
+            batches[who] = functools.partial(batch, contender, calls)
+        except Exception as error:  # noqa: BLE001
+            # A rival may be missing, or refuse a program.
+            cause = str(error).partition("\n")[0]
+            print(f"{name}, {side}, {who}: {type(error).__name__}: {cause}", file=sys.stderr)
+    rounds = [{who: run() for who, run in batches.items()} for _ in range(ROUNDS)]
+    medians = {who: 1e6 * statistics.median(it[who] for it in rounds) for who in batches}
+    return {who: medians.get(who) for who in RIVALS | OURS}
 
 
 def misses(name: str, side: int, times: Times) -> list[str]:
@@ -172,24 +188,8 @@ def main() -> int:
     for name in set(args.programs) - set(PROGRAMS):
         parser.error(f"there is no program `{name}`")
 
-    rows: dict[tuple[str, int], Times] = {
-        (name, side): {} for side in args.sides for name in args.programs or PROGRAMS
-    }
-    for contenders in (RIVALS, OURS):
-        if contenders is OURS:
-            # Only now, so that CuPy's own time is that of its default reductions.
-            kfuse.generate_reductions()
-        for (name, side), times in rows.items():
-            for who, make in contenders.items():
-                try:
-                    times[who] = measure(make, name, side, args.seconds)
-                except Exception as error:  # noqa: BLE001
-                    # A rival may be missing, or refuse a program.
-                    times[who], cause = None, str(error).partition("\n")[0]
-                    print(
-                        f"{name}, {side}, {who}: {type(error).__name__}: {cause}", file=sys.stderr
-                    )
-            cp.get_default_memory_pool().free_all_blocks()
+    names = args.programs or PROGRAMS
+    rows = {(it, side): measure(it, side, args.seconds) for side in args.sides for it in names}
 
     print("| µs a call | Side |", " | ".join([*RIVALS, *OURS]), "|")
     print("|---|" + "--:|" * (1 + len(RIVALS) + len(OURS)))

@@ -1,5 +1,7 @@
 //! What is given to a stream, as plain data in which the addresses can be found and changed.
 
+use smallvec::SmallVec;
+
 use crate::driver::{self, KernelNode, Shape, Stream};
 
 pub const WORD: usize = 8;
@@ -78,7 +80,7 @@ impl Command {
     pub fn run(&self, stream: Stream, mut relocate: impl FnMut(u64) -> u64) -> driver::Result {
         match *self {
             Self::Launch(ref shape, ref arguments) => {
-                let mut bytes = arguments.bytes.clone();
+                let mut bytes = SmallVec::<[u8; 512]>::from_slice(&arguments.bytes);
                 for &at in &arguments.pointers {
                     let address = relocate(arguments.word(at));
                     bytes[at..at + WORD].copy_from_slice(&address.to_le_bytes());

@@ -63,6 +63,11 @@ impl Contest {
         }
     }
 
+    #[getter]
+    fn has_lost(&self) -> bool {
+        self.race.winner() == Some(Way::AsRecorded)
+    }
+
     /// How it has ended, as a sentence.
     #[getter]
     pub fn verdict(&self) -> Option<String> {

@@ -1,10 +1,14 @@
 //! The first thing that a decorated function does: it keys the call, and replays it if it can.
+//!
+//! [`Dispatcher`] is the base class of such a function, so a replayed call runs no Python of kfuse's.
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
 use foldhash::fast::RandomState;
 use lru::LruCache;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 
@@ -12,17 +16,31 @@ use crate::contest::Contest;
 use crate::driver::{Context, Stream};
 use crate::heap::meet;
 use crate::lock;
-use crate::objects::Layout;
+use crate::objects::{Layout, cupy};
+use crate::pauses::Pauses;
 use crate::recording::Recording;
 use crate::signature::Signature;
 use crate::trace::{Trace, Unfit};
 
-const MOST_KEYS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+pub const MOST_KEYS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
-#[pyclass(frozen, module = "kfuse._native")]
+thread_local! {
+    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Says whether this thread is watching or capturing a function. Those that it calls are parts of it.
+#[pyfunction]
+pub fn set_inside(is_inside: bool) {
+    IS_INSIDE.set(is_inside);
+}
+
+/// A subclass has the function as `__wrapped__`, and gets the calls that need Python in `_choose`.
+#[pyclass(frozen, subclass, module = "kfuse._native")]
 pub struct Dispatcher {
     replays: bool,
+    #[pyo3(get, name = "_is_eager")]
     is_eager: bool,
+    pauses: Pauses,
     slots: Mutex<LruCache<Vec<u8>, Slot, RandomState>>,
     /// The trace that was made last.
     latest: Mutex<Option<Arc<Traced>>>,
@@ -74,30 +92,34 @@ impl Dispatcher {
         Self {
             replays,
             is_eager,
+            pauses: Pauses::default(),
             slots: Mutex::new(LruCache::with_hasher(MOST_KEYS, RandomState::default())),
             latest: Mutex::default(),
         }
     }
 
-    /// The function's result, or else a [`Call`] if it is left to the caller.
-    fn dispatch<'py>(
-        &self,
-        function: &Bound<'py, PyAny>,
+    #[pyo3(signature = (*args, **keywords))]
+    fn __call__<'py>(
+        this: &Bound<'py, Self>,
         args: &Bound<'py, PyTuple>,
-        keywords: &Bound<'py, PyDict>,
-        stream: usize,
+        keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, signature) = (args.py(), Signature::of(args, keywords)?);
+        let (py, own) = (this.py(), this.get());
+        let plain = || this.call_method(intern!(py, "__wrapped__"), args, keywords);
+        if own.pauses.is_resting() || IS_INSIDE.get() {
+            return plain();
+        }
+        let (signature, stream) = (Signature::of(args, keywords)?, cupy(py)?.stream(py)?);
         let mut wanted = None;
-        if self.replays
+        if own.replays
             && signature.stranger.is_none()
             && let Ok(context @ Context(1..)) = Context::current()
         {
             let key = signature.exact(context.0);
-            let state = lock(&self.slots).get(&key).map(|it| it.state.clone());
+            let state = lock(&own.slots).get(&key).map(|it| it.state.clone());
             match state {
                 Some(State::Traced(traced)) => {
-                    let (replays, lap) = match self.is_eager {
+                    let (replays, lap) = match own.is_eager {
                         true => (true, None),
                         false => traced.contest.next(stream),
                     };
@@ -105,10 +127,7 @@ impl Dispatcher {
                         true => traced.trace.replay(py, &signature, Stream(stream))?,
                         false => None,
                     };
-                    let result = match replayed {
-                        Some(result) => result,
-                        None => function.call(args, Some(keywords))?,
-                    };
+                    let result = replayed.map_or_else(plain, Ok)?;
                     if let Some(mut lap) = lap {
                         traced.contest.finish(&mut lap);
                     }
@@ -116,10 +135,14 @@ impl Dispatcher {
                 }
                 Some(State::Seen) => wanted = Some(key),
                 Some(State::Unfit) => {}
-                None => self.keep(key, &signature, State::Seen),
+                None => own.keep(key, &signature, State::Seen),
             }
         }
-        let stranger = signature.stranger.as_ref().filter(|_| self.replays);
+        if (own.pauses).is_paused(signature.outline(), own.replays, wanted.is_some()) {
+            drop(signature);
+            return plain();
+        }
+        let stranger = signature.stranger.as_ref().filter(|_| own.replays);
         let call = Call {
             outline: PyBytes::new(py, signature.outline()).unbind(),
             stranger: stranger
@@ -129,13 +152,26 @@ impl Dispatcher {
             key: wanted,
             addresses: signature.arrays.iter().map(|it| it.address).collect(),
         };
-        Ok(Bound::new(py, call)?.into_any())
+        // An array that the function takes out of a list must be able to die.
+        drop(signature);
+        let keywords = keywords.map_or_else(|| PyDict::new(py), Bound::clone);
+        this.call_method1(intern!(py, "_choose"), (call, args, keywords, stream))
+    }
+
+    /// Lets this many more calls of an outline run plainly, or with `None` all of them.
+    fn _pause(&self, outline: &[u8], calls: Option<u64>) {
+        self.pauses.set(outline, calls);
+    }
+
+    /// Lets all calls run plainly.
+    fn _retire(&self) {
+        self.pauses.rest_for_good();
     }
 
     /// Makes a trace of a call that wants one and has been captured, and gives whether it did, and else
     /// perhaps why there will be none. `others` are the [`extents`] of the arrays that the function
     /// can reach other than as arguments.
-    fn trace<'py>(
+    fn _trace<'py>(
         &self,
         call: &Call,
         recording: &Recording,
@@ -148,7 +184,7 @@ impl Dispatcher {
         let Some(key) = call.key.as_ref().filter(|_| !is_early) else {
             return Ok((false, None));
         };
-        let signature = Signature::of(&arguments.0, &arguments.1)?;
+        let signature = Signature::of(&arguments.0, Some(&arguments.1))?;
         let others: Vec<_> = others.into_iter().map(|(start, end)| start..end).collect();
         let given: Vec<_> = signature
             .arrays
@@ -188,7 +224,7 @@ impl Dispatcher {
 
     /// How the race of the latest trace has ended.
     #[getter]
-    fn verdict(&self) -> Option<String> {
+    fn _verdict(&self) -> Option<String> {
         lock(&self.latest).as_ref()?.contest.verdict()
     }
 }

@@ -6,13 +6,13 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `driver`, `objects` | The bindings: CUDA's driver, and CuPy's arrays |
+//! | `driver`, `slots`, `objects` | The bindings: CUDA's driver, CPython's classes, and CuPy's arrays |
 //! | `command`, `kernels`, `relations`, `graph` | Launches as data, what is known of their kernels, and a graph as a list of them |
 //! | `heap` | The memory of a call: who has it, from when and until when |
 //! | `segment`, `placement`, `fusing` | Nodes as a window; addresses for its temporaries; its fused form |
 //! | `recording` | One captured call |
 //! | `signature`, `trace`, `dispatch` | Calls that are replayed without their Python |
-//! | `contest` | Timing calls both ways |
+//! | `contest`, `pauses` | Timing calls both ways; calls that gain nothing |
 //! | `plan` | Reading plans |
 
 mod command;
@@ -24,12 +24,14 @@ mod graph;
 mod heap;
 mod kernels;
 mod objects;
+mod pauses;
 mod placement;
 mod plan;
 mod recording;
 mod relations;
 mod segment;
 mod signature;
+mod slots;
 mod trace;
 
 use std::path::PathBuf;
@@ -92,6 +94,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(find_command, module)?)?;
     module.add_function(wrap_pyfunction!(switch, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::extents, module)?)?;
+    module.add_function(wrap_pyfunction!(dispatch::set_inside, module)?)?;
     module.add_function(wrap_pyfunction!(recording::can_capture, module)?)?;
     module.add_function(wrap_pyfunction!(plan::parse_plan, module)?)?;
     module.add_function(wrap_pyfunction!(plan::read_plan, module)?)

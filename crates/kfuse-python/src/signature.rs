@@ -23,7 +23,7 @@ use pyo3::types::{
 
 use crate::Few;
 use crate::heap::disjoint;
-use crate::objects::{CuPy, Layout, cupy};
+use crate::objects::{CuPy, Layout, cupy, facts_of};
 
 /// Containers nest no deeper than this, unless they hold themselves.
 pub const MOST_LEVELS: usize = 32;
@@ -36,8 +36,6 @@ pub struct Signature<'py> {
     cupy: &'static CuPy,
     outline: KeyText,
     values: KeyText,
-    /// The type of the last array, with its number, its size and whether its byte order is the usual.
-    last_type: Option<(Bound<'py, PyAny>, (u64, u64, bool))>,
     /// The first argument that has no exact key.
     pub stranger: Option<Bound<'py, PyAny>>,
     /// The arrays, lists and dicts, in order. A result may be one of them.
@@ -57,12 +55,11 @@ pub struct Array<'py> {
 }
 
 impl<'py> Signature<'py> {
-    pub fn of(args: &Bound<'py, PyTuple>, keywords: &Bound<'py, PyDict>) -> PyResult<Self> {
+    pub fn of(args: &Bound<'py, PyTuple>, keywords: Option<&Bound<'py, PyDict>>) -> PyResult<Self> {
         let mut signature = Self {
             cupy: cupy(args.py())?,
             outline: KeyText::default(),
             values: KeyText::default(),
-            last_type: None,
             stranger: None,
             objects: Few::new(),
             arrays: Few::new(),
@@ -72,7 +69,10 @@ impl<'py> Signature<'py> {
         signature.outline.bytes.reserve(1024);
         signature.values.bytes.reserve(256);
         signature.items(args.iter(), 0)?;
-        signature.entries(keywords, 0)?;
+        match keywords {
+            Some(keywords) => signature.entries(keywords, 0)?,
+            None => signature.outline.add(0usize),
+        }
         signature.memory = disjoint(signature.arrays.iter().map(|it| it.extent.clone()));
         for view in &signature.memory.views {
             signature.values.add((view.buffer, view.offset));
@@ -162,21 +162,16 @@ impl<'py> Signature<'py> {
     }
 
     fn array(&mut self, array: Bound<'py, PyAny>) -> PyResult<()> {
-        let py = array.py();
-        let dtype = array.getattr(intern!(py, "dtype"))?;
-        let (number, item, is_native) = match &self.last_type {
-            Some((last, facts)) if last.is(&dtype) => *facts,
-            _ => {
-                let read = |name| dtype.getattr(name)?.extract::<u64>();
-                let (number, item) = (read(intern!(py, "num"))?, read(intern!(py, "itemsize"))?);
-                let is_native = dtype.getattr(intern!(py, "isnative"))?.extract()?;
-                let facts = (number, item, is_native);
-                self.last_type.insert((dtype.clone(), facts)).1
-            }
+        let dtype = self.cupy.array_type.get(&array)?;
+        // Nearly all arrays have one of NumPy's usual objects for their type.
+        let usual = self.cupy.usual_types.iter().find(|it| it.0.is(&dtype));
+        let (number, item, is_native) = match usual {
+            Some(&(_, facts)) => facts,
+            None => facts_of(&dtype)?,
         };
         let visit = |length, stride| self.outline.add((length, stride));
         let layout = Layout::with_type(&array, dtype, item, visit)?;
-        let device: i32 = layout.data.getattr(intern!(py, "device_id"))?.extract()?;
+        let device: i32 = self.cupy.device.get(&layout.data)?.extract()?;
         // No length is negative, so this ends the axes.
         self.outline.add((-1i64, device, number, is_native));
         // For the others the number serves, since an array that was unpickled has a copy of its type.

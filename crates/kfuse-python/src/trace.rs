@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use pyo3::exceptions::PyMemoryError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
@@ -38,9 +37,9 @@ struct Chunk {
 
 /// An array of the result that is no argument.
 struct Array {
-    shape: Py<PyTuple>,
+    shape: Py<PyAny>,
     dtype: Py<PyAny>,
-    strides: Py<PyTuple>,
+    strides: Py<PyAny>,
     home: Home,
 }
 
@@ -176,7 +175,7 @@ impl Trace {
                 Some(index) => {
                     let Array { shape, dtype, .. } = &self.arrays[index];
                     let array = cupy.empty(shape.bind(py), dtype);
-                    array.and_then(|it| arrays[index].insert(it).getattr(intern!(py, "data")))
+                    array.and_then(|it| cupy.data.get(arrays[index].insert(it)))
                 }
                 None => cupy.alloc.bind(py).call1((chunk.size,)),
             };
@@ -295,7 +294,7 @@ impl<'py> Tracer<'_, 'py> {
             None => {
                 let (chunk, offset) = self.in_chunk(layout.address)?;
                 let whole = &mut self.trace.chunks[chunk];
-                if offset == 0 && end - start == whole.size && has_new_strides(&layout)? {
+                if offset == 0 && end - start == whole.size && has_new_strides(array, &layout)? {
                     whole.array.get_or_insert(index);
                 }
                 Home::Chunk(chunk, offset)
@@ -303,9 +302,9 @@ impl<'py> Tracer<'_, 'py> {
         };
         self.arrays.push((array.clone(), layout.extent));
         self.trace.arrays.push(Array {
-            shape: layout.shape.unbind(),
+            shape: array.getattr("shape")?.unbind(),
             dtype: layout.dtype.unbind(),
-            strides: layout.strides.unbind(),
+            strides: array.getattr("strides")?.unbind(),
             home,
         });
         Ok(index)
@@ -313,13 +312,9 @@ impl<'py> Tracer<'_, 'py> {
 }
 
 /// Whether a new array of that shape and type has the same strides.
-fn has_new_strides(layout: &Layout<'_>) -> PyResult<bool> {
-    let py = layout.data.py();
-    let new = cupy(py)?
-        .ndarray
-        .bind(py)
-        .call1((&layout.shape, &layout.dtype, &layout.data))?;
-    new.getattr("strides")?.eq(&layout.strides)
+fn has_new_strides(array: &Bound<'_, PyAny>, layout: &Layout<'_>) -> PyResult<bool> {
+    let new = (array.get_type()).call1((array.getattr("shape")?, &layout.dtype, &layout.data))?;
+    new.getattr("strides")?.eq(array.getattr("strides")?)
 }
 
 impl Recipe {

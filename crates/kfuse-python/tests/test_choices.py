@@ -46,6 +46,22 @@ def test_a_function_with_nothing_to_fuse_is_seldom_captured():
     assert 0 < sum(captured) < 12
 
 
+@pytest.mark.skipif(driver.ON_GPU, reason="it sets the stand-in's clock")
+def test_a_function_that_has_lost_still_fuses_for_a_new_shape(request):
+    driver.log.DRIVER.stand_in_set_handicap(10)
+    request.addfinalizer(lambda: driver.log.DRIVER.stand_in_set_handicap(0))
+    fused, small, large = kfuse.jit(formula.__wrapped__), device(0), device(0, 512)
+    limit = time.monotonic() + 200
+    while "runs plainly" not in fused.explain().partition("\n")[2]:
+        fused(small, small)
+        assert time.monotonic() < limit, fused.explain()
+    driver.log.DRIVER.stand_in_set_handicap(0)
+    while "speed of the plain function" not in fused.explain():
+        fused(small, small), fused(large, large)
+        assert time.monotonic() < limit, fused.explain()
+    assert [len(counted(fused, it, it)[1]) for it in (small, large) * 2] == [3, 1] * 2
+
+
 def test_the_wrapper_passes_for_the_function():
     assert (formula.__name__, formula.__doc__) == ("formula", "Its own text.")
     assert pickle.loads(pickle.dumps(formula)) is formula

@@ -29,7 +29,10 @@ _HOOKS = (
     "cuda.Stream.__del__",
     "cuda.memory._set_thread_local_allocator",
     "ndarray.__cuda_array_interface__",
+    "ndarray._c_contiguous",
     "ndarray._init",
+    "ndarray._shape",
+    "ndarray._strides",
     "_core.core._ndarray_base",
 )
 _REFUSAL = re.compile("(is|was) capturing|stream.?capture|inside `using_allocator`", re.IGNORECASE)
@@ -46,8 +49,6 @@ class Hindrance(NamedTuple):
 
 
 class _Local(threading.local):
-    is_inside = False
-    """Whether a decorated function is being watched or captured."""
     capture: "Capture | None" = None
     """It is `None` while kfuse's own code runs."""
     handle: int | None = None
@@ -55,7 +56,6 @@ class _Local(threading.local):
 
 
 local = _Local()
-current_stream: Callable[[], Any] = cupy.cuda.get_current_stream
 
 
 def _lacking() -> str | None:
@@ -126,11 +126,11 @@ class Watch(cupy.cuda.MemoryHook):  # type: ignore[misc]
 
     def run(self, call: Callable[[], object]) -> object:
         try:
-            local.is_inside = True
+            _native.set_inside(True)
             with self:
                 return call()
         finally:
-            local.is_inside = False
+            _native.set_inside(False)
 
     def malloc_postprocess(self, *, size: int, mem_ptr: int, **_: int) -> None:
         if mem_ptr:
@@ -148,7 +148,7 @@ class Capture(cupy.cuda.MemoryHook):  # type: ignore[misc]
     name = "kfuse"
 
     def __init__(self, arrays: list[Any], expected: list[tuple[int, bool]], eager: bool) -> None:
-        self._stream, self._device = current_stream(), cupy.cuda.Device()
+        self._stream, self._device = cupy.cuda.get_current_stream(), cupy.cuda.Device()
         self._allocator = cupy.cuda.get_allocator()
         self._is_capturing = False
         self.recording = _native.Recording(
@@ -161,7 +161,7 @@ class Capture(cupy.cuda.MemoryHook):  # type: ignore[misc]
     def run(self, call: Callable[[], object], start: Hindrance) -> object:
         """`start` stands for the place of a failure that the function has hidden."""
         try:
-            local.is_inside = True
+            _native.set_inside(True)
             with self, cupy.cuda.using_allocator(self._allocate):
                 self.recording.begin()
                 self._is_capturing = True
@@ -172,7 +172,7 @@ class Capture(cupy.cuda.MemoryHook):  # type: ignore[misc]
                 finally:
                     local.capture = None
         finally:
-            local.is_inside = False
+            _native.set_inside(False)
             if self._is_capturing:
                 self._leave()
 

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import MethodType
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from . import _command, _native
 
@@ -15,7 +15,8 @@ _Q = ParamSpec("_Q")
 _R = TypeVar("_R")
 
 _MOST_OUTLINES = 256
-_LONGEST_PAUSE = 64
+_LONGEST_PAUSE = 1024
+_LONGEST_PAUSE_WHILE_COMPILING = 64
 
 
 class FallbackWarning(RuntimeWarning):
@@ -33,14 +34,17 @@ class _Outline:
     is_ready: bool = False
     """Whether the last capture ran fused."""
     pause: int = 0
-    skip: int = 0
     """A capture with nothing to fuse only costs time, so ever more plain calls follow it."""
 
 
-class Jitted(Generic[_P, _R]):
+class Jitted(_native.Dispatcher, Generic[_P, _R]):
     """A function that `jit` has wrapped."""
 
     __wrapped__: Callable[_P, _R]
+
+    def __new__(cls, function: Callable[_P, _R], replay: bool, eager: bool | None) -> Self:
+        eager = _native.switch("KFUSE_EAGER") if eager is None else eager
+        return super().__new__(cls, replay, bool(eager))
 
     def __init__(self, function: Callable[_P, _R], replay: bool, eager: bool | None) -> None:
         if not callable(function):
@@ -51,31 +55,21 @@ class Jitted(Generic[_P, _R]):
             raise _native.Error(f"kfuse.jit needs CuPy: {error}") from error
         functools.update_wrapper(self, function, updated=())
         self._name = getattr(function, "__qualname__", type(function).__name__)
-        self._local, self._current_stream = _capture.local, _capture.current_stream
-        self._eager = bool(_native.switch("KFUSE_EAGER")) if eager is None else eager
-        self._dispatcher = _native.Dispatcher(replay, self._eager)
         self._outlines: dict[bytes, _Outline] = {}
         self._lock = threading.Lock()
         self._plain_because: str | None = None
         self._latest: tuple[_Outline, _native.Tally, str] | None = None
         self._unfit: str | None = None
         if _native.switch("KFUSE_FUSION") is False:
-            self._plain_because = "KFUSE_FUSION is off"
+            self._run_plainly("KFUSE_FUSION is off")
         elif _capture.LACKING:
             self._give_up(*self._at_start(_capture.LACKING))
         else:
             _command.find()
 
-    def __call__(self, /, *args: _P.args, **keywords: _P.kwargs) -> _R:
-        function = self.__wrapped__
-        if self._plain_because or self._local.is_inside:
-            return function(*args, **keywords)
-        # This goes around the watch on `ptr`, which takes as long as all else here.
-        stream = self._current_stream().__dict__["ptr"]
-        result = self._dispatcher.dispatch(function, args, keywords, stream)
-        if type(result) is _native.Call:
-            result = self._choose(result, args, keywords, stream)
-        return result  # type: ignore[return-value]
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: _P.args, **keywords: _P.kwargs) -> _R: ...
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
@@ -97,7 +91,7 @@ class Jitted(Generic[_P, _R]):
         if self._latest is None:
             return f"{self._name} has not been captured yet: the first call of a kind runs plainly"
         outline, tally, mode = self._latest
-        verdict = self._dispatcher.verdict if mode == "replayed" else outline.contest.verdict
+        verdict = self._verdict if mode == "replayed" else outline.contest.verdict
         notes = [*dict.fromkeys(tally["why"]), verdict]
         if tally["is_compiling"]:
             notes.append("its fused form is being compiled")
@@ -122,16 +116,15 @@ class Jitted(Generic[_P, _R]):
                     del self._outlines[next(iter(self._outlines))]
                 self._outlines[call.outline] = _Outline(watch.history)
             return result
-        if outline.skip > 0:
-            outline.skip -= 1
-            return plain()
         try:
             captures, lap = _native.can_capture(stream), None
         except _native.Error as error:
             self._give_up(*self._at_start(str(error)))
             captures, lap = False, None
-        if captures and outline.is_ready and not self._eager and not call.wants_trace:
+        if captures and outline.is_ready and not self._is_eager and not call.wants_trace:
             captures, lap = outline.contest.next(stream)
+            if outline.contest.has_lost:
+                self._pause(call.outline, None)
         result = self._capture(call, outline, args, keywords) if captures else plain()
         if lap and outline.is_ready:
             outline.contest.finish(lap)
@@ -153,7 +146,7 @@ class Jitted(Generic[_P, _R]):
             self._give_up(*self._at_start("it can reach an array on another device"))
             return plain()
         extents = _native.extents(others)
-        capture = _capture.Capture(given + others, outline.history, self._eager)
+        capture = _capture.Capture(given + others, outline.history, self._is_eager)
         # An array that the function lets go of must be seen to die.
         del given, objects, others
         recording, mode = capture.recording, "captured"
@@ -163,9 +156,7 @@ class Jitted(Generic[_P, _R]):
             can_rerun = capture.has_failed and recording.take_back()
             if call.wants_trace and not capture.hindrance:
                 arguments = (args, keywords)
-                traced, self._unfit = self._dispatcher.trace(
-                    call, recording, arguments, extents, result
-                )
+                traced, self._unfit = self._trace(call, recording, arguments, extents, result)
                 mode = "replayed" if traced else mode
         finally:
             recording.close()
@@ -173,7 +164,7 @@ class Jitted(Generic[_P, _R]):
         if capture.hindrance:
             why, file, line = capture.hindrance
             if capture.has_failed and not can_rerun:
-                self._plain_because = f"{file}:{line}: {why}"
+                self._run_plainly(f"{file}:{line}: {why}")
                 raise _native.Error(
                     f"{self._name} cannot be captured, and has changed too much to run again "
                     f"({self._plain_because}). This call stopped there; later calls run plainly"
@@ -185,8 +176,10 @@ class Jitted(Generic[_P, _R]):
         outline.history = recording.history
         outline.reaches = bool(extents) or tally["has_strays"]
         outline.is_ready = tally["is_fused"] and not tally["is_compiling"]
-        rests = not outline.is_ready and not self._eager
-        outline.skip = outline.pause = min(2 * outline.pause + 1, _LONGEST_PAUSE) if rests else 0
+        rests = not outline.is_ready and not self._is_eager
+        longest = _LONGEST_PAUSE_WHILE_COMPILING if tally["is_compiling"] else _LONGEST_PAUSE
+        outline.pause = min(2 * outline.pause + 1, longest) if rests else 0
+        self._pause(call.outline, outline.pause)
         if call.stranger:
             self._unfit = f"takes a `{call.stranger}`, which is no plain value"
         self._latest = (outline, tally, mode)
@@ -196,10 +189,15 @@ class Jitted(Generic[_P, _R]):
         code = getattr(self.__wrapped__, "__code__", None)
         return (why, code.co_filename, code.co_firstlineno) if code else (why, "<unknown>", 0)
 
-    def _give_up(self, why: str, file: str, line: int) -> None:
+    def _run_plainly(self, because: str) -> bool:
+        """Gives whether that is new."""
         with self._lock:
-            is_new, self._plain_because = not self._plain_because, f"{file}:{line}: {why}"
-        if is_new:
+            is_new, self._plain_because = not self._plain_because, because
+        self._retire()
+        return is_new
+
+    def _give_up(self, why: str, file: str, line: int) -> None:
+        if self._run_plainly(f"{file}:{line}: {why}"):
             message = f"{self._name} cannot be captured, and runs plainly: {why}"
             warnings.warn_explicit(message, FallbackWarning, file, line)
 
