@@ -9,6 +9,7 @@ use fusion_engine::Policy;
 use fusion_engine::report::Report;
 use opencl_sys::{CL_QUEUE_ON_DEVICE, CL_SUCCESS, cl_int};
 
+use crate::bypass::{self, Keeper};
 use crate::command::Command;
 use crate::device::Facts;
 use crate::driver::{Context, Device, Event, Kernel, Mem, Program, Queue};
@@ -44,6 +45,7 @@ pub struct World {
     pub events: Events,
     pub engines: Engines,
     pub tally: Tally,
+    pub keeper: Keeper,
     /// Whether nothing is recorded any more.
     pub is_off: bool,
     timer: Timer,
@@ -177,6 +179,7 @@ impl Layer {
         drained: Option<u64>,
     ) -> Verdict {
         self.world.start_timer();
+        bypass::close();
         let mut ticket = Ticket {
             is_launch,
             watched: None,
@@ -208,8 +211,20 @@ impl Layer {
             Decision::After(drain) => Verdict::After(drain),
             Decision::Run(command, serial) => {
                 ticket.watched = Some((lane, (command, serial)));
-                Verdict::Run(world.passage(waits, recorder.unfinished()), ticket)
+                let passage = world.passage(waits, recorder.unfinished());
+                if recorder.is_skipping() && world.keeper.note_skip() {
+                    self.open_bypass();
+                }
+                Verdict::Run(passage, ticket)
             }
+        }
+    }
+
+    fn open_bypass(&mut self) {
+        // With early completion, a launch may have to wait for what was reported complete.
+        if !SETTINGS.completes_early && self.recorders.values().all(Recorder::is_quiet) {
+            self.recorders.values_mut().for_each(Recorder::lose_track);
+            bypass::open();
         }
     }
 
@@ -508,6 +523,8 @@ impl Layer {
 
     /// Ends the windows that are idle. Gives whether the timer should look again soon.
     pub fn tick(&mut self) -> bool {
+        // The program may have gone over to slow launches, of which each one counts.
+        bypass::close();
         let recorders = self.recorders.values_mut();
         let is_held = recorders.fold(false, |any, it| it.tick(&mut self.world) | any);
         match &mut self.world.timer {
@@ -536,11 +553,13 @@ impl Layer {
             .collect()
     }
 
-    pub fn launches(&self) -> u64 {
+    pub fn launches(&mut self) -> u64 {
+        self.world.tally.count_bypassed();
         self.world.tally.launches.before
     }
 
     pub fn report(&mut self) -> Report {
+        self.world.tally.count_bypassed();
         let engines = self.world.engines.0.iter_mut();
         self.world
             .tally

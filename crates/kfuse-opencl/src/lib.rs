@@ -10,6 +10,7 @@
 //! | `entry` | The functions that the loader calls. They restate their arguments for `layer` |
 //! | `layer`, `lock`, `process` | What each call means for the windows; its one lock; the idle timer and the exit |
 //! | `recorder` | One context's window: when it ends, and how it is then run |
+//! | `bypass` | When launches that gain nothing may go around all that |
 //! | `command` | A launch, fill or copy, with all that it takes to run it later |
 //! | `memory`, `programs`, `kernels`, `queues`, `events` | What is known of the client's objects |
 //! | `device`, `fusing` | What a device takes, and compiling for it |
@@ -18,6 +19,7 @@
 //!
 //! `unsafe` is confined to `entry` and `driver`.
 
+mod bypass;
 mod command;
 mod device;
 mod driver;

@@ -45,6 +45,13 @@ impl Tally {
         self.launches.after += 1;
     }
 
+    pub fn count_bypassed(&mut self) {
+        let count = crate::bypass::take_count();
+        self.launches.before += count;
+        self.launches.after += count;
+        self.skipped += count;
+    }
+
     pub fn count_apart(&mut self, identity: &Arc<Identity>, why: Apart) {
         let entry = self.apart.entry((identity.id, why));
         entry.or_insert_with(|| (identity.clone(), 0)).1 += 1;

@@ -99,10 +99,11 @@ impl<'py> Signature<'py> {
     fn add(&mut self, value: Bound<'py, PyAny>, level: usize) -> PyResult<()> {
         let (py, class) = (value.py(), value.get_type().into_any());
         let is_array = class.is(&self.cupy.ndarray);
-        self.name(class);
         if is_array {
+            self.outline.add(class.as_ptr());
             return self.array(value);
         }
+        self.name(class);
         if level > MOST_LEVELS || self.stranger.is_some() && level > 2 {
             self.stranger.get_or_insert(value);
         } else if let Ok(number) = value.cast_exact::<PyFloat>() {

@@ -9,7 +9,7 @@ use super::passing::{Waits, pass};
 use crate::command::{Command, Launch, Place};
 use crate::driver::{Event, Kernel, Mem, NdRange, Queue, next};
 use crate::layer::{Verdict, World};
-use crate::lock;
+use crate::{bypass, lock};
 
 /// What a command is, for the count of launches.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,6 +74,19 @@ pub unsafe extern "C" fn clEnqueueNDRangeKernel(
     waits: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
+    // SAFETY: see the comment of `entry`.
+    let run = |Waits(count, waits)| unsafe {
+        next!(clEnqueueNDRangeKernel(
+            queue, kernel, dimensions, offset, global, local, count, waits, event
+        ))
+    };
+    if count == 0 && bypass::admits_launch() {
+        let code = run(Waits(count, waits));
+        if code == CL_SUCCESS {
+            bypass::count_launch();
+        }
+        return code;
+    }
     let sizes = |sizes: *const usize| {
         // SAFETY: see the comment of `entry`.
         let sizes = (1..=3)
@@ -103,11 +116,7 @@ pub unsafe extern "C" fn clEnqueueNDRangeKernel(
             (queue, Waits(count, waits), event),
             Sort::Launch,
             describe,
-            |Waits(count, waits)| {
-                next!(clEnqueueNDRangeKernel(
-                    queue, kernel, dimensions, offset, global, local, count, waits, event
-                ))
-            },
+            run,
         )
     }
 }
@@ -241,6 +250,9 @@ pub unsafe extern "C" fn clFlush(queue: cl_command_queue) -> cl_int {
 }
 
 pub unsafe extern "C" fn clFinish(queue: cl_command_queue) -> cl_int {
+    if bypass::is_open() {
+        return Queue(queue).finish();
+    }
     let failure = lock::expecting(true, |layer| layer.sync(Queue(queue), "clFinish"));
     or_failure(Queue(queue).finish(), failure)
 }

@@ -56,6 +56,9 @@ impl Recorder {
             event = outcome.ok();
             self.early.note_window(&open, &event, world);
         }
+        if !matches!(prospect, Prospect::Hopeless) {
+            world.keeper.note_hope();
+        }
         // As recorded, releases may come sooner and make it another kind. That is no news.
         if way != Some(Way::AsRecorded) {
             self.forecast.close(open.head, prospect);

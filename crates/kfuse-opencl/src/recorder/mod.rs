@@ -64,6 +64,8 @@ pub struct Recorder {
     early: Early,
     /// How many windows there have been.
     serial: u64,
+    /// Whether launches may have gone by unseen, so that the next window may have begun already.
+    has_lost_track: bool,
     /// The error of a held command, which the client has not been told yet.
     pub failure: Option<cl_int>,
 }
@@ -112,6 +114,7 @@ impl Default for Recorder {
             loaded: LruCache::new(MOST_LOADED),
             early: Early::default(),
             serial: 0,
+            has_lost_track: false,
             failure: None,
         }
     }
@@ -216,6 +219,7 @@ impl Recorder {
         let (lane, head) = (offer.lane.clone(), offer.command.id());
         let (mut approach, lap) = match SETTINGS.is_eager {
             true => (Approach::Hold, None),
+            false if std::mem::take(&mut self.has_lost_track) => (Approach::Skip, None),
             false => self.forecast.open(head),
         };
         // A kernel that has any pointer could follow it to memory that the host reads directly.
@@ -295,11 +299,7 @@ impl Recorder {
 
     /// Whether a wait for one of these events is a wait for the window.
     pub fn has_any(&self, events: &[Event]) -> bool {
-        let is_unrecorded = self
-            .open
-            .as_ref()
-            .is_some_and(|it| it.approach == Approach::Skip);
-        is_unrecorded || events.iter().any(|it| self.tape.events.contains(it))
+        self.is_skipping() || events.iter().any(|it| self.tape.events.contains(it))
     }
 
     /// The client asks for an event's status, or to be called back.
@@ -341,6 +341,19 @@ impl Recorder {
         self.open
             .as_ref()
             .is_some_and(|it| it.approach == Approach::Hold)
+    }
+
+    pub fn is_skipping(&self) -> bool {
+        (self.open.as_ref()).is_some_and(|it| it.approach == Approach::Skip)
+    }
+
+    /// Whether it records nothing, and has no error to tell.
+    pub fn is_quiet(&self) -> bool {
+        (self.open.is_none() || self.is_skipping()) && self.failure.is_none()
+    }
+
+    pub fn lose_track(&mut self) {
+        self.has_lost_track = true;
     }
 
     pub fn queue(&self) -> Option<Queue> {

@@ -129,6 +129,15 @@ fn fused_code_stays_loaded_from_one_queue_to_the_next() {
 }
 
 #[test]
+fn launches_that_go_around_the_layer_are_counted_and_later_windows_still_fuse() {
+    let client = scene("second_wind");
+    client.exec(&["--eager"]).1.assert_launches(14_000, 12_000);
+    let (_, report) = client.exec(&[]);
+    assert_eq!(report.launches.before, 14_000);
+    assert!(report.launches.after < 14_000, "{report:#?}");
+}
+
+#[test]
 fn a_program_that_never_flushes_gets_its_results() {
     let report = eagerly("unflushed");
     report.assert_launches(4, 2);

@@ -127,6 +127,14 @@ static void fresh_queues(void) {
     while (!atomic_load(&is_gone)) usleep(1000);
 }
 
+// Thousands of launches that each are waited for, and then chains of another kernel.
+static void second_wind(void) {
+    cl_kernel other = kernel_of(build(usual, "-cl-std=CL2.0 -DOTHER"), "add");
+    for (int launch = 0; launch < 10000; launch++) apply(add, y, y, 1, NULL), CHECK(clFinish(cl.queue));
+    expect(y, 10000);
+    for (int round = 0; round < 2000; round++) chain(other, 2, NULL), expect(y, 3);
+}
+
 // Whether the system has been asked for huge pages in the middle of a buffer.
 static int has_huge_pages(cl_mem buffer, size_t bytes) {
     char *mapped = clEnqueueMapBuffer(cl.queue, buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0, NULL, NULL, NULL);
@@ -161,7 +169,7 @@ int main(int argc, char **argv) {
     const Scene scenes[] = {
         SCENE(rounds), SCENE(counter), SCENE(seeded), SCENE(endless), SCENE(childless), SCENE(discard),
         SCENE(bystander), SCENE(state), SCENE(leaving), SCENE(hoard), SCENE(late_release), SCENE(empty_list),
-        SCENE(fresh_queues), SCENE(large),
+        SCENE(fresh_queues), SCENE(second_wind), SCENE(large),
     };
     return play(scenes, sizeof scenes / sizeof *scenes, argc == 2 ? argv[1] : "");
 }
