@@ -27,7 +27,7 @@ use index_vec::IndexVec;
 use divergence::Team;
 pub(crate) use flow::{BlockId, Flow};
 use pieces::Pieces;
-pub(crate) use provenance::is_stray_prefetch;
+pub(crate) use provenance::{is_stray_prefetch, is_unshared};
 use reader::Reader;
 pub(crate) use values::Values;
 pub(crate) use work::work;

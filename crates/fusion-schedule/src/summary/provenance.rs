@@ -62,6 +62,11 @@ pub(super) fn roots<'ctx>(pointer: Value<'ctx>, spaces: Spaces) -> Vec<Root<'ctx
     roots
 }
 
+/// Whether a pointer leads only to private memory or to constants.
+pub(crate) fn is_unshared(pointer: Value, spaces: Spaces) -> bool {
+    roots(pointer, spaces).is_empty()
+}
+
 /// Whether an instruction only prefetches, and from no memory that its kernel is known to have.
 pub(crate) fn is_stray_prefetch(target: &dyn Target, instruction: Value) -> bool {
     let Some(Effect::Memory(touches)) = effect_of(target, instruction) else {
@@ -74,32 +79,27 @@ pub(crate) fn is_stray_prefetch(target: &dyn Target, instruction: Value) -> bool
 
 /// Whether `pointer` can come from nothing but `origin`: not even from null or private memory.
 pub(super) fn only_reaches<'ctx>(pointer: Value<'ctx>, origin: Value<'ctx>) -> bool {
-    let (mut seen, mut work) = (HashSet::from([origin]), vec![pointer]);
-    while let Some(value) = work.pop() {
-        if seen.insert(value) {
-            let from = carriers(value);
-            if from.is_empty() {
-                return false;
-            }
-            work.extend(from);
-        }
-    }
-    true
+    lineage(pointer, Some(origin)).all(|(_, from)| !from.is_empty())
 }
 
 /// Whether a pointer comes from arithmetic on two addresses, as `a + (b - a)` does.
 pub(super) fn combines_addresses(pointer: Value) -> bool {
-    let (mut seen, mut work) = (HashSet::new(), vec![pointer]);
-    while let Some(value) = work.pop() {
-        if seen.insert(value) {
-            let from = carriers(value);
-            if from.len() > 1 && value.opcode().is_some_and(is_arithmetic) {
-                return true;
-            }
-            work.extend(from);
-        }
-    }
-    false
+    lineage(pointer, None)
+        .any(|(it, from)| from.len() > 1 && it.opcode().is_some_and(is_arithmetic))
+}
+
+/// A pointer and each value that it can come from, short of `end`, with their [`carriers`].
+fn lineage<'ctx>(
+    pointer: Value<'ctx>,
+    end: Option<Value<'ctx>>,
+) -> impl Iterator<Item = (Value<'ctx>, Vec<Value<'ctx>>)> {
+    let (mut seen, mut work) = (HashSet::<_>::from_iter(end), vec![pointer]);
+    std::iter::from_fn(move || {
+        let value = std::iter::from_fn(|| work.pop()).find(|&it| seen.insert(it))?;
+        let from = carriers(value);
+        work.extend(&from);
+        Some((value, from))
+    })
 }
 
 /// The operands from which a pointer, or an address held in an integer, can come.

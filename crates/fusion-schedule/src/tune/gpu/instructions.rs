@@ -1,13 +1,11 @@
 //! What the steps need to know of single instructions.
 
-use std::collections::HashSet;
-
 use fusion_core::{neutral, poison};
 use fusion_llvm::{Builder, Opcode, Type, Value};
 use fusion_prove::Affine;
 
 use crate::compilation::Compilation;
-use crate::summary::{BlockId, Values};
+use crate::summary::{BlockId, Values, is_unshared};
 
 /// A load or a store.
 #[derive(Clone)]
@@ -65,25 +63,10 @@ impl<'ctx> Access<'ctx> {
         let is_on_chip = |access: &Self| {
             let space = access.pointer.ty().address_space();
             let is_named = space == Some(spaces.local) || space == Some(spaces.private);
-            is_named && space != Some(spaces.generic) || is_into_allocas(access.pointer)
+            is_named && space != Some(spaces.generic) || is_unshared(access.pointer, spaces)
         };
         !(self.is_global(cx) && is_on_chip(other) || other.is_global(cx) && is_on_chip(self))
     }
-}
-
-/// Whether every way in which a pointer is made starts at an `alloca`.
-fn is_into_allocas(pointer: Value) -> bool {
-    let (mut seen, mut work) = (HashSet::from([pointer]), vec![pointer]);
-    while let Some(next) = work.pop() {
-        let sources = match next.opcode() {
-            Some(Opcode::Alloca) => continue,
-            Some(Opcode::GetElementPtr | Opcode::AddrSpaceCast) => vec![next.operand(0)],
-            Some(Opcode::Phi) => next.operands(),
-            _ => return false,
-        };
-        work.extend(sources.into_iter().filter(|&it| seen.insert(it)));
-    }
-    true
 }
 
 /// Whether it may run where it would not have, at worst with poison for its result.
