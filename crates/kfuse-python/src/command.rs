@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::driver::{self, KernelNode, Shape, Stream};
+use crate::driver::{self, Copying, Filling, KernelNode, Shape, Stream};
 
 pub const WORD: usize = 8;
 
@@ -14,17 +14,8 @@ pub enum Command {
     Launch(Shape, Arguments),
     /// A launch whose arguments are not understood. It lasts as long as its graph.
     Opaque(KernelNode),
-    Copy {
-        from: u64,
-        to: u64,
-        bytes: u64,
-    },
-    Fill {
-        to: u64,
-        value: u32,
-        unit: u32,
-        count: u64,
-    },
+    Copy(Copying),
+    Fill(Filling),
 }
 
 #[derive(Clone, Default)]
@@ -62,16 +53,16 @@ impl Command {
         match *self {
             Self::Launch(_, ref it) => it.pointers.iter().map(|&at| it.word(at)).collect(),
             Self::Opaque(_) => Vec::new(),
-            Self::Copy { from, to, .. } => vec![from, to],
-            Self::Fill { to, .. } => vec![to],
+            Self::Copy(it) => vec![it.from, it.to],
+            Self::Fill(it) => vec![it.to],
         }
     }
 
     /// How many bytes from each of its addresses it is known to touch.
     pub fn reach(&self) -> u64 {
         match *self {
-            Self::Copy { bytes, .. } => bytes,
-            Self::Fill { unit, count, .. } => u64::from(unit) * count,
+            Self::Copy(it) => it.bytes,
+            Self::Fill(it) => u64::from(it.unit) * it.count,
             Self::Launch(..) | Self::Opaque(_) => 1,
         }
     }
@@ -88,13 +79,11 @@ impl Command {
                 stream.launch(shape, &bytes, &arguments.starts)
             }
             Self::Opaque(ref node) => stream.relaunch(node),
-            Self::Copy { from, to, bytes } => stream.copy(relocate(from), relocate(to), bytes),
-            Self::Fill {
-                to,
-                value,
-                unit,
-                count,
-            } => stream.fill(relocate(to), value, unit, count),
+            Self::Copy(it) => stream.copy(relocate(it.from), relocate(it.to), it.bytes),
+            Self::Fill(it) => stream.fill(Filling {
+                to: relocate(it.to),
+                ..it
+            }),
         }
     }
 }

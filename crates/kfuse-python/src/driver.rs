@@ -1,5 +1,8 @@
 //! The calls of CUDA's driver that the package makes, in whatever context is current.
 //!
+//! `fusion-runtime` binds the driver through cudarc, whose objects own their context and streams.
+//! Here all of those are CuPy's, and most calls are for reading a graph.
+//!
 //! Device memory is no part of Rust's, so launches count as safe here. That their addresses are
 //! right is the business of `heap` and `placement`.
 #![allow(unsafe_code, reason = "this is the binding")]
@@ -269,8 +272,15 @@ impl Stream {
         call!(cuMemcpyAsync(to, from, bytes as usize, self))
     }
 
-    /// Sets `count` elements of `unit` bytes.
-    pub fn fill(self, to: u64, value: u32, unit: u32, count: u64) -> Result {
+    pub fn fill(
+        self,
+        Filling {
+            to,
+            value,
+            unit,
+            count,
+        }: Filling,
+    ) -> Result {
         match unit {
             1 => call!(cuMemsetD8Async(to, value as u8, count as usize, self)),
             2 => call!(cuMemsetD16Async(to, value as u16, count as usize, self)),
@@ -327,20 +337,27 @@ struct MemcpyNode {
     extents: [u64; 3],
 }
 
+#[derive(Clone, Copy)]
+pub struct Copying {
+    pub from: u64,
+    pub to: u64,
+    pub bytes: u64,
+}
+
+/// Sets `count` elements of `unit` bytes.
+#[derive(Clone, Copy)]
+pub struct Filling {
+    pub to: u64,
+    pub value: u32,
+    pub unit: u32,
+    pub count: u64,
+}
+
 /// What a node does.
 pub enum Work {
     Kernel(KernelNode),
-    Copy {
-        from: u64,
-        to: u64,
-        bytes: u64,
-    },
-    Fill {
-        to: u64,
-        value: u32,
-        unit: u32,
-        count: u64,
-    },
+    Copy(Copying),
+    Fill(Filling),
     /// Something that only a graph can launch.
     Other,
 }
@@ -366,7 +383,7 @@ impl Node {
                     && node.sides.iter().all(is_plain)
                 {
                     let [from, to] = node.sides.map(|it| it.device);
-                    return Ok(Work::Copy { from, to, bytes });
+                    return Ok(Work::Copy(Copying { from, to, bytes }));
                 }
             }
             2 => {
@@ -374,12 +391,12 @@ impl Node {
                 call!(cuGraphMemsetNodeGetParams(self, &mut node))?;
                 let (to, value, unit, count) = (node.to, node.value, node.unit, node.width);
                 if node.height == 1 && matches!(unit, 1 | 2 | 4) {
-                    return Ok(Work::Fill {
+                    return Ok(Work::Fill(Filling {
                         to,
                         value,
                         unit,
                         count,
-                    });
+                    }));
                 }
             }
             _ => {}

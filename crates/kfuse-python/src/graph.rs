@@ -49,18 +49,8 @@ pub fn read(graph: &Graph, ptx_of: &Bound<'_, PyAny>) -> PyResult<Option<Vec<Nod
             obstacle: None,
         };
         nodes.push(match handle.work() {
-            Ok(Work::Copy { from, to, bytes }) => plain(Command::Copy { from, to, bytes }),
-            Ok(Work::Fill {
-                to,
-                value,
-                unit,
-                count,
-            }) => plain(Command::Fill {
-                to,
-                value,
-                unit,
-                count,
-            }),
+            Ok(Work::Copy(it)) => plain(Command::Copy(it)),
+            Ok(Work::Fill(it)) => plain(Command::Fill(it)),
             Ok(Work::Kernel(node)) => match kernels::find(node.shape.function, ptx_of)? {
                 Some(kernel) => launch(node, kernel),
                 None if handle.has_attributes().unwrap_or(true) => return Ok(None),

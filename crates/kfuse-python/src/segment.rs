@@ -63,8 +63,8 @@ impl Ownership {
                 has_strays = true;
                 let name = node.name();
                 node.obstacle = Some(format!("{name} uses memory whose array kfuse cannot find"));
-            } else if let Command::Copy { from, to, bytes } = node.command
-                && from.abs_diff(to) < bytes
+            } else if let Command::Copy(it) = node.command
+                && it.from.abs_diff(it.to) < it.bytes
             {
                 node.obstacle = Some("a copy overlaps its source".into());
             } else if let Some(owners) = &found {
@@ -184,11 +184,9 @@ impl Segment {
                     launch.args = args(arguments, &kernel.sizes, places);
                     segment.window.launch(launch);
                 }
-                (&Command::Copy { bytes, .. }, _) => {
-                    segment.window.copy(places[0], places[1], bytes)
-                }
-                (&Command::Fill { value, unit, .. }, _) => {
-                    let pattern = &value.to_le_bytes()[..unit as usize];
+                (Command::Copy(it), _) => segment.window.copy(places[0], places[1], it.bytes),
+                (Command::Fill(it), _) => {
+                    let pattern = &it.value.to_le_bytes()[..it.unit as usize];
                     segment.window.fill(places[0], command.reach(), pattern);
                 }
                 _ => unreachable!("an opaque node has an obstacle"),
