@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::table::{Table, median, milliseconds};
+use super::table::{Table, median, milliseconds, quantile};
 use crate::layer::{self, Launches, Layer, Report};
 use crate::{setup, shell};
 
@@ -104,7 +104,8 @@ impl Row {
     }
 }
 
-/// A run takes seconds, so a program with something to gain gets a third of `rounds`.
+/// A run takes seconds, so a program with something to gain gets a third of `rounds`. One that shows
+/// the layer's cost gets four times as many.
 pub fn measure(clients: &[&Client], layer: &Layer, rounds: usize) -> Result<Vec<Row>> {
     let programs = tempfile::tempdir()?;
     let rows = clients.iter().map(|client| {
@@ -139,11 +140,12 @@ impl Client {
             rivals.push([plain.clone(), vec!["--fused".into()]].concat());
         }
         let mut laps = vec![Vec::new(); rivals.len()];
-        for round in 0..if is_overhead {
-            rounds
+        let rounds = if is_overhead {
+            4 * rounds
         } else {
             rounds.div_ceil(3)
-        } {
+        };
+        for round in 0..rounds {
             // Each takes its turn at going first.
             for rival in (0..rivals.len()).map(|it| (it + round) % rivals.len()) {
                 let Lap { result, seconds } = run(&rivals[rival])?;
@@ -156,7 +158,12 @@ impl Client {
                 laps[rival].push(seconds);
             }
         }
-        let gain = |own: &Vec<f64>| median(laps[0].iter().zip(own).map(|(plain, own)| plain / own));
+        // A loss of a percent is far below the neighbours' share in most runs, but not in the quick ones.
+        let quick = |laps: &Vec<f64>| quantile(laps.iter().copied(), 0.25);
+        let gain = |own: &Vec<f64>| match is_overhead {
+            true => quick(&laps[0]) / quick(own),
+            false => median(laps[0].iter().zip(own).map(|(plain, own)| plain / own)),
+        };
         let timed_launches = self.arguments.split(' ').nth(1).filter(|_| is_overhead);
         Ok(Row {
             name: self.name,
