@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::binding::Driver;
 use super::phrase::{self, Features};
 use super::programs::Programs;
-use super::session::{Repertoire, Session};
+use super::session::{Queues, Repertoire, Session};
 
 /// So many consecutive sequences share a vocabulary.
 pub const EPOCH: u64 = 500;
@@ -75,7 +75,12 @@ impl Job {
             let mut rng = self.rng(&[number, 1, thread]);
             let steps = rng.u64(2..=MOST_STEPS);
             let calls = driver.transcribed(format!("{place}\t{thread}"));
-            let mut session = Session::new(calls, programs, rng, self.quiet, shared);
+            // Intel's runtime for CPUs can deadlock if two threads wait for out-of-order queues at once.
+            let queues = Queues {
+                shared,
+                may_be_out_of_order: thread == number % threads,
+            };
+            let mut session = Session::new(calls, programs, rng, self.quiet, queues);
             for step in (0..steps).filter(|step| !self.skip.contains(step)) {
                 // A seed of its own keeps a step much the same when others are left out.
                 session.rng = self.rng(&[number, 2, thread, step]);

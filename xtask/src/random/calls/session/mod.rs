@@ -31,12 +31,20 @@ use super::programs::Programs;
 /// How long a callback or a status may take. The layer may be compiling meanwhile.
 const PATIENCE: Duration = Duration::from_secs(40);
 
+/// What a session's queues may be.
+pub struct Queues {
+    /// An in-order queue that other threads use too.
+    pub shared: Option<Handle>,
+    pub may_be_out_of_order: bool,
+}
+
 pub struct Session<'a> {
     calls: Calls,
     programs: &'a Programs,
     pub rng: Rng,
     /// Leaves out the calls that should change nothing.
     is_quiet: bool,
+    may_be_out_of_order: bool,
     queues: Vec<Queue>,
     /// The queue that new commands go to.
     current: QueueId,
@@ -51,19 +59,19 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// `shared` is an in-order queue that other threads use too.
     pub fn new(
         calls: Calls,
         programs: &'a Programs,
         rng: Rng,
         is_quiet: bool,
-        shared: Option<Handle>,
+        queues: Queues,
     ) -> Self {
         let mut session = Self {
             calls,
             programs,
             rng,
             is_quiet,
+            may_be_out_of_order: queues.may_be_out_of_order,
             queues: Vec::new(),
             current: QueueId::default(),
             commands: Vec::new(),
@@ -73,7 +81,7 @@ impl<'a> Session<'a> {
             awaited: Vec::new(),
             threads: Vec::new(),
         };
-        session.current = match shared {
+        session.current = match queues.shared {
             Some(queue) => session.adopt_queue(queue),
             None => session.new_queue(),
         };

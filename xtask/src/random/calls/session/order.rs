@@ -53,7 +53,7 @@ pub enum Transfer {
 
 impl Session<'_> {
     pub fn new_queue(&mut self) -> QueueId {
-        let (in_order, profiles) = (!self.one_in(3), self.one_in(4));
+        let (in_order, profiles) = (!self.one_in(3) || !self.may_be_out_of_order, self.one_in(4));
         let properties = u64::from(!in_order) * cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
             + u64::from(profiles) * cl::CL_QUEUE_PROFILING_ENABLE;
         let handle = if self.one_in(3) {
