@@ -94,13 +94,16 @@ pub struct Disjoint {
     pub views: Vec<Address>,
 }
 
+/// Every recorded window needs several such lists, and most are short.
+type Few<T> = smallvec::SmallVec<[T; 12]>;
+
 impl Disjoint {
     /// Joins the ranges that are identical or overlap. Allocations start at multiples of `alignment`.
     pub fn new(ranges: &[Region], alignment: u64) -> Self {
-        let mut by_address: Vec<_> = ranges.iter().enumerate().collect();
+        let mut by_address: Few<_> = ranges.iter().enumerate().collect();
         by_address.sort_unstable_by_key(|(_, range)| (range.space, range.bytes.start));
-        let mut joined: Vec<Region> = Vec::with_capacity(ranges.len());
-        let mut homes = vec![0; ranges.len()];
+        let mut joined: Few<Region> = Few::with_capacity(ranges.len());
+        let mut homes = Few::from_elem(0, ranges.len());
         for (index, range) in by_address {
             let start = range.bytes.start - range.bytes.start % alignment;
             match joined.last_mut() {
@@ -115,7 +118,7 @@ impl Disjoint {
             homes[index] = joined.len() - 1;
         }
 
-        let mut ids = vec![None; joined.len()];
+        let mut ids = Few::from_elem(None, joined.len());
         let mut buffers = Vec::with_capacity(joined.len());
         let mut firsts = Vec::with_capacity(joined.len());
         let view = |(index, home): (usize, usize)| Address {
@@ -126,7 +129,7 @@ impl Disjoint {
             }),
             offset: ranges[index].bytes.start - joined[home].bytes.start,
         };
-        let views = homes.into_iter().enumerate().map(view).collect();
+        let views = homes.iter().copied().enumerate().map(view).collect();
         Self {
             buffers,
             firsts,

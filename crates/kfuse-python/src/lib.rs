@@ -45,7 +45,7 @@ use pyo3::prelude::*;
 pyo3::create_exception!(kfuse, Error, PyException, "What kfuse could not do.");
 
 /// A list that is mostly short, on the path of a replayed call.
-type Few<T> = smallvec::SmallVec<[T; 16]>;
+type Few<T> = smallvec::SmallVec<[T; 8]>;
 
 /// No lock is held while Python runs or the GIL is released, so none can wait for the GIL.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -201,7 +201,10 @@ impl Trace {
         let finish = |(made, array): (Option<Bound<'py, PyAny>>, &Array)| {
             let (pointer, address) = match (made, &array.home) {
                 (Some(made), _) => return Ok(made),
-                (_, Home::Nowhere) => return ndarray.call1((&array.shape, &array.dtype)),
+                (_, Home::Nowhere) => {
+                    let nothing = cupy.alloc.call1(py, (0,))?;
+                    return ndarray.call1((&array.shape, &array.dtype, nothing, &array.strides));
+                }
                 (_, &Home::Argument(index, offset)) => {
                     let argument = &signature.arrays[index];
                     (&argument.data, argument.address.wrapping_add(offset))

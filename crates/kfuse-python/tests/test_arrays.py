@@ -43,6 +43,11 @@ def test_results_may_be_views_of_arguments_and_of_each_other(replay):
     assert tail.data.mem is x.data.mem and part.data.mem is z.data.mem
 
 
+def test_an_empty_view_keeps_its_strides(replay):
+    fused, x = eager(lambda x: x[:0, ::-2], replay), device(0, (16, 16))
+    assert [fused(x).strides for _ in range(3)] == [x[:0, ::-2].strides] * 3
+
+
 def test_a_view_keeps_its_temporary(replay):
     compare(lambda x, y: formula(x, y)[7:], both, replay, 1)
 

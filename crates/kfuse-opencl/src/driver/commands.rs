@@ -119,8 +119,14 @@ impl Slot<'_> {
         enqueue!(self, usm.copy, CL_FALSE, to, from, size)
     }
 
-    /// Maps the first `size` bytes for reading, without a wait, and sets `address` to their place.
-    pub fn map(self, buffer: Mem, size: usize, address: &mut usize) -> Result<Owned<Event>> {
+    /// Maps bytes for reading, without a wait, and sets `address` to their place.
+    pub fn map(
+        self,
+        buffer: Mem,
+        offset: usize,
+        size: usize,
+        address: &mut usize,
+    ) -> Result<Owned<Event>> {
         let ((count, waits), mut event) = (wait_list(self.waits), ptr::null_mut());
         created(|error| {
             // SAFETY: the objects are alive, and the list has its stated length.
@@ -130,7 +136,7 @@ impl Slot<'_> {
                     buffer.0,
                     CL_FALSE,
                     CL_MAP_READ,
-                    0,
+                    offset,
                     size,
                     count,
                     waits,

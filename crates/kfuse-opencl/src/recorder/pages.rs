@@ -11,17 +11,27 @@ use crate::memory::{Allocation, Base};
 /// A buffer of this size covers a huge page wherever it starts.
 const LEAST_BYTES: u64 = 4 << 20;
 
-/// Does so once for each buffer. Only a mapping tells where its memory is.
-pub fn ask_for_huge(allocation: &Allocation, chain: &mut Chain) -> Result<()> {
+/// A launch with fewer items may touch only a few places, each of which would take a whole huge page.
+const MOST_BYTES_PER_ITEM: u64 = 64;
+
+/// Does so once for a buffer, before a launch of this many items. Only a mapping tells where its
+/// memory is.
+pub fn ask_for_huge(allocation: &Allocation, items: u64, chain: &mut Chain) -> Result<()> {
     let Base::Buffer(buffer) = allocation.base else {
         return Ok(());
     };
+    let sizes = LEAST_BYTES..=items.saturating_mul(MOST_BYTES_PER_ITEM);
     // The pages of a host array are the program's own business.
-    if allocation.size < LEAST_BYTES || allocation.host.is_some() || !allocation.is_first_advice() {
+    if !sizes.contains(&allocation.size)
+        || allocation.host.is_some()
+        || !allocation.is_first_advice()
+    {
         return Ok(());
     }
-    let (size, mut address) = (allocation.size as usize, 0);
-    chain.prepare(|slot| slot.map(buffer, size, &mut address))?;
+    // Intel's runtime never frees a buffer that is mapped at an address whose unmapping is under
+    // way. The client is likely to map the start, so this leaves out the first byte.
+    let (size, mut address) = (allocation.size as usize - 1, 0);
+    chain.prepare(|slot| slot.map(buffer, 1, size, &mut address))?;
     driver::advise_huge_pages(address, size);
     chain.prepare(|slot| slot.unmap(buffer, address))
 }

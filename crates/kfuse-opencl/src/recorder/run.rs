@@ -110,15 +110,22 @@ impl Loaded {
             }
         }
         if chain.lane.facts.wants_huge_pages {
-            for operand in self.artifact.calls.iter().flat_map(|it| &it.operands) {
-                if let Operand::Buffer(buffer) = operand {
-                    // It fails for a buffer that the host may not read, which then does without.
-                    let _ = pages::ask_for_huge(tape.allocation(*buffer), chain);
-                }
-            }
+            self.ask_for_huge_pages(tape, chain);
         }
         let mut kernels = self.kernels.iter();
         kernels.try_for_each(|(kernel, range)| chain.add(|slot| slot.launch(kernel.get(), range)))
+    }
+
+    fn ask_for_huge_pages(&self, tape: &Tape, chain: &mut Chain) {
+        for call in &self.artifact.calls {
+            let items = call.global.iter().product::<usize>() as u64;
+            for operand in &call.operands {
+                if let Operand::Buffer(buffer) = operand {
+                    // It fails for a buffer that the host may not read, which then does without.
+                    let _ = pages::ask_for_huge(tape.allocation(*buffer), items, chain);
+                }
+            }
+        }
     }
 }
 

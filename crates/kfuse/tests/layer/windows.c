@@ -150,18 +150,28 @@ static int has_huge_pages(cl_mem buffer, size_t bytes) {
     return is_advised;
 }
 
-// A chain through an ordinary buffer, a host array, and a buffer that the host cannot reach.
+// A long chain through an ordinary buffer, a host array, and a buffer that the host cannot reach.
+// Then a short one through the start of another buffer.
 static void large(void) {
     enum { LARGE = 16 << 20 };
-    cl_mem own = clCreateBuffer(cl.context, 0, LARGE, NULL, NULL);
-    cl_mem lent = clCreateBuffer(cl.context, CL_MEM_USE_HOST_PTR, LARGE, aligned_alloc(4096, LARGE), NULL);
-    cl_mem closed = clCreateBuffer(cl.context, CL_MEM_HOST_NO_ACCESS, LARGE, NULL, NULL);
-    apply(add, own, x, 1, NULL), apply(add, lent, own, 1, NULL);
-    apply(add, closed, lent, 1, NULL), apply(add, y, closed, 1, NULL);
-    expect(y, 4), expect(own, 1);
+    const size_t items = LARGE / 4;
+    const cl_mem_flags flags[] = {0, CL_MEM_USE_HOST_PTR, CL_MEM_HOST_NO_ACCESS, 0};
+    cl_mem own[4], sparse = clCreateBuffer(cl.context, 0, LARGE, NULL, NULL);
+    for (int i = 0; i < 4; i++) {
+        own[i] = clCreateBuffer(cl.context, flags[i], LARGE, i == 1 ? aligned_alloc(4096, LARGE) : NULL, NULL);
+    }
+    CHECK(clEnqueueCopyBuffer(cl.queue, x, own[0], 0, 0, BYTES, 0, NULL, NULL) | clFinish(cl.queue));
+    for (cl_uint i = 1; i < 4; i++) {
+        CHECK(clSetKernelArg(add, 0, sizeof *own, &own[i]) | clSetKernelArg(add, 1, sizeof *own, &own[i - 1]));
+        CHECK(clSetKernelArg(add, 2, sizeof i, &i));
+        CHECK(clEnqueueNDRangeKernel(cl.queue, add, 1, NULL, &items, NULL, 0, NULL, NULL));
+    }
+    expect(own[3], 6);
+    apply(add, sparse, x, 1, NULL), apply(add, y, sparse, 1, NULL), expect(y, 2);
     cl_uint maps;
-    CHECK(clGetMemObjectInfo(own, CL_MEM_MAP_COUNT, sizeof maps, &maps, NULL));
-    printf("%u %d %d\n", maps, has_huge_pages(own, LARGE), has_huge_pages(lent, LARGE));
+    CHECK(clGetMemObjectInfo(own[3], CL_MEM_MAP_COUNT, sizeof maps, &maps, NULL));
+    printf("%u %d", maps, has_huge_pages(own[3], LARGE));
+    printf(" %d %d\n", has_huge_pages(own[1], LARGE), has_huge_pages(sparse, LARGE));
     CHECK(clFinish(cl.queue));
 }
 
