@@ -75,10 +75,10 @@ impl Job {
             let mut rng = self.rng(&[number, 1, thread]);
             let steps = rng.u64(2..=MOST_STEPS);
             let calls = driver.transcribed(format!("{place}\t{thread}"));
-            // Intel's runtime for CPUs can deadlock if two threads wait for out-of-order queues at once.
+            // Intel's runtime for CPUs can deadlock if two threads wait, and one for an out-of-order queue.
             let queues = Queues {
                 shared,
-                may_be_out_of_order: thread == number % threads,
+                may_be_out_of_order: threads == 1,
             };
             let mut session = Session::new(calls, programs, rng, self.quiet, queues);
             for step in (0..steps).filter(|step| !self.skip.contains(step)) {
