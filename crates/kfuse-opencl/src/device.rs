@@ -43,8 +43,12 @@ impl Facts {
         let target = target(device);
         let is_cpu =
             (target.as_ref()).is_some_and(|it| matches!(it.hardware, Hardware::Cpu { .. }));
+        let abilities = device
+            .number::<u64>(CL_DEVICE_EXECUTION_CAPABILITIES)
+            .unwrap_or(0);
+        let runs_native_kernels = abilities & CL_EXEC_NATIVE_KERNEL != 0;
         Self {
-            wants_huge_pages: is_cpu && SETTINGS.allows_huge_pages,
+            wants_huge_pages: is_cpu && runs_native_kernels && SETTINGS.allows_huge_pages,
             target: target.ok_or("its device takes neither SPIR-V nor PTX"),
             most_held: SETTINGS.most_held.unwrap_or(memory / HELD_SHARE),
             shelf: Shelf::new(SETTINGS.disk.clone(), &SETTINGS.command, owner),

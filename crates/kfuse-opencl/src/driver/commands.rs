@@ -119,43 +119,39 @@ impl Slot<'_> {
         enqueue!(self, usm.copy, CL_FALSE, to, from, size)
     }
 
-    /// Maps bytes for reading, without a wait, and sets `address` to their place.
-    pub fn map(
-        self,
-        buffer: Mem,
-        offset: usize,
-        size: usize,
-        address: &mut usize,
-    ) -> Result<Owned<Event>> {
-        let ((count, waits), mut event) = (wait_list(self.waits), ptr::null_mut());
-        created(|error| {
-            // SAFETY: the objects are alive, and the list has its stated length.
-            let mapped = unsafe {
-                next!(clEnqueueMapBuffer(
-                    self.queue.0,
-                    buffer.0,
-                    CL_FALSE,
-                    CL_MAP_READ,
-                    offset,
-                    size,
-                    count,
-                    waits,
-                    &mut event,
-                    error
-                ))
+    /// Asks the system for huge pages inside a buffer of this size. A native kernel does that, since it
+    /// is given the address. A mapping would tell it too, but can upset the client's own.
+    pub fn advise_huge_pages(self, buffer: Mem, size: usize) -> Result<Owned<Event>> {
+        const HUGE_PAGE: usize = 2 << 20;
+        unsafe extern "C" fn advise(arguments: *mut c_void) {
+            // SAFETY: this is the driver's copy of the array below, with an address for the handle.
+            let [address, size] = unsafe { arguments.cast::<[usize; 2]>().read_unaligned() };
+            let start = address.next_multiple_of(HUGE_PAGE);
+            let length = (address + size).saturating_sub(start) / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: this advice changes no contents and no mapping, whatever the range.
+            unsafe {
+                libc::madvise(
+                    ptr::without_provenance_mut(start),
+                    length,
+                    libc::MADV_HUGEPAGE,
+                )
             };
-            *address = mapped.expose_provenance();
-            Event(event)
-        })
-    }
-
-    pub fn unmap(self, buffer: Mem, address: usize) -> Result<Owned<Event>> {
-        let address = ptr::with_exposed_provenance_mut(address);
+        }
+        let mut arguments = [buffer.0.expose_provenance(), size];
+        let (length, start) = (
+            size_of_val(&arguments),
+            arguments.as_mut_ptr().cast::<c_void>(),
+        );
+        let (function, mut places) = (super::table().clEnqueueNativeKernel, [start.cast_const()]);
         enqueue!(
             self,
-            super::table().clEnqueueUnmapMemObject,
-            buffer.0,
-            address
+            function,
+            Some(advise),
+            start,
+            length,
+            1,
+            &buffer.0,
+            places.as_mut_ptr()
         )
     }
 

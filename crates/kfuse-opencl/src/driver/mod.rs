@@ -101,18 +101,6 @@ pub fn at_fork(function: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(function)) };
 }
 
-/// Covers the whole huge pages inside these bytes. A system that has none ignores it.
-pub fn advise_huge_pages(address: usize, size: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let (start, end) = (address.next_multiple_of(HUGE_PAGE), address + size);
-    let (place, length) = (
-        ptr::without_provenance_mut(start),
-        end.saturating_sub(start),
-    );
-    // SAFETY: this advice changes no contents and no mapping, whatever the range.
-    unsafe { libc::madvise(place, length - length % HUGE_PAGE, libc::MADV_HUGEPAGE) };
-}
-
 pub fn is_main_thread() -> bool {
     // SAFETY: these only ask the kernel.
     unsafe { libc::gettid() == libc::getpid() }

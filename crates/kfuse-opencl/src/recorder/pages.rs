@@ -5,7 +5,7 @@
 //! that fusing saves. Huge pages need a 512th of the faults, and change no contents.
 
 use super::run::Chain;
-use crate::driver::{self, Result};
+use crate::driver::Result;
 use crate::memory::{Allocation, Base};
 
 /// A buffer of this size covers a huge page wherever it starts.
@@ -14,8 +14,7 @@ const LEAST_BYTES: u64 = 4 << 20;
 /// A launch with fewer items may touch only a few places, each of which would take a whole huge page.
 const MOST_BYTES_PER_ITEM: u64 = 64;
 
-/// Does so once for a buffer, before a launch of this many items. Only a mapping tells where its
-/// memory is.
+/// Does so once for a buffer, before a launch of this many items.
 pub fn ask_for_huge(allocation: &Allocation, items: u64, chain: &mut Chain) -> Result<()> {
     let Base::Buffer(buffer) = allocation.base else {
         return Ok(());
@@ -28,10 +27,5 @@ pub fn ask_for_huge(allocation: &Allocation, items: u64, chain: &mut Chain) -> R
     {
         return Ok(());
     }
-    // Intel's runtime never frees a buffer that is mapped at an address whose unmapping is under
-    // way. The client is likely to map the start, so this leaves out the first byte.
-    let (size, mut address) = (allocation.size as usize - 1, 0);
-    chain.prepare(|slot| slot.map(buffer, 1, size, &mut address))?;
-    driver::advise_huge_pages(address, size);
-    chain.prepare(|slot| slot.unmap(buffer, address))
+    chain.prepare(|slot| slot.advise_huge_pages(buffer, allocation.size as usize))
 }

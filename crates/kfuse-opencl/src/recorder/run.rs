@@ -121,7 +121,7 @@ impl Loaded {
             let items = call.global.iter().product::<usize>() as u64;
             for operand in &call.operands {
                 if let Operand::Buffer(buffer) = operand {
-                    // It fails for a buffer that the host may not read, which then does without.
+                    // The fused code runs as well without.
                     let _ = pages::ask_for_huge(tape.allocation(*buffer), items, chain);
                 }
             }

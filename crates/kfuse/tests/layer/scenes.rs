@@ -53,9 +53,9 @@ fn large_buffers_of_fused_code_get_huge_pages_unless_they_are_host_arrays_or_har
     let client = scene("large");
     let (printed, report) = client.exec(&["--eager"]);
     report.assert_launches(5, 2);
-    assert_eq!(printed, format!("0 {} 0 0\n", u8::from(has_them)));
+    assert_eq!(printed, format!("{} 0 0\n", u8::from(has_them)));
     let client = client.variable("KFUSE_HUGE_PAGES", "off");
-    assert_eq!(client.exec(&["--eager"]).0, "0 0 0 0\n");
+    assert_eq!(client.exec(&["--eager"]).0, "0 0 0\n");
 }
 
 #[test]

@@ -168,9 +168,7 @@ static void large(void) {
     }
     expect(own[3], 6);
     apply(add, sparse, x, 1, NULL), apply(add, y, sparse, 1, NULL), expect(y, 2);
-    cl_uint maps;
-    CHECK(clGetMemObjectInfo(own[3], CL_MEM_MAP_COUNT, sizeof maps, &maps, NULL));
-    printf("%u %d", maps, has_huge_pages(own[3], LARGE));
+    printf("%d", has_huge_pages(own[3], LARGE));
     printf(" %d %d\n", has_huge_pages(own[1], LARGE), has_huge_pages(sparse, LARGE));
     CHECK(clFinish(cl.queue));
 }
