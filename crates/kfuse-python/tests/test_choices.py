@@ -18,11 +18,18 @@ def formula(x, y):
     return (x + y) * x + y
 
 
-@pytest.mark.skipif(driver.ON_GPU, reason="it sets the stand-in's clock")
+@pytest.fixture
+def set_handicap():
+    """Gives the function that adds to the time of the stand-in's fused launches."""
+    if driver.ON_GPU:
+        pytest.skip("it sets the stand-in's clock")
+    yield driver.log.DRIVER.stand_in_set_handicap
+    driver.log.DRIVER.stand_in_set_handicap(0)
+
+
 @pytest.mark.parametrize("handicap, launches", [(0, 1), (10, 3)], ids=["wins", "loses"])
-def test_the_race_keeps_the_faster_way(handicap, launches, replay, request):
-    driver.log.DRIVER.stand_in_set_handicap(handicap)
-    request.addfinalizer(lambda: driver.log.DRIVER.stand_in_set_handicap(0))
+def test_the_race_keeps_the_faster_way(handicap, launches, replay, set_handicap):
+    set_handicap(handicap)
     fused, x, y = kfuse.jit(formula.__wrapped__, replay=replay), device(0), device(1)
     wanted, limit = formula.__wrapped__(host(0), host(1)), time.monotonic() + 200
     while "timed at" not in fused.explain():
@@ -46,16 +53,14 @@ def test_a_function_with_nothing_to_fuse_is_seldom_captured():
     assert 0 < sum(captured) < 12
 
 
-@pytest.mark.skipif(driver.ON_GPU, reason="it sets the stand-in's clock")
-def test_a_function_that_has_lost_still_fuses_for_a_new_shape(request):
-    driver.log.DRIVER.stand_in_set_handicap(10)
-    request.addfinalizer(lambda: driver.log.DRIVER.stand_in_set_handicap(0))
+def test_a_function_that_has_lost_still_fuses_for_a_new_shape(set_handicap):
+    set_handicap(10)
     fused, small, large = kfuse.jit(formula.__wrapped__), device(0), device(0, 512)
     limit = time.monotonic() + 200
     while "runs plainly" not in fused.explain().partition("\n")[2]:
         fused(small, small)
         assert time.monotonic() < limit, fused.explain()
-    driver.log.DRIVER.stand_in_set_handicap(0)
+    set_handicap(0)
     while "speed of the plain function" not in fused.explain():
         fused(small, small), fused(large, large)
         assert time.monotonic() < limit, fused.explain()

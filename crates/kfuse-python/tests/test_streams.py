@@ -38,6 +38,8 @@ def test_launches_go_to_the_current_stream_and_device(replay):
                     x += y
                     ours, plain = driver.take_log()
                     assert ours == ("fused_0", plain.stream, number) and plain.stream != previous
+                    # CUPTI has numbers of its own for streams.
+                    assert driver.ON_GPU or plain.stream == stream.ptr
                     assert cp.cuda.get_current_stream() is stream and got.device.id == number
                     assert_same(got, formula(host(0), host(1)))
                     previous = plain.stream
