@@ -1,4 +1,4 @@
-//! Calls a class's C functions directly. CPython's way to them is a tenth of a replayed call's time.
+//! Calls a class's C functions directly. A replayed call would otherwise look up dozens by name.
 #![allow(unsafe_code, reason = "this is the binding")]
 
 use std::ptr;
